@@ -1,0 +1,9 @@
+"""Type aliases that the whole library uses."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None

@@ -1,0 +1,1 @@
+"""Filters that turn data into independent, evenly used outputs."""

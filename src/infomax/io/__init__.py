@@ -1,0 +1,1 @@
+"""Files: tables, signals, images and models."""

@@ -1,0 +1,34 @@
+"""Writing a file so that a failure leaves the old one whole."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a draft path with the same suffix, which takes the name `path` on success."""
+    if Path(path).is_dir():
+        raise IsADirectoryError(f"Cannot write {path}: it is a folder.")
+    if Path(path).exists() and not Path(path).is_file():  # A device or pipe cannot be replaced.
+        yield Path(path)
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".draft-{secrets.token_hex(4)}{''.join(target.suffixes[-2:])}")
+    try:
+        draft.touch(exist_ok=False)
+        if target.exists():
+            shutil.copymode(target, draft)
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.strerror and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,180 @@
+"""Model files: one .npz of arrays with a JSON header, and no pickle."""
+
+import dataclasses
+import json
+import math
+import zipfile
+import zlib
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+import infomax
+from infomax.aliases import Array
+from infomax.io.atomic import replacing
+from infomax.state import RECORDS, declared_state
+
+FORMAT = 1
+MAX_BYTES = 2**32
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    AttributeError,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+)
+
+
+class _RefusedError(Exception):
+    """The file is intact, but not one that this release opens."""
+
+
+def save(model: BaseEstimator, path: str | PathLike[str]) -> None:
+    """Write a fitted estimator to `path`. An existing file is replaced only on success."""
+    check_is_fitted(model)
+    arrays: dict[str, Any] = {}
+    header = {"library": "infomax", "format": FORMAT, "model": _pack(model, arrays)}
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
+        raise ValueError(f"This model is larger than the limit of {MAX_BYTES >> 30} GiB a file.")
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read an estimator that `save` wrote, in this release or an earlier one."""
+    with Path(path).open("rb") as file:
+        try:
+            if file.read(2) != b"PK":
+                raise _RefusedError("is not an infomax model file")
+            with zipfile.ZipFile(file) as archive:
+                return _read_model(archive)
+        except _RefusedError as refusal:
+            raise ValueError(f"{path} {refusal}.") from None
+        except _DAMAGE as error:
+            raise ValueError(f"{path} is damaged and cannot be loaded ({error}).") from error
+
+
+def _read_model(archive: zipfile.ZipFile) -> BaseEstimator:
+    if "header.npy" not in archive.namelist():
+        raise _RefusedError("is not an infomax model file")
+    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES * 1.01:
+        raise _RefusedError(f"unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
+    header = json.loads(_read_array(archive, "header").tobytes())
+    if header.get("library") != "infomax":
+        raise _RefusedError("is not an infomax model file")
+    if header["format"] > FORMAT:
+        raise _RefusedError(
+            f"has format {header['format']}, and this release reads up to {FORMAT}. Upgrade infomax"
+        )
+    model = _unpack(header["model"], archive)
+    check_is_fitted(model)
+    return model
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    member = archive.getinfo(f"{name}.npy")
+    with archive.open(member) as file:
+        # NumPy allocates what the array's header claims before it reads anything.
+        np.lib.format.read_magic(file)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        if math.prod(shape) * dtype.itemsize != member.file_size - file.tell():
+            raise ValueError(f"{name} has the wrong size")
+        file.seek(0)
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _estimator_class(name: str) -> type[BaseEstimator] | None:
+    """The fixed list of classes is the library's public estimators."""
+    found = getattr(infomax, name) if name in infomax.__dict__["__all__"] else None
+    return found if isinstance(found, type) and issubclass(found, BaseEstimator) else None
+
+
+def _pack(value: Any, arrays: dict[str, Array]) -> Any:
+    """A value as JSON, with its arrays moved to `arrays`."""
+
+    def pack_each(items: dict[Any, Any]) -> list[list[Any]]:
+        return [[_pack(key, arrays), _pack(item, arrays)] for key, item in items.items()]
+
+    name = type(value).__name__
+    match value:
+        case np.generic():
+            return value.item()
+        case None | bool() | int() | float() | str():
+            return value
+        case list():
+            return [_pack(item, arrays) for item in value]
+        case tuple():
+            return {"tuple": _pack(list(value), arrays)}
+        case dict():
+            return {"dict": pack_each(value)}
+        case np.ndarray() if value.dtype == object:
+            return {"objects": _pack(value.tolist(), arrays)}
+        case np.ndarray():
+            key = f"array{len(arrays)}"
+            arrays[key] = value
+            return {"array": key}
+        case np.random.Generator():
+            return {"generator": _pack(dict(value.bit_generator.state), arrays)}
+        case np.random.RandomState():
+            return {"random_state": _pack(value.get_state(), arrays)}
+        case BaseEstimator() if _estimator_class(name) is type(value):
+            state = {
+                key: vars(value)[key] for key in declared_state(type(value)) if key in vars(value)
+            }
+            parameters = value.get_params(deep=False)
+            return {"class": name, "parameters": pack_each(parameters), "state": pack_each(state)}
+        case _ if RECORDS.get(name) is type(value):
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            return {"record": name, "fields": pack_each(fields)}
+    raise TypeError(f"A model file holds only infomax estimators and plain values, not a {name}.")
+
+
+def _unpack(packed: Any, archive: zipfile.ZipFile) -> Any:
+    def unpack_each(pairs: list[list[Any]]) -> dict[Any, Any]:
+        return {_unpack(key, archive): _unpack(item, archive) for key, item in pairs}
+
+    match packed:
+        case list():
+            return [_unpack(item, archive) for item in packed]
+        case {"tuple": items}:
+            return tuple(_unpack(items, archive))
+        case {"dict": pairs}:
+            return unpack_each(pairs)
+        case {"objects": items}:
+            return np.array(_unpack(items, archive), dtype=object)
+        case {"array": key}:
+            return _read_array(archive, key)
+        case {"generator": state}:
+            state = _unpack(state, archive)
+            kinds = {kind.__name__: kind for kind in np.random.BitGenerator.__subclasses__()}
+            bits = kinds[state["bit_generator"]]()
+            bits.state = state
+            return np.random.Generator(bits)
+        case {"random_state": state}:
+            legacy = np.random.RandomState()
+            legacy.set_state(_unpack(state, archive))
+            return legacy
+        case {"record": name, "fields": fields}:
+            return RECORDS[name](**unpack_each(fields))
+        case {"class": name, "parameters": parameters, "state": state}:
+            cls = _estimator_class(name)
+            if cls is None:
+                raise _RefusedError(f"holds a {name!r}, which this release of infomax lacks")
+            model, state = cls(**unpack_each(parameters)), unpack_each(state)
+            if unknown := state.keys() - set(declared_state(cls)):
+                raise ValueError(f"unknown fields {sorted(unknown)}")
+            vars(model).update(state)
+            return model
+        case dict():
+            raise ValueError("unknown entry in the header")
+    return packed

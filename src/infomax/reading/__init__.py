@@ -1,0 +1,1 @@
+"""Spelling to sound, and back."""

@@ -1,0 +1,32 @@
+"""What a fitted model consists of, and so what a model file holds.
+
+An estimator declares its fitted state by annotating attributes in its class body. A value is an
+array, a number, text, None, a list, tuple or text-keyed dict of values, a NumPy generator,
+another estimator, or a `record`. Those names are the file format: changing one needs a migration
+in `infomax.io.models`. Anything else, such as a `functools.cached_property`, is not saved.
+"""
+
+import inspect
+from dataclasses import dataclass
+from typing import TypeVar, dataclass_transform
+
+T = TypeVar("T")
+
+RECORDS: dict[str, type] = {}
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def record(cls: type[T]) -> type[T]:
+    """Make a frozen data class that model files may hold."""
+    RECORDS[cls.__name__] = made = dataclass(frozen=True, eq=False)(cls)
+    return made
+
+
+def declared_state(cls: type) -> list[str]:
+    """The names of the attributes that make up a fitted estimator of this class."""
+    names = ["n_features_in_", "feature_names_in_"]
+    for base in reversed(cls.__mro__):
+        if base.__module__.startswith("infomax."):
+            annotations = inspect.get_annotations(base)
+            names += [name for name, kind in annotations.items() if "ClassVar" not in str(kind)]
+    return list(dict.fromkeys(names))
