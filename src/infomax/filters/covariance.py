@@ -1,0 +1,178 @@
+"""Means and covariances summed over blocks, and the directions in which data really vary."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from infomax.aliases import Array
+from infomax.blocks import Rows
+from infomax.state import record
+
+EPSILON = float(np.finfo(np.float64).eps)
+_PILOT_ROWS = 127
+_BLOCK_VALUES = 2**16
+
+
+@record
+class Moments:
+    """What a linear filter needs to know of its data.
+
+    `scatter` is the sum of the centred rows' outer products. `step` is the typical gap between
+    the values that each column can hold: 1 for whole numbers, about 1e-7 of a value in float32.
+    """
+
+    count: int
+    mean: Array
+    scatter: Array
+    step: Array
+
+    @property
+    def covariance(self) -> Array:
+        """The unbiased estimate, as `numpy.cov` gives."""
+        return self.scatter / max(self.count - 1, 1)
+
+    def merge(self, other: "Moments") -> "Moments":
+        """The moments of both sets of rows together (Chan, Golub and LeVeque 1979)."""
+        count = self.count + other.count
+        share, gap = other.count / count, other.mean - self.mean
+        scatter = self.scatter + other.scatter + np.outer(gap, gap) * (self.count * share)
+        # A few rows can lie on a coarse grid by chance, so steps are averaged on a log scale.
+        pooled = self.step ** (1 - share) * other.step**share
+        step = np.where(pooled > 0, pooled, np.maximum(self.step, other.step))
+        return Moments(count, self.mean + gap * share, scatter, step)
+
+
+def measure_moments(rows: Rows) -> Moments:
+    """The mean and scatter of the rows in float64, in one pass, whatever their offset."""
+    pilot = rows.sample(_PILOT_ROWS, np.random.default_rng(0)).astype(np.float64)
+    # Products are taken about a central value of each column, so that a flat one gives exactly 0.
+    origin = np.sort(pilot, axis=0)[len(pilot) // 2]
+
+    def products(block: Array) -> tuple[Array, Array]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            shifted = block - origin
+            return np.ones(len(block)) @ shifted, shifted.T @ shifted
+
+    total, scatter = rows.sum(products, max(1024, _BLOCK_VALUES // len(origin)))
+    if not np.isfinite(scatter).all():
+        column = np.argmax(np.nan_to_num(np.diag(scatter), nan=np.inf))
+        raise ValueError(f"Column {column} is too large to square. Divide it by a constant.")
+    shift = total / rows.n_rows
+    scatter -= np.outer(shift, shift) * rows.n_rows
+    return Moments(rows.n_rows, origin + shift, scatter, _grid_step(pilot))
+
+
+def _grid_step(values: Array) -> Array:
+    """The median worth of the last binary digit in use, by column; 0 for a column of zeros.
+
+    Values tell more than their type does: float32 recordings are often handed over as float64.
+    """
+    fraction, exponent = np.frexp(values)
+    digits = np.ldexp(fraction, 53).astype(np.int64)
+    worth = np.sort(np.ldexp((digits & -digits).astype(np.float64), exponent - 53), axis=0)
+    zeros = np.count_nonzero(worth == 0, axis=0)
+    step = worth[(zeros + len(values) - 1) // 2, np.arange(values.shape[1])]
+    whole = (values == np.rint(values)).all(axis=0)
+    return np.where(whole, np.minimum(step, 1.0), step)
+
+
+@dataclass(frozen=True)
+class Span:
+    """The directions in which data vary: the eigenvectors of their correlation matrix.
+
+    `scale` (columns) holds standard deviations, and 0 for a flat column. `variances` (rank) fall,
+    and `axes` (columns x rank) are orthonormal.
+    """
+
+    scale: Array
+    variances: Array
+    axes: Array
+
+    @property
+    def rank(self) -> int:
+        return len(self.variances)
+
+    @property
+    def whitener(self) -> Array:
+        """Rank x columns: takes centred rows to uncorrelated outputs of variance 1."""
+        inverse = np.divide(1, self.scale, out=np.zeros_like(self.scale), where=self.scale > 0)
+        return (self.axes / np.sqrt(self.variances)).T * inverse
+
+    @property
+    def generator(self) -> Array:
+        """Columns x rank: the inverse of `whitener`."""
+        return self.scale[:, None] * self.axes * np.sqrt(self.variances)
+
+    def principal_rotation(self) -> Array:
+        """Rank x rank: turns the whitener's outputs into principal components in the data's units.
+
+        `rotation[:k] @ whitener` and `generator @ rotation[:k].T` keep the k largest.
+        """
+        largest_first = np.argsort(-self.scale)  # The order in which an SVD copes with mixed units.
+        return np.linalg.svd(self.generator[largest_first], full_matrices=False)[2]
+
+    def describe_loss(self, label: Callable[[int], str] = str) -> str:
+        """A sentence naming the columns that lower the rank; empty at full rank."""
+        n_columns = len(self.scale)
+        if self.rank == n_columns:
+            return ""
+        flat = np.flatnonzero(self.scale == 0)
+        causes = [f"column {label(column)} is flat" for column in flat]
+        unexplained = (self.scale > 0) & (np.sum(self.axes**2, axis=1) < 1 - 1e-6)
+        tied = np.flatnonzero(unexplained)
+        loadings = self.axes[tied] * np.sqrt(self.variances)
+        same = np.abs(loadings @ loadings.T) > 1 - 1e-9
+        for position, column in enumerate(tied):
+            if (first := np.argmax(same[position])) < position:
+                causes.append(f"column {label(column)} duplicates column {label(tied[first])}")
+                unexplained[column] = False
+        if len(causes) < n_columns - self.rank:
+            names = [label(int(column)) for column in np.flatnonzero(unexplained)]
+            who = f"columns {', '.join(names)}" if 0 < len(names) <= 8 else "many columns"
+            causes.insert(0, f"{who} are linear combinations of each other")
+        listed = "; ".join(causes[:10]) + (f"; and {len(causes) - 10} more" * (len(causes) > 10))
+        return f"The {n_columns} columns have rank {self.rank}: {listed}."
+
+
+def find_span(moments: Moments, *, digitised: bool = False) -> Span:
+    """The directions whose variance is more than rounding error, whatever each column's unit.
+
+    Whole numbers are taken as exact, as counts are. With `digitised` they are rounded readings, and
+    a lone direction that holds nothing but that rounding is dropped too.
+    """
+    covariance = moments.covariance
+    scale = np.sqrt(np.maximum(np.diag(covariance), 0))
+    live = scale > 4 * EPSILON * np.abs(moments.mean)
+    scale = np.where(live, scale, 0.0)
+    if not live.any():
+        return Span(scale, np.zeros(0), np.zeros((len(scale), 0)))
+    spread, step = scale[live], moments.step[live]
+    variances, vectors = np.linalg.eigh(covariance[np.ix_(live, live)] / np.outer(spread, spread))
+    variances, vectors = variances[::-1], vectors[:, ::-1]
+
+    # A column that takes few values is a code or a count, not a rounded measurement.
+    rounding = np.where(spread > 4 * step, (step / spread) ** 2 / 12, 0.0)
+    # Arithmetic across channels, such as an average reference, piles up floating-point errors.
+    allowance = np.where(step == 1, 1.5 * digitised, 16.0 * len(spread))
+    noise = (rounding * allowance) @ vectors**2
+    rank = int(np.sum(variances > max(len(spread), 16) * EPSILON * variances[0]))
+    rank = min(_above_noise(variances[:rank], noise[:rank]), max(moments.count - 1, 1))
+
+    axes = np.zeros((len(scale), rank))
+    axes[live] = vectors[:, :rank]
+    return Span(scale, variances[:rank], axes * leading_signs(axes.T))
+
+
+def _above_noise(variances: Array, noise: Array) -> int:
+    """How many variances precede a sharp fall to the noise. A gradual fall is signal."""
+    all_noise_from_here = np.logical_and.accumulate((variances <= noise)[::-1])[::-1]
+    cuts = np.flatnonzero(all_noise_from_here[1:] & (variances[:-1] > 30 * variances[1:]))
+    return int(cuts[0]) + 1 if len(cuts) else len(variances)
+
+
+def leading_signs(vectors: Array) -> Array:
+    """The sign of each row's largest entry, with near ties going to the first."""
+    size = np.abs(vectors)
+    first = np.argmax(size >= size.max(axis=1, keepdims=True) * (1 - 1e-6), axis=1)
+    return np.where(vectors[np.arange(len(vectors)), first] < 0, -1.0, 1.0)
