@@ -1,0 +1,271 @@
+"""What every network shares: presenting rows, schedules, history, and noticing divergence."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from infomax.aliases import Array, Seed
+from infomax.blocks import BlockFunction, Rows, spans
+from infomax.compilation import kernel
+from infomax.inputs import check_number, check_numbers, check_rows, make_rng
+from infomax.parallel import threaded
+from infomax.progress import progress
+
+_BLOCK_CELLS = 2**17
+_SHUFFLED_CELLS = 2**22
+
+
+class DivergenceError(ValueError):
+    """Learning ran away. The network is left as it was before the call."""
+
+
+class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A layer of units that learns from one row at a time.
+
+    `fit` starts afresh and presents the rows in random order, for `n_epochs` passes or for as
+    long as the rule needs. `partial_fit` presents them once, in the order given, and its result
+    does not depend on how the stream is cut into calls.
+
+    A rule supplies `_check_parameters`, `_start`, `_learn` and `_response`, and takes the
+    parameters `n_epochs`, `record_every`, `random_state` and `n_jobs`.
+
+    Attributes
+    ----------
+    components_ : array (units, inputs)
+        The feed-forward weights.
+    n_samples_seen_ : int
+        Rows presented so far, counting repeats.
+    n_planned_ : int
+        Presentations over which the schedules run. After that they keep their last values.
+    history_ : dict of arrays
+        Empty unless `record_every` is set. "step" counts presentations, and the other entries,
+        such as "components", have one item for each step.
+    """
+
+    components_: Array
+    n_samples_seen_: int
+    n_planned_: int
+    history_: dict[str, Array]
+    seed_: int
+    # The opening rows of a stream, kept only until there are enough to start from.
+    first_rows_: Array | None
+
+    # Attributes that go into the history, and that must stay finite.
+    _recorded: ClassVar[tuple[str, ...]] = ("components_",)
+    _allow_blank: ClassVar[bool] = False
+
+    def _check_parameters(self) -> None:
+        """Raise ValueError for a bad parameter. `n_features_in_` is known by now."""
+        raise NotImplementedError
+
+    def _start(self, sample: Array, rng: np.random.Generator) -> None:
+        """Set the untrained state from between one and `_start_rows()` float64 rows."""
+        raise NotImplementedError
+
+    def _learn(self, block: Array) -> None:
+        """Present C-ordered float64 rows in turn. `n_samples_seen_` rows came before them."""
+        raise NotImplementedError
+
+    def _response(self) -> BlockFunction:
+        """The function from a float64 block of rows to the units' outputs."""
+        raise NotImplementedError
+
+    def _start_rows(self) -> int:
+        """How many rows `_start` would like to see."""
+        return 1
+
+    def _presentations(self, n_rows: int | None) -> int:
+        """The default length of training on so many rows, or on a stream (None)."""
+        return max(20_000, n_rows or 0)
+
+    @threaded
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the rows of X, starting afresh."""
+        with self._undone_on_failure():
+            rows = check_rows(self, X, reset=True, allow_blank=self._allow_blank)
+            self._train(rows.map(as_float), self._reset())
+        return self
+
+    @threaded
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Go on learning from the next rows of a stream."""
+        fresh = not self.__sklearn_is_fitted__()
+        with self._undone_on_failure():
+            X = check_numbers(self, X, reset=fresh, allow_blank=self._allow_blank)
+            if fresh:
+                self._reset()
+                self.n_planned_ = self._presentations(None)
+                self.first_rows_ = np.empty((0, X.shape[1]))
+            else:
+                self._check_parameters()
+            self._present(self._blocks(self._open_stream(X)))
+        return self
+
+    @threaded
+    def transform(self, X: Any) -> Any:
+        """The units' outputs, one column a unit."""
+        return self._rows(X).map(self._response()).collect()
+
+    def _rows(self, X: Any) -> Rows:
+        """New rows for a fitted network, checked and in float64."""
+        return check_rows(self, X, reset=False, allow_blank=self._allow_blank).map(as_float)
+
+    def _reset(self) -> np.random.Generator:
+        for name in ("n_epochs", "record_every"):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), at_least=1, whole=True)
+        self._check_parameters()
+        seed: Seed = self.random_state
+        self.seed_ = int(make_rng(seed).integers(2**62))
+        self.n_samples_seen_, self.history_, self.first_rows_ = 0, {}, None
+        return make_rng(self.seed_)
+
+    def _train(self, rows: Rows, rng: np.random.Generator) -> None:
+        """The whole of `fit`. A rule with a batch form overrides this."""
+        epochs = self.n_epochs
+        self.n_planned_ = epochs * rows.n_rows if epochs else self._presentations(rows.n_rows)
+        self._start(rows.sample(self._start_rows(), rng), rng)
+        self._present(self._shuffled(rows, rng), self.n_planned_)
+
+    def _open_stream(self, X: Array) -> Array:
+        """Start, or start again from more rows, and return the rows that are to be presented.
+
+        Restarts fall at fixed counts (1, 2, 4, ... `_start_rows()`), which makes the result
+        independent of the cuts in the stream at no more than twice the work.
+        """
+        held, wanted = self.first_rows_, self._start_rows()
+        if held is None:
+            return X
+        opening = np.concatenate([held, X[: max(wanted - len(held), 0)]])
+        complete = len(opening) >= wanted
+        self.first_rows_ = None if complete else opening
+        count = wanted if complete else 1 << (len(opening).bit_length() - 1)
+        if count <= len(held):
+            return X
+        self.n_samples_seen_, self.history_ = 0, {}
+        self._start(as_float(opening[:count]), make_rng(self.seed_))
+        self._present(self._blocks(held))
+        return X
+
+    def _blocks(self, X: Array) -> Iterator[Array]:
+        for span in spans(len(X), max(1, _BLOCK_CELLS // X.shape[1])):
+            yield X[span]
+
+    def _shuffled(self, rows: Rows, rng: np.random.Generator) -> Iterator[Array]:
+        """The planned presentations: whole passes, or random draws from a large table."""
+        room = max(1, _SHUFFLED_CELLS // self.n_features_in_)
+        left = self.n_planned_
+        while left:
+            drawn = rows.sample(min(left, room), rng)
+            if len(drawn) == rows.n_rows and (passes := min(left, room // 32) // len(drawn)) > 1:
+                orders = np.tile(np.arange(len(drawn)), (passes, 1))
+                drawn = drawn[rng.permuted(orders, axis=1).ravel()]
+            left -= len(drawn)
+            yield from self._blocks(drawn)
+
+    def _present(self, blocks: Iterator[Array], total: int | None = None) -> None:
+        every = self.record_every
+        snapshots = [self._snapshot()] if every and not self.history_ else []
+        with progress("Learning", total) as advance:
+            for block in blocks:
+                while len(block):
+                    count = every - self.n_samples_seen_ % every if every else len(block)
+                    part, block = as_float(block[:count]), block[count:]
+                    self._learn(part)
+                    self.n_samples_seen_ += len(part)
+                    advance(len(part))
+                    if every and self.n_samples_seen_ % every == 0:
+                        snapshots.append(self._snapshot())
+        self._check_stable()
+        self._extend_history(snapshots)
+
+    def _snapshot(self) -> dict[str, Any]:
+        state = {name.rstrip("_"): np.array(getattr(self, name)) for name in self._recorded}
+        return {"step": self.n_samples_seen_, **state}
+
+    def _extend_history(self, snapshots: list[dict[str, Any]]) -> None:
+        if snapshots:
+            self.history_ = {
+                name: np.array([*self.history_.get(name, ()), *(s[name] for s in snapshots)])
+                for name in snapshots[0]
+            }
+
+    def _check_stable(self) -> None:
+        if not all(np.isfinite(getattr(self, name)).all() for name in self._recorded):
+            raise self._divergence()
+
+    def _divergence(self) -> DivergenceError:
+        rates = [
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if name.endswith("rate") and value not in ("auto", None)
+        ]
+        if not rates:
+            return DivergenceError("The weights overflowed. Divide the data by its largest value.")
+        return DivergenceError(
+            f"Learning diverged with {' and '.join(rates)}. Try a lower rate, or the default, "
+            "which suits data of any scale."
+        )
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        # Kernels work in place, so they are given copies of the fitted arrays.
+        before = dict(vars(self))
+        for name, value in before.items():
+            if isinstance(value, np.ndarray) and name.endswith("_") and name != "first_rows_":
+                vars(self)[name] = np.array(value)
+        try:
+            yield
+        except Exception:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _steps(self, block: Array) -> Array:
+        """For each row of the block about to be learnt, how many presentations precede it."""
+        return self.n_samples_seen_ + np.arange(len(block), dtype=np.float64)
+
+    def _schedule(self, block: Array, first: float, last: float) -> Array:
+        """A value for each row, on a geometric path from `first` to `last` over the plan."""
+        return first * (last / first) ** np.minimum(self._steps(block) / self.n_planned_, 1)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_samples_seen_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._allow_blank
+        return tags
+
+
+def as_float(block: Array) -> Array:
+    """The one array type that kernels are compiled for: float64, C-ordered and writeable."""
+    return np.require(block, np.float64, ["C", "W", "A", "E"])
+
+
+def check_rate(name: str, value: Any, at_most: float | None = None) -> None:
+    """A rate is "auto" or a positive number."""
+    if not (isinstance(value, str) and value == "auto"):
+        check_number(name, value, above=0, at_most=at_most)
+
+
+def typical_size(values: Array) -> float:
+    """The root mean square, or 1 if all are zero: what makes a default free of the data's scale."""
+    largest = float(np.abs(values).max(initial=0))
+    return largest * float(np.sqrt(np.mean((values / largest) ** 2))) if largest else 1.0
+
+
+@kernel
+def adapt_thresholds(
+    thresholds: Array, activity: Array, low: float, high: float, rate: float
+) -> None:
+    """Raise the thresholds of units more active than `high`, and lower those below `low`."""
+    for unit in range(len(thresholds)):
+        thresholds[unit] += rate * (activity[unit] - min(max(activity[unit], low), high))
