@@ -1,0 +1,155 @@
+"""Options and checks that commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+KINDS = ("continuous", "rounded", "category", "date", "constant", "ignored")
+_SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+# A table may be a file, a folder of Parquet files, or "-" for standard input.
+table_argument = click.argument("table", type=click.Path(exists=True, allow_dash=True))
+model_argument = click.argument("model", type=click.Path(exists=True, dir_okay=False))
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True),
+    help="File to write: .csv, .tsv, .xlsx, .parquet or .npy.  [default: CSV on standard output]",
+)
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="Seed of the random numbers.",
+)
+jobs_option = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Threads to use.  [default: every core]",
+)
+
+
+def assignments(entries: tuple[str, ...], option: str, from_right: bool = False) -> dict[str, str]:
+    """Split each NAME=VALUE."""
+    if wrong := [entry for entry in entries if "=" not in entry]:
+        raise click.BadParameter(f"write COLUMN=VALUE, not {wrong[0]!r}.", param_hint=option)
+    pairs = (entry.rsplit("=", 1) if from_right else entry.split("=", 1) for entry in entries)
+    return {name.strip(): value.strip() for name, value in pairs}
+
+
+def _parse_kinds(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
+    kinds = assignments(entries, "--kind", from_right=True)
+    if wrong := [kind for kind in kinds.values() if kind.lower() not in KINDS]:
+        raise click.BadParameter(f"{wrong[0]!r} is not one of {', '.join(KINDS)}.")
+    return {name: kind.lower() for name, kind in kinds.items()}
+
+
+def _parse_separator(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    text = _SEPARATOR_NAMES.get(text or "", text)
+    if text is not None and (len(text) != 1 or not text.isascii() or text in '"\r\n'):
+        raise click.BadParameter(f"give one character, 'tab' or 'space', not {text!r}.")
+    return text
+
+
+_kind_option = click.option(
+    "--kind",
+    "kinds",
+    multiple=True,
+    metavar="COLUMN=KIND",
+    callback=_parse_kinds,
+    help=f"Declare a column's kind: {', '.join(KINDS)}. Repeatable.",
+)
+_READING: dict[str, Callable[[Command], Command]] = {
+    "columns": click.option(
+        "--columns", multiple=True, metavar="A,B", help="Read only these columns."
+    ),
+    "exclude": click.option(
+        "--exclude", multiple=True, metavar="A,B", help="Do not read these columns."
+    ),
+    "kinds": _kind_option,
+    "sheet": click.option(
+        "--sheet", metavar="NAME", help="Sheet of a workbook or array of an .npz: name or number."
+    ),
+    "encoding": click.option(
+        "--encoding", default="utf-8", metavar="NAME", help="Of a text file.  [default: utf-8]"
+    ),
+    "separator": click.option(
+        "--separator", metavar="CHAR", callback=_parse_separator, help="Between cells."
+    ),
+    "decimal": click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark."),
+    "date_order": click.option(
+        "--date-order",
+        type=click.Choice(["day-first", "month-first"]),
+        help="For dates such as 01/02/2024.",
+    ),
+    "header": click.option(
+        "--header/--no-header", default=None, help="Whether a row names the columns."
+    ),
+    "skip_rows": click.option(
+        "--skip-rows", type=click.IntRange(0, 10_000), metavar="N", help="Rows above the table."
+    ),
+    "blanks": click.option(
+        "--blank",
+        "blanks",
+        multiple=True,
+        metavar="TEXT",
+        help="What marks a blank cell, in place of NA and the like. Repeatable.",
+    ),
+}
+
+
+def table_options(command: Command, *, without: tuple[str, ...] = ()) -> Command:
+    """Add the options for reading a table. The command gets one `ReadOptions`, as `options`."""
+    added = {name: option for name, option in _READING.items() if name not in without}
+
+    @functools.wraps(command)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        from infomax.io.tables import ReadOptions
+
+        options = ReadOptions(**{name: kwargs.pop(name) for name in added})
+        return command(*args, options=options, **kwargs)
+
+    decorated: Command = run
+    for option in reversed(added.values()):
+        decorated = option(decorated)
+    return decorated
+
+
+def model_table_options(command: Command) -> Command:
+    """`table_options` for a command whose model has fixed each column's kind."""
+    return table_options(command, without=("kinds",))
+
+
+def check_output(output: str | Path | None, *others: str | Path | None) -> None:
+    """Refuse, before any work, an output with no folder or in the place of another file in use."""
+    if output is None or str(output) == "-":
+        return
+    target = Path(output).resolve()
+    if not target.parent.is_dir():
+        raise ValueError(f"Cannot write {output}: there is no folder {Path(output).parent}.")
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        return  # A device or pipe holds nothing to lose.
+    for other in others:
+        if other is None:
+            continue
+        # Standard input may be redirected from the very file.
+        used = Path("/dev/stdin" if str(other) == "-" else other)
+        if used.resolve() == target or (
+            used.exists() and target.exists() and used.samefile(target)
+        ):
+            raise ValueError(f"Writing {output} would replace a file in use. Choose another name.")
+        if (
+            used.is_dir()
+            and target.suffix.lower() == ".parquet"
+            and used.resolve() in target.parents
+        ):
+            raise ValueError(f"{output} would join the data set {other}. Write it elsewhere.")

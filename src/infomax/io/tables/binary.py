@@ -1,0 +1,151 @@
+"""Formats that store their own types: Parquet, npy and npz."""
+
+import math
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+import polars as pl
+
+from infomax.aliases import Array
+from infomax.io.tables.names import listed, numbered
+from infomax.io.tables.source import (
+    Batch,
+    Source,
+    batch_rows,
+    check_unpacked_size,
+    check_width,
+    choose_part,
+)
+from infomax.progress import announce_once
+
+
+class ParquetSource(Source):
+    """One file, or a folder of them whose subfolders may be named column=value."""
+
+    typed = True
+
+    def __init__(self, path: Path) -> None:
+        files = _data_files(path) if path.is_dir() else [path]
+        with _parquet_errors():
+            self.scan = pl.scan_parquet(files, glob=False, hive_partitioning=path.is_dir())
+            self.names = self.scan.collect_schema().names()
+            self.row_count = self.scan.select(pl.len()).collect().item()
+        check_width(len(self.names))
+
+    def batches(self, floats: Collection[str] = ()) -> Iterator[Batch]:
+        first_row = 1
+        with _parquet_errors():
+            for cells in self.scan.collect_batches(chunk_size=batch_rows(len(self.names))):
+                yield Batch.starting_at(first_row, cells)
+                first_row += cells.height
+
+
+def _data_files(folder: Path) -> list[Path]:
+    """In natural order, so that part.2 comes before part.10."""
+    files = [
+        file
+        for file in folder.rglob("*")
+        if file.suffix.lower() in (".parquet", ".parq", ".pq")
+        and file.is_file()
+        and not any(part[0] in "._" and "=" not in part for part in file.relative_to(folder).parts)
+    ]
+    if not files:
+        raise ValueError("This is a folder without Parquet files. Name a table file.")
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+@contextmanager
+def _parquet_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise ValueError(
+            f"The Parquet data cannot be read ({str(error).splitlines()[0]})."
+        ) from None
+
+
+class ArraySource(Source):
+    """A matrix with one row a sample, a vector, or an array of records."""
+
+    typed = True
+
+    def __init__(self, load: Callable[[], Array]) -> None:
+        self.load = load
+        try:
+            array = load()
+        except _ARRAY_DAMAGE as error:
+            raise ValueError(f"The array is damaged or holds Python objects ({error}).") from None
+        fields = array.dtype.names
+        types = [array.dtype[name] for name in fields] if fields else [array.dtype]
+        if array.ndim not in ((1,) if fields else (1, 2)):
+            raise ValueError(f"The array has shape {array.shape}; a table has rows and columns.")
+        if any(dtype.kind not in "biufUM" for dtype in types):
+            raise ValueError(f"The array holds {array.dtype}, not real numbers, text or dates.")
+        width = len(fields) if fields else math.prod(array.shape[1:])
+        check_width(width)
+        self.names, self.named = list(fields or numbered(width)), bool(fields)
+        self.row_count = len(array) if width else 0
+
+    def batches(self, floats: Collection[str] = ()) -> Iterator[Batch]:
+        step = batch_rows(len(self.names))
+        for start in range(0, self.row_count or 0, step):
+            # Mapping the file afresh lets go of the pages already read.
+            block = self.load()[start : start + step]
+            if self.named:
+                columns = [block[name] for name in self.names]
+            else:
+                columns = list(block.reshape(len(block), -1).T)
+            cells = pl.DataFrame(dict(zip(self.names, map(_native, columns), strict=True)))
+            yield Batch.starting_at(start + 1, cells)
+
+
+_ARRAY_DAMAGE = (
+    EOFError,
+    MemoryError,
+    OverflowError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def _native(column: Array) -> Array:
+    """A copy in a type that Polars holds."""
+    if column.dtype.kind == "M":
+        return column.astype("datetime64[D]" if column.dtype.str.endswith("[D]") else "M8[us]")
+    if column.dtype.kind == "f":
+        return column.astype(np.float32 if column.itemsize <= 4 else np.float64)
+    return column.astype(column.dtype.newbyteorder("="))
+
+
+def npy_source(path: Path) -> ArraySource:
+    return ArraySource(lambda: np.load(path, mmap_mode="r"))
+
+
+def npz_source(path: Path, asked: str | None) -> ArraySource:
+    """The array asked for, else the archive's only matrix."""
+    check_unpacked_size(path)
+    try:
+        with np.load(path) as archive:
+            arrays = {name: np.asarray(archive[name]) for name in archive.files}
+    except _ARRAY_DAMAGE as error:
+        raise ValueError(f"The archive is damaged or holds Python objects ({error}).") from None
+    if "header" in arrays and b'"infomax"' in arrays["header"].tobytes()[:40]:
+        raise ValueError("This is a model file, where a table is expected.")
+    choices = [name for name, array in arrays.items() if array.ndim == 2] or list(arrays)
+    if asked is None and len(choices) > 1:
+        raise ValueError(f"The archive holds {listed(choices)}. Choose one with --sheet.")
+    name = choose_part(asked, list(arrays), "array") if asked else choices[0]
+    if asked is None and len(arrays) > 1:
+        announce_once(f"Reading array {name!r} of {len(arrays)}; see --sheet.")
+    return ArraySource(lambda: arrays[name])

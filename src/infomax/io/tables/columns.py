@@ -1,0 +1,283 @@
+"""Deciding what a column of text holds, and reading it as that or naming the cell at fault."""
+
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from infomax.io.tables import dates, numbers
+from infomax.io.tables.blanks import NUMBER_BLANKS, TEXT_BLANKS
+from infomax.io.tables.names import folded, quoted
+from infomax.io.tables.options import ReadOptions, Wanted
+from infomax.io.tables.source import Batch, Source
+
+# A column's cells and their row numbers -> the column's values.
+Reader = Callable[[pl.Series, pl.Series], pl.Series]
+
+_NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
+
+
+@dataclass(frozen=True)
+class Values:
+    """Reads a column as numbers, dates or truth values."""
+
+    type: str
+    dtype: pl.DataType
+    convention: str = "."  # The decimal mark, or the order of day and month.
+    blanks: frozenset[str] = NUMBER_BLANKS
+    inferred: bool = False
+
+    def __call__(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
+        if self.type == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+            return read_typed(cells if cells.dtype.is_numeric() else cells.cast(pl.Int8), rows)
+        if self.type == "date" and cells.dtype in (pl.Date, pl.Datetime):
+            return cells
+        text = _without_blanks(as_text(cells), self.blanks)
+        if self.type == "number":
+            values = numbers.parse_numbers(text, self.convention)
+        elif self.type == "date":
+            values = dates.parse_dates(text, self.convention)
+        else:
+            truth = {"true": True, "false": False, "1": True, "0": False}
+            values = text.str.to_lowercase().replace_strict(
+                truth, default=None, return_dtype=pl.Boolean
+            )
+        if values.null_count() > text.null_count():
+            raise self.fault(text, rows, (values.is_null() & text.is_not_null()).arg_true()[0])
+        return read_typed(values, rows).cast(self.dtype)
+
+    def fault(self, text: pl.Series, rows: pl.Series, at: int) -> ValueError:
+        advice = "Correct it or leave it blank"
+        if self.inferred:
+            advice += (
+                f"; if the column holds labels, give --kind {shlex.quote(text.name + '=category')}"
+            )
+        return ValueError(f"{_cell(text, rows, at)} is not {_NOUNS[self.type]}. {advice}.")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Reads a column as text, spelt as in `known` where only the case or a ".0" differs."""
+
+    blanks: frozenset[str]
+    known: tuple[str, ...] = ()
+
+    def __call__(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
+        text = as_text(cells)
+        tidied = text.str.strip_chars()
+        if tidied.str.contains(r"[^\x00-\x7f]").any():
+            tidied = tidied.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+        if self.known:
+            tidied = text.zip_with(text.is_in(self.known).fill_null(False), tidied)
+        tidied = _blanked(tidied, self.blanks.difference(self.known))
+        if not self.known:
+            return tidied
+        strange = tidied.filter(~tidied.is_in(self.known)).unique()
+        spelt = {label: self._spellings.get(_label_key(label)) for label in strange}
+        return tidied.replace({label: known for label, known in spelt.items() if known})
+
+    @cached_property
+    def _spellings(self) -> dict[str, str | None]:
+        spellings: dict[str, str | None] = {}
+        for label in self.known:
+            key = _label_key(label)
+            spellings[key] = None if key in spellings else label
+        return spellings
+
+
+def _label_key(label: str) -> str:
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", folded(label))
+
+
+def read_typed(cells: pl.Series, rows: pl.Series) -> pl.Series:
+    """A column that has its type already, in one of the types that models take."""
+    if cells.dtype.is_float():
+        if cells.is_finite().all():
+            return cells
+        if len(infinite := cells.is_infinite().arg_true()):
+            raise ValueError(
+                f"Row {rows[infinite[0]]}, column {quoted(cells.name)}: the value is infinite. "
+                "Correct it or leave it blank."
+            )
+        return cells.fill_nan(None)
+    if cells.dtype.is_decimal():
+        return cells.cast(pl.Float64)
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_seconds(fractional=True)
+    if cells.dtype.is_integer() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
+        return cells
+    return as_text(cells)
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
+        raise ValueError(
+            f"Column {quoted(cells.name)} holds {cells.dtype}, which cannot be read as text or "
+            "numbers. Leave it out with --exclude."
+        )
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+
+
+def _blanked(text: pl.Series, blanks: frozenset[str]) -> pl.Series:
+    blank = text.is_in(list(blanks)).fill_null(False)
+    return text.set(blank, None) if blank.any() else text
+
+
+def _without_blanks(text: pl.Series, blanks: frozenset[str]) -> pl.Series:
+    return _blanked(text.str.strip_chars(), blanks)
+
+
+def plain_floats(preview: pl.DataFrame | None, options: ReadOptions) -> list[str]:
+    """The columns whose first rows prove them floats that Polars can parse by itself."""
+    if preview is None or options.blanks or options.decimal == ",":
+        return []
+    proof = r"\.[0-9]" if options.decimal else r"\.([0-9]{1,2}|[0-9]{4,})([eE]|$)|^-?0\.[0-9]"
+    cells = pl.all().replace(["", "NA"], None)
+    plain = cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
+    proved = preview.select(plain & cells.str.contains(proof).any()).row(0, named=True)
+    return [name for name, is_float in proved.items() if is_float]
+
+
+class Survey:
+    """Chooses a reader for each column from a batch, in the light of the other columns."""
+
+    def __init__(self, batch: Batch, source: Source, options: ReadOptions, whole: bool) -> None:
+        self.batch, self.source, self.options, self.whole = batch, source, options, whole
+        given = frozenset({"", *options.blanks}) if options.blanks else None
+        self.value_blanks = given or NUMBER_BLANKS
+        self.text_blanks = given or (frozenset() if source.typed else TEXT_BLANKS)
+
+    def reader(self, name: str, wanted: Wanted | None) -> Reader:
+        cells = self.batch.cells[name]
+        if wanted and wanted.type == "text":
+            return self._labels(cells, wanted.labels)
+        if cells.dtype != pl.String and not wanted:
+            return read_typed
+        text = pl.Series(name, dtype=pl.String)
+        if cells.dtype == pl.String:
+            text = _without_blanks(cells, self.value_blanks)
+        type_ = wanted.type if wanted else self._infer(text)
+        if type_ == "text":
+            return self._labels(cells, ())
+        if type_ == "number":
+            convention = self._decimal_mark(text)
+            whole = self.whole and text.count() and _are_whole_numbers(text)
+            dtype: pl.DataType = pl.Int64() if whole else pl.Float64()
+        elif type_ == "date":
+            convention = self._date_order(text)
+            zone = "UTC" if dates.has_zones(text) else None
+            days = self.whole and not dates.has_times(text)
+            dtype = pl.Date() if days else pl.Datetime("us", zone)
+        else:
+            convention, dtype = "", pl.Boolean()
+        return Values(type_, dtype, convention, self.value_blanks, inferred=not wanted)
+
+    def settles(self, name: str) -> bool:
+        """Whether the batch shows enough of a column to judge the later ones by."""
+        cells = self.batch.cells[name]
+        if self.whole or cells.dtype != pl.String:
+            return True
+        text = _without_blanks(cells, self.value_blanks)
+        if text.head(100).str.contains(r"^\d\d?[-/]\d\d?[-/]\d").any():
+            return bool(self.options.date_order) or len(self._proved(dates.date_orders)) == 1
+        return text.count() > 0
+
+    def _labels(self, cells: pl.Series, known: tuple[str, ...]) -> Labels:
+        blanks = self.text_blanks
+        if not known and not self.options.blanks and cells.dtype == pl.String:
+            # Beside EU or ZA, NA is North America or Namibia.
+            others = _without_blanks(cells.unique(), blanks)
+            if others.str.contains("^[A-Z]{2,5}$").all() and (others.str.len_bytes() == 2).any():
+                blanks = blanks if "NO" in others and len(others) < 4 else blanks - {"NA"}
+        return Labels(blanks, known)
+
+    def _infer(self, text: pl.Series) -> str:
+        cells = text.drop_nulls()
+        if not len(cells):
+            marks = _without_blanks(self.batch.cells[text.name], self.text_blanks)
+            return "text" if marks.count() else "number"
+        if cells.cast(pl.Float64, strict=False).count() == len(cells):
+            return "text" if numbers.holds_codes(cells) else "number"
+        counts = cells.alias("cell").value_counts()
+        distinct = counts["cell"]
+        if len(distinct) <= 6 and distinct.str.to_lowercase().is_in(["true", "false"]).all():
+            return "boolean"
+        if not distinct.str.contains("[0-9]").any() or numbers.holds_codes(distinct):
+            return "text"
+        if dates.look_like_dates(distinct) or dates.look_like_dates(cells):
+            return "date"
+        numeric = numbers.parse_numbers(distinct, ".").is_not_null()
+        numeric |= numbers.parse_numbers(distinct, ",").is_not_null()
+        if 2 * numeric.sum() > len(distinct) or 2 * counts["count"].filter(numeric).sum() > len(
+            cells
+        ):
+            return "number"
+        if (at := numbers.first_with_unit(text)) is not None:
+            raise Values("number", pl.Float64(), inferred=True).fault(text, self.batch.rows, at)
+        return "text"
+
+    def _decimal_mark(self, text: pl.Series) -> str:
+        if self.options.decimal:
+            return self.options.decimal
+        marked = text.str.contains("[0-9][.,][0-9]|^[-+]?[.,][0-9]")
+        marks = numbers.decimal_marks(text) if marked.any() else None
+        if marks is None and self.whole:
+            return "."
+        if marks is None or len(marks) == 2:
+            marks = self._marks_elsewhere or set(".,")
+        if len(marks) == 1:
+            return next(iter(marks))
+        doubt = text.str.contains(
+            r"^[^\pL]*[0-9][.,][0-9]{3}" if self.source.separator == ";" else r"^[^\pL]*,[0-9]{3}"
+        ).arg_true()
+        if not len(doubt):
+            return "."
+        raise ValueError(
+            f"{_cell(text, self.batch.rows, doubt[0])} "
+            "could have a decimal mark or a thousands separator. Give --decimal . or --decimal ,"
+        )
+
+    @cached_property
+    def _marks_elsewhere(self) -> set[str]:
+        cells = self.batch.cells
+        proved = {"." for column in cells if column.dtype.is_float()}
+        return proved | self._proved(numbers.decimal_marks)
+
+    def _date_order(self, text: pl.Series) -> str:
+        if self.options.date_order:
+            return self.options.date_order
+        orders = dates.date_orders(text)
+        if len(orders) == 1:
+            return orders.pop()
+        day_first, month_first = (dates.parse_dates(text, order) for order in dates.ORDERS)
+        doubt = (day_first != month_first).arg_true()
+        if not len(doubt):
+            return dates.ORDERS[0]
+        if len(orders := self._proved(dates.date_orders)) == 1:
+            return orders.pop()
+        raise AmbiguousDateError(
+            f"{_cell(text, self.batch.rows, doubt[0])} "
+            "could have the day or the month first. Give --date-order day-first or month-first."
+        )
+
+    def _proved(self, candidates: Callable[[pl.Series], set[str]]) -> set[str]:
+        """The conventions that some column of the table leaves no doubt about."""
+        texts = (column for column in self.batch.cells if column.dtype == pl.String)
+        found = (candidates(text.head(10_000).str.strip_chars()) for text in texts)
+        return {choice for choices in found if len(choices) == 1 for choice in choices}
+
+
+class AmbiguousDateError(ValueError):
+    """Later rows may still show which of day and month comes first."""
+
+
+def _are_whole_numbers(text: pl.Series) -> bool:
+    whole = text.cast(pl.Int64, strict=False)
+    return whole.count() == text.count() and bool(whole.is_between(-(2**53), 2**53).all())
+
+
+def _cell(text: pl.Series, rows: pl.Series, at: int) -> str:
+    return f"Row {rows[at]}, column {quoted(text.name)}: {quoted(text[at])}"

@@ -1,0 +1,226 @@
+"""CSV and its relatives, read a chunk of lines at a time."""
+
+import codecs
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Collection, Generator, Iterator
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from infomax.io.tables.layout import HEAD_ROWS, data_rows, empty_rows, find_layout, is_value
+from infomax.io.tables.options import ReadOptions
+from infomax.io.tables.source import Batch, Source
+
+CHUNK_CHARACTERS = 2**24
+MAX_LINE = 2**24
+_HEAD_CHARACTERS = 2**18
+# In order of trust: commas also occur inside numbers and sentences.
+_SEPARATORS = "\t;|,"
+# A character that no cell holds stands in for the separator of a table of one column.
+_NO_SEPARATOR = "\x1f"
+
+
+class DelimitedSource(Source):
+    separator: str
+
+    def __init__(
+        self, path: Path, options: ReadOptions, expected: Collection[str], zipped: bool = False
+    ) -> None:
+        self.path, self.options, self.zipped = path, options, zipped
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+        head = self._head()
+        if head.count("\0") > len(head) // 10:
+            raise ValueError("This is not a table in UTF-8 text. If it is text, give --encoding.")
+        self.separator = options.separator or _find_separator(head, options)
+        rows = _first_rows(head, self.separator, HEAD_ROWS + (options.skip_rows or 0))
+        if re.match(r"sep=.\n", head):
+            rows[0] = []
+        self.layout = find_layout(rows, options, expected)
+        self.names, self.named = list(self.layout.columns.values()), self.layout.named
+        self.needed = max(self.layout.columns) + 1
+        body = [row for row in rows[self.layout.start :] if len(row) >= self.needed]
+        self.width = Counter(map(len, body)).most_common(1)[0][0] if body else self.needed
+        self.first_rows = [[row[place] for place in self.layout.columns] for row in body]
+
+    def preview(self) -> pl.DataFrame:
+        return pl.DataFrame(self.first_rows, dict.fromkeys(self.names, pl.String), orient="row")
+
+    def batches(self, floats: Collection[str] = ()) -> Iterator[Batch]:
+        return data_rows(self._parsed_chunks(set(floats)))
+
+    def _head(self) -> str:
+        head = ""
+        with closing(self._chunks(_HEAD_CHARACTERS)) as chunks:
+            for chunk in chunks:
+                head += chunk
+                if head.count("\n") > 20 + (self.options.skip_rows or 0):
+                    break
+        return head
+
+    def _chunks(self, size: int, skip_rows: int = 0) -> Generator[str, None, None]:
+        """Whole rows of text, with every kind of line end turned into a line feed."""
+        encoding = self.options.encoding
+        try:
+            codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+            with (gzip.open if self.zipped else open)(self.path, "rt", encoding=codec) as file:
+                if skip_rows:
+                    list(islice(_records(file, self.separator), skip_rows))
+                while chunk := file.read(size):
+                    yield chunk + _rest_of_row(file, chunk)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is not a text encoding. Try cp1252.") from None
+        except UnicodeError:
+            raise ValueError(
+                f"The text is not {encoding}. Name its encoding with --encoding: "
+                "Excel on Windows usually writes cp1252, or utf-16 for Unicode text."
+            ) from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise ValueError(f"The compressed file is damaged ({error}).") from None
+
+    def _parsed_chunks(self, floats: set[str]) -> Iterator[Batch]:
+        first_row = self.layout.start + 1
+        for chunk in self._chunks(CHUNK_CHARACTERS, self.layout.start):
+            cells = self._parse_quickly(chunk, floats) if floats else None
+            if cells is None:
+                cells = self._parse_quickly(chunk, set())
+            if cells is None:
+                cells = self._parse_by_row(chunk, first_row)
+            yield Batch.starting_at(first_row, cells)
+            first_row += cells.height
+
+    def _parse_quickly(self, chunk: str, floats: set[str]) -> pl.DataFrame | None:
+        """Parse with Polars. None: something in the chunk needs a closer look."""
+        if self.separator == " " or (' "' in chunk and f'{self.separator} "' in chunk):
+            return None
+        names = self.layout.columns
+        schema = {
+            str(place): pl.Float64 if names.get(place) in floats else pl.String
+            for place in range(self.width)
+        }
+        blanks = {name: "NA" for name, dtype in schema.items() if dtype == pl.Float64}
+        marked = bool(blanks) and not self.options.blanks and "N" in chunk
+        try:
+            # The line of names keeps Polars from judging the width by the chunk's first row.
+            cells = pl.read_csv(
+                f"{self.separator.join(schema)}\n{chunk}".encode(),
+                separator=self.separator,
+                schema=schema,
+                null_values=blanks if marked else None,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        if cells[:, -1].has_nulls():
+            empty = int(empty_rows(cells).sum())
+            if (marked and empty) or not self._rows_are_whole(chunk, cells, empty):
+                return None
+        unnamed = cells.drop(map(str, names))
+        if unnamed.width and not empty_rows(unnamed).all():
+            return None
+        kept = cells[:, list(names)]
+        kept.columns = self.names
+        return kept
+
+    def _rows_are_whole(self, chunk: str, cells: pl.DataFrame, empty: int) -> bool:
+        """Polars pads a short row with blanks, so count the separators."""
+        count = chunk.count(self.separator)
+        if '"' in chunk:
+            texts = cells.select(pl.col(pl.String).str.count_matches(self.separator, literal=True))
+            count -= sum(int(column.sum()) for column in texts)
+        return count in ((self.width - 1) * cells.height, (self.width - 1) * (cells.height - empty))
+
+    def _parse_by_row(self, chunk: str, first_row: int) -> pl.DataFrame:
+        """Parse with the standard library, which allows stray quotes and can name a bad row."""
+        places = list(self.layout.columns)
+        unnamed = [place for place in range(self.needed) if place not in self.layout.columns]
+        rows: list[list[str | None]] = []
+        # An unclosed quote swallows this last line, which gives it away.
+        lines = io.StringIO(chunk.removesuffix("\n") + "\n\n")
+        try:
+            records = list(_records(lines, self.separator))
+        except csv.Error:
+            records = [["unclosed"]]
+        if records.pop():
+            raise ValueError(f"A quote opens in row {first_row + len(records)} and never closes.")
+        for number, row in enumerate(records, first_row):
+            if not any(cell.strip() for cell in row):
+                rows.append([None] * len(places))
+            elif len(row) < self.needed or any(cell.strip() for cell in row[self.needed :]):
+                raise ValueError(
+                    f"Row {number} has {len(row)} cell{'s' * (len(row) > 1)} where the table has "
+                    f"{self.needed}. Correct or remove it. Text that holds the separator "
+                    "needs quotes."
+                )
+            elif any(row[place].strip() for place in unnamed):
+                raise ValueError(f"Row {number} has a value in a column without a name. Name it.")
+            else:
+                rows.append([row[place] or None for place in places])
+        return pl.DataFrame(rows, dict.fromkeys(self.names, pl.String), orient="row")
+
+
+def _rest_of_row(file: io.TextIOBase, chunk: str) -> str:
+    """Read on to a line end outside quotes. A quote that is never closed counts as text."""
+    lines = [file.readline(MAX_LINE)]
+    if len(lines[0]) == MAX_LINE:
+        raise ValueError(f"A line is longer than the limit of {MAX_LINE:,} characters.")
+    quotes, length = (chunk.count('"') if '"' in chunk else 0) + lines[0].count('"'), 0
+    while quotes % 2 and lines[-1] and length < 2**20:
+        lines.append(file.readline(MAX_LINE))
+        quotes, length = quotes + lines[-1].count('"'), length + len(lines[-1])
+    return "".join(lines)
+
+
+def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _first_rows(head: str, separator: str, count: int) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):  # The full read names the row.
+        rows.extend(islice(_records(io.StringIO(head), separator), count))
+    return rows
+
+
+def _find_separator(head: str, options: ReadOptions) -> str:
+    """The separator that gives the most rows one width."""
+    if declared := re.match(r"sep=([ -~\t])\n", head):
+        return declared[1]
+    skip = options.skip_rows or 0
+
+    def split(separator: str) -> list[list[str]]:
+        rows = _first_rows(head, separator, skip + HEAD_ROWS)[skip:]
+        return [row for row in rows if any(cell.strip() for cell in row)]
+
+    def agreement(rows: list[list[str]]) -> float:
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        share = max(widths.values(), default=0) / max(len(rows), 1)
+        # One column of text has the odd comma, but neither in its header nor in most rows.
+        return share if share >= 0.5 or (share and max(len(rows[0]), len(rows[-1]) - 1) > 1) else 0
+
+    shares = {each: agreement(split(each)) if each in head else 0 for each in _SEPARATORS}
+    best = max(shares, key=shares.__getitem__)
+    if best == "," and _is_one_column_of_decimal_commas(split(best), options):
+        return _NO_SEPARATOR
+    spaced = split(" ")
+    cells = [cell for row in spaced[1:] or spaced for cell in row]
+    # Spaces part the cells only where they part numbers, and not a date from its time.
+    numbers = sum(
+        is_value(cell) and not re.search(r"[:/]|\d-\d|^\d{3}(,|$)", cell) for cell in cells
+    )
+    if not shares[best] and agreement(spaced) > 0.8 and 2 * numbers > len(cells):
+        return " "
+    return best if shares[best] else _NO_SEPARATOR
+
+
+def _is_one_column_of_decimal_commas(rows: list[list[str]], options: ReadOptions) -> bool:
+    if not rows or (len(rows[0]) > 1 and options.decimal != ","):
+        return False
+    return all(re.fullmatch(r"-?[\d.]+(,\d+)?|NA", ",".join(row)) for row in rows[1:])

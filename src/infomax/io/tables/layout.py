@@ -1,0 +1,204 @@
+"""Where the table lies in a grid of text: below titles, under a header, above a totals row."""
+
+import re
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import polars as pl
+
+from infomax.io.tables.blanks import NUMBER_BLANKS
+from infomax.io.tables.names import distinct, folded, numbered, tidy
+from infomax.io.tables.options import ReadOptions
+from infomax.io.tables.source import Batch, check_width
+from infomax.progress import announce_once
+
+HEAD_ROWS = 200
+_TITLE_ROWS = 50
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_VALUE = re.compile(
+    r"[-+−(]?[$€£¥]? ?[-−]?[.,]?\d[-+\d.,:/'’ ]*([et][-+\d:.]+z?)? ?([$€£¥%)]|[ap]m)?"
+    rf"|(\d\d?[- ])?{_MONTH}[- ]\d[\d,: ]*([ap]m)?|true|false|-?inf",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`start` rows precede the data. `columns` maps the place of each column to its name."""
+
+    start: int
+    columns: dict[int, str]
+    named: bool
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell looks like a number, date or truth value, however it is spelt."""
+    return len(cell) < 80 and _VALUE.fullmatch(cell) is not None
+
+
+def find_layout(head: Sequence[Row], options: ReadOptions, expected: Collection[str]) -> Layout:
+    """Find the header among the first rows. Names that a model expects settle any doubt."""
+    check_width(max(map(len, head), default=0))
+    rows = {
+        number: [tidy(cell) for cell in row]
+        for number, row in enumerate(head)
+        if number >= (options.skip_rows or 0) and any(cell.strip() for cell in row)
+    }
+    if not rows:
+        raise ValueError("The file holds no table.")
+    grid = _Grid(list(rows.values()))
+    known = grid.row_naming(expected) if options.header is not False else None
+    if options.skip_rows is not None:
+        first = 0
+    elif known is not None:
+        first = known
+    else:
+        first = grid.first_table_row(may_have_header=options.header is not False)
+    named = options.header
+    if named is None:
+        named = known == first or grid.is_header(first, expected)
+
+    number = list(rows)[first]
+    if first:
+        announce_once(f"The table starts in row {number + 1}; the rows above are skipped.")
+    body = grid.rows[first + named :]
+    used = {place for row in body for place, cell in enumerate(row) if cell}
+    if named:
+        return Layout(number + 1, _header_names(grid.rows[first], body, used), named=True)
+    width = max(max(used) + 1, min(len(expected), len(body[0])))
+    return Layout(number, dict(enumerate(numbered(width))), named=False)
+
+
+def _header_names(header: Row, body: Sequence[Row], used: set[int]) -> dict[int, str]:
+    cells = list(header)
+    if re.match(r"# (?!of )\S", cells[0]):  # As numpy.savetxt writes it.
+        cells[0] = cells[0][2:]
+    longer = len(cells) in used and all(len(row) == len(cells) + 1 for row in body)
+    if longer and len({row[0] for row in body}) == len(body) > 1 and "." in "".join(body[0][1:]):
+        cells.insert(0, "")  # R gives its row names no heading. Unquoted decimal commas differ.
+    return {
+        place: name for place, name in enumerate(distinct(cells)) if cells[place] or place in used
+    }
+
+
+class _Grid:
+    """The first rows that are not empty, and which columns hold mostly values."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = rows
+        self.filled = [sum(map(bool, row)) for row in rows]
+        self.values = [{i for i, cell in enumerate(row) if is_value(cell)} for row in rows]
+        words = [
+            {i for i, cell in enumerate(row) if cell not in NUMBER_BLANKS} - values
+            for row, values in zip(rows, self.values, strict=True)
+        ]
+        lower = range(len(rows) // 2, len(rows))
+        self.value_columns = {
+            place
+            for place in set().union(*(self.values[row] for row in lower))
+            if sum((place in self.values[row]) - (place in words[row]) for row in lower) >= 0
+        }
+        # Words above values are what marks a header.
+        self.headings = [row & self.value_columns for row in words]
+
+    def row_naming(self, expected: Collection[str]) -> int | None:
+        names = set(map(folded, expected))
+        hits = [
+            len(
+                names & {folded(cell).removeprefix("# ") for cell in row} | names & {folded(row[0])}
+            )
+            for row in self.rows[:_TITLE_ROWS]
+        ]
+        return hits.index(max(hits)) if 2 * max(hits) > len(names) else None
+
+    def first_table_row(self, may_have_header: bool) -> int:
+        fullest = max(self.filled)
+        for number, row in enumerate(self.rows[:_TITLE_ROWS] if may_have_header else ()):
+            full = self.filled[number] + (not row[0]) >= fullest > 1
+            if full and self.headings[number]:
+                return number
+            if self.filled[number] > 2 and self.values[number] & self.value_columns:
+                break
+            if self.filled[number] == fullest:
+                break
+        for number, row in enumerate(self.rows[:_TITLE_ROWS]):
+            sparse = self.filled[number] <= min(2, (fullest - 1) / 2) or len(row) < fullest - 1
+            lone = len(row) == 1 < fullest
+            wordy = not is_value(next(filter(None, row)))
+            if not (wordy and (lone or (sparse and (may_have_header or len(row) < fullest)))):
+                return number
+        return 0
+
+    def is_header(self, number: int, expected: Collection[str]) -> bool:
+        row, below = self.rows[number], self.rows[number + 1 :]
+        values = [row[place] for place in sorted(self.values[number] & self.value_columns)]
+        if headings := self.headings[number]:
+            return len(headings) >= len(values) or all(cell.isdigit() for cell in values)
+        if values:
+            return _counts_columns(values, below)
+        if expected and all(re.fullmatch(r"column_\d+", name) for name in expected):
+            return False
+        recurring = sum(
+            any(other[place : place + 1] == [cell] for other in below)
+            for place, cell in enumerate(row)
+            if cell
+        )
+        return 2 * recurring < self.filled[number]
+
+
+def _counts_columns(values: Row, below: Sequence[Row]) -> bool:
+    """Whether numbers are headings: 0, 1, 2 as pandas writes them, years or wavelengths."""
+    if len(values) < 2 or not below or not all(re.fullmatch("[0-9]{1,4}", v) for v in values):
+        return False
+    first, *_, last = numbers = list(map(int, values))
+    steps = {after - before for before, after in pairwise(numbers)}
+    if len(steps) > 1 or last <= first:
+        return False
+    cells = [cell for row in below for cell in row[-len(values) :] if is_value(cell)]
+    if first >= 1900 and last <= 2100:
+        return not any(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells[: len(values)])
+    fractions = sum(not cell.lstrip("-").isdigit() for cell in cells)
+    return len(values) > 4 or (first == 0 and steps == {1} and fractions == len(cells))
+
+
+def data_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Leave out empty rows, and a last row of totals."""
+    held = None
+    for batch in batches:
+        batch = batch.filter(~empty_rows(batch.cells))
+        if batch.cells.height:
+            if held is not None:
+                yield held
+            held = batch
+    if held is not None:
+        yield _without_totals(held)
+
+
+def empty_rows(cells: pl.DataFrame) -> pl.Series:
+    empty = pl.repeat(True, cells.height, eager=True)
+    for column in sorted(cells, key=lambda column: column.dtype == pl.String):
+        if column.dtype == pl.String:
+            empty &= column.str.strip_chars().fill_null("") == ""
+        else:
+            empty &= column.is_null()
+        if not empty.any():
+            break
+    return empty
+
+
+def _without_totals(batch: Batch) -> Batch:
+    last = batch.cells.row(-1, named=True)
+    name, label = next((name, cell) for name, cell in last.items() if cell not in (None, ""))
+    if (
+        batch.cells.height > 2
+        and _TOTAL.fullmatch(str(label).strip())
+        and (batch.cells[name] == label).sum() == 1
+    ):
+        warnings.warn(f"Row {batch.rows[-1]} holds totals, and is left out.", stacklevel=2)
+        return Batch(batch.cells[:-1], batch.rows[:-1])
+    return batch

@@ -1,0 +1,79 @@
+"""Column names: tidying those in a file, and finding those that a user or a model asks for."""
+
+import difflib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def folded(text: str) -> str:
+    return tidy(text).casefold()
+
+
+def numbered(count: int) -> list[str]:
+    """The names of columns that have none."""
+    return [f"column_{place + 1}" for place in range(count)]
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Number the blank names by their place, and the repeats of a name from 2."""
+    taken, uses, result = set(names), Counter[str](), []
+    for given, default in zip(names, numbered(len(names)), strict=True):
+        name = stem = given or default
+        uses[stem] += 1
+        if uses[stem] > 1 or not given:
+            while name in taken:
+                name = f"{stem}_{max(uses[stem], 2)}"
+                uses[stem] += name in taken
+        taken.add(name)
+        result.append(name)
+    return result
+
+
+def match(asked: Iterable[str], names: Sequence[str]) -> dict[str, str]:
+    """Map each name asked for to its column, ignoring case and spacing if that is clear."""
+    asked, exact = list(asked), set(names)
+    found = {name: name for name in asked if name in exact}
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        if name not in found:
+            alike.setdefault(folded(name), []).append(name)
+    for name in asked:
+        if name not in found and len(alike.get(folded(name), [])) == 1:
+            found[name] = alike.pop(folded(name))[0]
+    return {name: found[name] for name in asked if name in found}
+
+
+def find(asked: str, names: Sequence[str]) -> str:
+    """The column that a user means."""
+    if found := match([asked], names):
+        return found[asked]
+    close = difflib.get_close_matches(asked, names, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listed(names)}."
+    raise ValueError(f"There is no column {asked!r}. {hint}")
+
+
+def find_all(entries: Iterable[str], names: Sequence[str]) -> list[str]:
+    """The columns that a user means, where an entry may list several with commas."""
+    asked = [
+        part
+        for entry in entries
+        for part in ([entry] if match([entry], names) else entry.split(","))
+        if part.strip()
+    ]
+    found = match(asked, names)
+    return list(dict.fromkeys(found.get(name) or find(name, names) for name in asked))
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + rest
+
+
+def quoted(text: str) -> str:
+    """A user's text as it appears in a message: short, with control characters spelt out."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,0 +1,76 @@
+"""Numbers as people spell them: either decimal mark, grouped thousands, currency signs."""
+
+import polars as pl
+
+_SYMBOL = r"[$€£¥₹%]"
+_GAP = r"[ \u00a0\u202f\u2009'’]"
+
+
+def _pattern(decimal: str, *groupings: str) -> str:
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}({'|'.join(groupings)}|({_GAP}[0-9]{{3}})+)"
+    return rf"^[-+]?(({whole})({decimal}[0-9]*)?|{decimal}[0-9]+)([eE][-+]?[0-9]+)?$"
+
+
+_PATTERNS = {
+    ".": _pattern(r"\.", "(,[0-9]{3})+", "(,[0-9]{2})+,[0-9]{3}"),  # The second is Indian.
+    ",": _pattern(",", r"(\.[0-9]{3})+"),
+}
+
+
+def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
+    """Floats, with a null for each cell that is no number under this decimal mark."""
+    if decimal == ".":
+        plain = text.cast(pl.Float64, strict=False)
+    else:
+        plain = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        plain = plain.set(text.str.contains(".", literal=True).fill_null(False), None)
+    if plain.null_count() == text.null_count():
+        return plain
+    bare = _bare(text)
+    digits = bare.str.replace_all(f"{_GAP}|[{',' if decimal == '.' else '.'}]", "")
+    values = digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return plain.fill_null(
+        values.set(~bare.str.contains(_PATTERNS[decimal]).fill_null(False), None)
+    )
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Take off the column's currency or percent sign, and bring a minus sign to the front."""
+    symbols = text.str.extract(f"({_SYMBOL})").drop_nulls()
+    if len(symbols):
+        # Only the first sign goes, so a column that mixes currencies is refused.
+        sign = f"[{symbols[0]}]"
+        text = text.str.replace(rf"^([-+−(]?){sign}\s*|\s*{sign}(\)?)$", "${1}${2}")
+    return text.str.replace(r"^[−–](.+)$|^\(([^-+]+)\)$|^([^-+]+)-$", "-${1}${2}${3}")
+
+
+def decimal_marks(text: pl.Series) -> set[str]:
+    """The marks under which the most cells are numbers: both if cells like 1,234 cannot tell."""
+    if not text.str.contains(r"^[^\pL]*[0-9][^\pL]*([eE][-+]?[0-9]+)?$").any():
+        return set(".,")
+    failures = {mark: parse_numbers(text, mark).null_count() for mark in ".,"}
+    return {mark for mark, count in failures.items() if count == min(failures.values())}
+
+
+def holds_codes(text: pl.Series) -> bool:
+    """Whether digits would change as numbers: 007, or more of them than a float holds."""
+    odd = text.str.starts_with("0") | (text.str.len_bytes() > 15)
+    suspects = text.filter(odd)
+    if not suspects.str.contains(r"^(0[0-9]+|[0-9]{16,})$").any():
+        return False
+    return not text.str.contains("[.,]").any()
+
+
+def first_with_unit(text: pl.Series) -> int | None:
+    """Where a column of measurements such as "12.5 kg" shows its first unit."""
+    pattern = r"^(?:[A-Z]{3} |[<>~≈] ?)?[-+]?[0-9][0-9.,]*\s?([\pL°][\pL/²³°.]{0,7})?$"
+    shaped = text.str.contains(pattern)
+    if 2 * shaped.sum() <= text.count():
+        return None
+    cells = text.filter(shaped)
+    if cells.str.extract(pattern).n_unique() > 4:
+        return None
+    if not (cells.str.contains(r"[0-9][.,][0-9]").any() or cells.n_unique() > 30):
+        return None
+    marked = (shaped & text.str.contains(r"[^-+0-9.,]")).arg_true()
+    return marked[0] if len(marked) else None

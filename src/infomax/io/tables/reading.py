@@ -1,0 +1,275 @@
+"""Reading a table: choosing the format, matching the columns, and giving each its type."""
+
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from itertools import chain, islice
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from infomax.io.tables import names as naming
+from infomax.io.tables import numbers
+from infomax.io.tables.binary import ParquetSource, npy_source, npz_source
+from infomax.io.tables.columns import AmbiguousDateError, Reader, Survey, Values, plain_floats
+from infomax.io.tables.delimited import DelimitedSource
+from infomax.io.tables.options import ReadOptions, Wanted
+from infomax.io.tables.source import Batch, Source
+from infomax.io.tables.workbook import WorkbookSource
+from infomax.progress import announce_once
+
+_DECLARED = {
+    "continuous": Wanted("number"),
+    "rounded": Wanted("number"),
+    "date": Wanted("date"),
+    "category": Wanted("text"),
+    "ignored": Wanted("text"),
+}
+_DEFAULTS = ReadOptions()
+
+
+def read_table(path: str | PathLike[str], options: ReadOptions = _DEFAULTS) -> pl.DataFrame:
+    """Read a CSV, TSV, xlsx, Parquet, npy or npz file, or standard input if `path` is "-".
+
+    Columns come as numbers, Boolean, Date, Datetime or String, and blanks as nulls. A cell that
+    does not belong in its column, or could mean two things, raises a ValueError that names it.
+    """
+    with open_table(path, options) as table:
+        return table.collect()
+
+
+def numeric_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    """The columns that a linear model can use. A command names the others on standard error."""
+    kept = [column.name for column in frame if column.dtype.is_numeric() and column.count()]
+    others = [name for name in frame.columns if name not in set(kept)]
+    if not kept:
+        raise ValueError(f"The table has no column of numbers, only {naming.listed(others)}.")
+    if others:
+        announce_once(f"Left out, since they hold no numbers: {naming.listed(others)}.")
+    return frame[kept]
+
+
+@contextmanager
+def open_table(
+    path: str | PathLike[str],
+    options: ReadOptions = _DEFAULTS,
+    wanted: Mapping[str, Wanted] | None = None,
+) -> Iterator["Table"]:
+    """Open a table to read in batches.
+
+    With `wanted`, those columns are found by name, or by place in a file without a header, and
+    read as the types given. The other columns are then carried as they are.
+    """
+    piped = str(path) == "-"
+    label = "Standard input" if piped else str(path)
+    with ExitStack() as stack:
+        file = Path(path)
+        if piped or not (file.is_file() or file.is_dir()):
+            # A pipe can be read only once, and some tables need a second look.
+            stream = sys.stdin.buffer if piped else stack.enter_context(file.open("rb"))
+            file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "table"
+            with file.open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+        with _naming_file(label):
+            table = Table(label, _open_source(file, options, wanted or {}), options, wanted)
+        yield table
+
+
+@contextmanager
+def _naming_file(label: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if str(error).startswith(f"{label}: "):
+            raise
+        raise ValueError(f"{label}: {error}") from None
+
+
+def _open_source(path: Path, options: ReadOptions, wanted: Mapping[str, Wanted]) -> Source:
+    if path.is_dir():
+        return ParquetSource(path)
+    with path.open("rb") as file:
+        start = file.read(6)
+    if start.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
+        return ParquetSource(path)
+    if start == b"\x93NUMPY":
+        return npy_source(path)
+    if start.startswith(b"PK\x03\x04"):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            members = archive.namelist()
+            if members and all(name.endswith(".npy") for name in members):
+                return npz_source(path, options.sheet)
+            if not {"[Content_Types].xml", "content.xml"} & set(members):
+                raise ValueError("This is a zip archive. Unpack the table first.")
+            return WorkbookSource(path, options, wanted)
+        raise ValueError("The file is damaged or incomplete.")
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        return WorkbookSource(path, options, wanted)
+    return DelimitedSource(path, options, wanted, zipped=start.startswith(b"\x1f\x8b"))
+
+
+class Table:
+    """An open table. `columns` are the names that its frames will have."""
+
+    def __init__(
+        self, label: str, source: Source, options: ReadOptions, wanted: Mapping[str, Wanted] | None
+    ) -> None:
+        self.label, self.source, self.options = label, source, options
+        self.row_count = source.row_count
+        names = source.names
+        chosen = naming.find_all(options.columns, names) if options.columns else names
+        excluded = set(naming.find_all(options.exclude, names))
+        chosen = [name for name in chosen if name not in excluded]
+        if not chosen:
+            raise ValueError("No column is left to read.")
+        self.kinds = {naming.find(name, names): kind for name, kind in options.kinds.items()}
+        self._wanted = {n: _DECLARED[kind] for n, kind in self.kinds.items() if kind in _DECLARED}
+        self._carried: set[str] = set()
+        found: dict[str, str] = {}
+        if wanted is not None:
+            found = _find_wanted(wanted, chosen, source.named)
+            self._wanted = {
+                n: wanted[name] for name, n in found.items() if not wanted[name].optional
+            }
+            self._carried = set(chosen) - set(self._wanted)
+        elif not (source.named or source.typed or options.header is False):
+            announce_once(
+                f"{label} has no header, so its columns are column_1, column_2 and so on."
+            )
+        renamed = {name: asked for asked, name in found.items()}
+        self._names = {name: renamed.get(name, name) for name in chosen}
+        self.columns = list(self._names.values())
+
+    def collect(self) -> pl.DataFrame:
+        """The whole table, with each column's type judged from all of its cells."""
+        with _naming_file(self.label):
+            batches = list(self._cells())
+            if mixed := [n for n in self._floats if len({b.cells[n].dtype for b in batches}) > 1]:
+                as_text = pl.selectors.by_name(mixed).cast(pl.String)
+                batches = [Batch(b.cells.with_columns(as_text), b.rows) for b in batches]
+            whole = Batch(*(pl.concat(parts) for parts in zip(*batches, strict=True)))
+            survey = Survey(whole, self.source, self.options, whole=True)
+            names = [name for name in self._names if name not in self._carried]
+            return self._read(whole, {n: survey.reader(n, self._wanted.get(n)) for n in names})
+
+    def batches(self, type_carried: bool = False) -> Iterator[Batch]:
+        """Visit the rows in memory that does not grow with their number.
+
+        With `type_carried`, a carried column of text becomes numbers or dates if all of it can.
+        """
+        with _naming_file(self.label):
+            cells = self._cells()
+            first = list(islice(cells, 2))
+            readers = self._choose_readers(first[0], whole=len(first) == 1)
+            if type_carried and not self.source.typed:
+                readers |= self._carried_readers(first[0], whole=len(first) == 1)
+            while (batch := first.pop(0) if first else next(cells, None)) is not None:
+                yield Batch(self._read(batch, readers), batch.rows)
+
+    def scan(self) -> pl.LazyFrame:
+        """The table as a lazy frame, which can be run any number of times while it is open."""
+        schema = next(self.batches()).cells.schema
+
+        def produce(
+            columns: list[str] | None, keep: pl.Expr | None, limit: int | None, _: int | None
+        ) -> Iterator[pl.DataFrame]:
+            for frame, _rows in self.batches():
+                if limit is not None:
+                    if limit <= 0:
+                        return
+                    frame, limit = frame.head(limit), limit - frame.height
+                frame = frame if keep is None else frame.filter(keep)
+                yield frame if columns is None else frame[columns]
+
+        return pl.io.plugins.register_io_source(produce, schema=schema)
+
+    @cached_property
+    def _floats(self) -> list[str]:
+        return [
+            name
+            for name in plain_floats(self.source.preview(), self.options)
+            if name not in self._carried
+            and self._wanted.get(name, Wanted("number")).type == "number"
+        ]
+
+    def _cells(self) -> Iterator[Batch]:
+        empty = True
+        for batch in self.source.batches(self._floats):
+            if batch.cells.height:
+                empty = False
+                yield batch
+        if empty:
+            raise ValueError("The table has no rows of data.")
+
+    def _choose_readers(self, first: Batch, whole: bool) -> dict[str, Reader]:
+        """Judge each column by the first batch that settles it."""
+        readers: dict[str, Reader] = {}
+        pending = [name for name in self._names if name not in self._carried]
+        doubts: dict[str, ValueError] = {}
+        for batch in chain([first], () if whole else islice(self._cells(), 1, None)):
+            survey = Survey(batch, self.source, self.options, whole)
+            for name in pending.copy():
+                try:
+                    reader = survey.reader(name, self._wanted.get(name))
+                except AmbiguousDateError as doubt:
+                    doubts.setdefault(name, doubt)
+                    continue
+                readers[name] = reader
+                if survey.settles(name):
+                    pending.remove(name)
+                    doubts.pop(name, None)
+            if not pending:
+                break
+        if doubts:
+            raise next(iter(doubts.values()))
+        return readers
+
+    def _carried_readers(self, first: Batch, whole: bool) -> dict[str, Reader]:
+        survey = Survey(first, self.source, self.options, whole)
+        readers: dict[str, Reader] = {}
+        for name in self._carried:
+            with suppress(ValueError):
+                if isinstance(reader := survey.reader(name, None), Values):
+                    readers[name] = reader
+        for batch in [first] if whole or not readers else self._cells():
+            for name, reader in list(readers.items()):
+                try:
+                    reader(batch.cells[name], batch.rows)
+                except ValueError:
+                    del readers[name]
+                else:
+                    if numbers.holds_codes(batch.cells[name]):
+                        del readers[name]
+        return readers
+
+    def _read(self, batch: Batch, readers: Mapping[str, Reader]) -> pl.DataFrame:
+        cells, rows = batch
+        return pl.DataFrame(
+            {
+                new: readers[name](cells[name], rows) if name in readers else cells[name]
+                for name, new in self._names.items()
+            }
+        )
+
+
+def _find_wanted(wanted: Mapping[str, Wanted], names: list[str], named: bool) -> dict[str, str]:
+    found = naming.match(wanted, names)
+    needed = [name for name, column in wanted.items() if not column.optional]
+    missing = [name for name in needed if name not in found]
+    if not missing:
+        return found
+    if not named or (set(wanted) == set(naming.numbered(len(wanted))) and not found):
+        for order in (list(wanted), needed):
+            if len(order) == len(names):
+                return dict(zip(order, names, strict=True))
+    if not named:
+        raise ValueError(
+            f"The table has {len(names)} columns and no header, and the model needs "
+            f"{len(needed)}: {naming.listed(needed)}. Add a header or choose with --columns."
+        )
+    raise ValueError(f"The model needs columns that are missing here: {naming.listed(missing)}.")

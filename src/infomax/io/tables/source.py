@@ -1,0 +1,79 @@
+"""What every file format gives the table reader."""
+
+import zipfile
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from infomax.io.tables.names import listed, match
+
+MAX_COLUMNS = 20_000
+MAX_UNPACKED_BYTES = 2**31
+BATCH_CELLS = 2**21
+
+
+class Batch(NamedTuple):
+    """Consecutive rows, with the numbers that a spreadsheet would show beside them."""
+
+    cells: pl.DataFrame
+    rows: pl.Series
+
+    @classmethod
+    def starting_at(cls, first_row: int, cells: pl.DataFrame) -> "Batch":
+        return cls(cells, pl.int_range(first_row, first_row + cells.height, eager=True))
+
+    def filter(self, keep: pl.Series) -> "Batch":
+        return self if keep.all() else Batch(self.cells.filter(keep), self.rows.filter(keep))
+
+
+class Source(ABC):
+    """The cells of a table, before text is read as numbers or dates."""
+
+    names: list[str]
+    named = True  # False: the names are only places.
+    typed = False  # Whether the format stores each column's type.
+    separator: str | None = None
+    row_count: int | None = None
+
+    @abstractmethod
+    def batches(self, floats: Collection[str] = ()) -> Iterator[Batch]:
+        """Visit the rows. Columns in `floats` may come already parsed, where that is quicker."""
+
+    def preview(self) -> pl.DataFrame | None:
+        """The first rows as text, from a source that can parse floats."""
+        return None
+
+
+def check_width(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise ValueError(
+            f"The table has {count:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Each row should be one sample."
+        )
+
+
+def batch_rows(width: int) -> int:
+    return max(256, BATCH_CELLS // max(width, 8))
+
+
+def check_unpacked_size(archive: Path) -> None:
+    """Workbooks and .npz files are read whole, so a small file must not unpack without bound."""
+    with zipfile.ZipFile(archive) as opened:
+        size = sum(member.file_size for member in opened.infolist())
+    if size > MAX_UNPACKED_BYTES:
+        raise ValueError(
+            f"The file unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB. "
+            "Save it as Parquet, CSV or npy, which have no limit."
+        )
+
+
+def choose_part(asked: str, names: Sequence[str], noun: str) -> str:
+    """A sheet or array, by its name or its number from 1."""
+    if found := match([asked], names):
+        return found[asked]
+    if asked.isdecimal() and 1 <= int(asked) <= len(names):
+        return names[int(asked) - 1]
+    raise ValueError(f"There is no {noun} {asked!r}. The file has {listed(names)}.")
