@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dgejsv
 
 from infomax.aliases import Array
 from infomax.blocks import Rows
@@ -20,6 +21,7 @@ class Moments:
 
     `scatter` is the sum of the centred rows' outer products. `step` is the typical gap between
     the values that each column can hold: 1 for whole numbers, about 1e-7 of a value in float32.
+    A `count` of 0 means that the covariance was given, not measured; `scatter` then holds it.
     """
 
     count: int
@@ -63,6 +65,26 @@ def measure_moments(rows: Rows) -> Moments:
     return Moments(rows.n_rows, origin + shift, scatter, _grid_step(pilot))
 
 
+def check_spikes(rows: Rows, moments: Moments) -> None:
+    """Refuse a row so far out that the other rows' covariance is lost in rounding beside it."""
+    pilot = np.sort(rows.sample(_PILOT_ROWS, np.random.default_rng(0)).astype(np.float64), axis=0)
+    usual = pilot[len(pilot) * 9 // 10] - pilot[len(pilot) // 10]
+    spread = np.sqrt(np.maximum(np.diag(moments.covariance), 0))
+    swamped = np.flatnonzero((usual > 0) & (spread > 1e5 * usual))
+    if len(swamped) < 2:
+        return
+    correlations = (moments.covariance[swamped] / spread[swamped, None])[:, swamped]
+    if np.linalg.eigvalsh(correlations / spread[swamped])[0] > 1e-11:
+        return
+    centre, unit = pilot[len(pilot) // 2, swamped], usual[swamped]
+    distances = rows.map(lambda block: np.abs((block[:, swamped] - centre) / unit).max(axis=1))
+    distances = np.asarray(distances.collect())
+    raise ValueError(
+        f"Row {distances.argmax()} (counting from 0) lies {distances.max():.0e} times the usual "
+        "range away, which drowns the covariance of the others. Correct it or drop it."
+    )
+
+
 def _grid_step(values: Array) -> Array:
     """The median worth of the last binary digit in use, by column; 0 for a column of zeros.
 
@@ -82,12 +104,13 @@ class Span:
     """The directions in which data vary: the eigenvectors of their correlation matrix.
 
     `scale` (columns) holds standard deviations, and 0 for a flat column. `variances` (rank) fall,
-    and `axes` (columns x rank) are orthonormal.
+    and `axes` (columns x rank) are orthonormal. A variance under `floor` is lost in the arithmetic.
     """
 
     scale: Array
     variances: Array
     axes: Array
+    floor: float = 0.0
 
     @property
     def rank(self) -> int:
@@ -109,8 +132,7 @@ class Span:
 
         `rotation[:k] @ whitener` and `generator @ rotation[:k].T` keep the k largest.
         """
-        largest_first = np.argsort(-self.scale)  # The order in which an SVD copes with mixed units.
-        return np.linalg.svd(self.generator[largest_first], full_matrices=False)[2]
+        return graded_svd(self.generator)[2]
 
     def describe_loss(self, label: Callable[[int], str] = str) -> str:
         """A sentence naming the columns that lower the rank; empty at full rank."""
@@ -135,11 +157,12 @@ class Span:
         return f"The {n_columns} columns have rank {self.rank}: {listed}."
 
 
-def find_span(moments: Moments, *, digitised: bool = False) -> Span:
+def find_span(moments: Moments, *, digitised: bool = False, common_unit: bool = False) -> Span:
     """The directions whose variance is more than rounding error, whatever each column's unit.
 
     Whole numbers are taken as exact, as counts are. With `digitised` they are rounded readings, and
-    a lone direction that holds nothing but that rounding is dropped too.
+    a lone direction that holds nothing but that rounding is dropped too. With `common_unit`, all
+    columns share one scale, so the axes are principal ones, but small columns may be lost.
     """
     covariance = moments.covariance
     scale = np.sqrt(np.maximum(np.diag(covariance), 0))
@@ -147,21 +170,41 @@ def find_span(moments: Moments, *, digitised: bool = False) -> Span:
     scale = np.where(live, scale, 0.0)
     if not live.any():
         return Span(scale, np.zeros(0), np.zeros((len(scale), 0)))
-    spread, step = scale[live], moments.step[live]
+    # A column that takes few values is a code or a count, not a rounded measurement.
+    step = np.where(scale > 4 * moments.step, moments.step, 0.0)[live]
+    if common_unit:
+        scale = live * scale.max()
+    spread = scale[live]
     variances, vectors = np.linalg.eigh(covariance[np.ix_(live, live)] / np.outer(spread, spread))
     variances, vectors = variances[::-1], vectors[:, ::-1]
 
-    # A column that takes few values is a code or a count, not a rounded measurement.
-    rounding = np.where(spread > 4 * step, (step / spread) ** 2 / 12, 0.0)
+    floor = max(len(spread), 16) * EPSILON * variances[0]
+    if moments.count == 0:
+        floor = max(floor, _entry_precision(covariance) * np.sqrt(len(spread)))
+        if variances[-1] < -10 * floor:
+            raise ValueError(
+                "This is not a covariance matrix: it gives some direction a negative variance "
+                f"({variances[-1] / variances[0]:.2g} of the largest). If it was rounded, "
+                "compute it again in float64."
+            )
+
     # Arithmetic across channels, such as an average reference, piles up floating-point errors.
     allowance = np.where(step == 1, 1.5 * digitised, 16.0 * len(spread))
-    noise = (rounding * allowance) @ vectors**2
-    rank = int(np.sum(variances > max(len(spread), 16) * EPSILON * variances[0]))
-    rank = min(_above_noise(variances[:rank], noise[:rank]), max(moments.count - 1, 1))
+    noise = ((step / spread) ** 2 / 12 * allowance) @ vectors**2
+    rank = int(np.sum(variances > floor))
+    rank = _above_noise(variances[:rank], noise[:rank])
+    if moments.count:
+        rank = min(rank, moments.count - 1)
 
     axes = np.zeros((len(scale), rank))
     axes[live] = vectors[:, :rank]
-    return Span(scale, variances[:rank], axes * leading_signs(axes.T))
+    return Span(scale, variances[:rank], axes * leading_signs(axes.T), floor)
+
+
+def _entry_precision(matrix: Array) -> float:
+    with np.errstate(over="ignore"):
+        single = np.array_equal(matrix.astype(np.float32), matrix)
+    return float(np.finfo(np.float32).eps) if single else EPSILON
 
 
 def _above_noise(variances: Array, noise: Array) -> int:
@@ -176,3 +219,12 @@ def leading_signs(vectors: Array) -> Array:
     size = np.abs(vectors)
     first = np.argmax(size >= size.max(axis=1, keepdims=True) * (1 - 1e-6), axis=1)
     return np.where(vectors[np.arange(len(vectors)), first] < 0, -1.0, 1.0)
+
+
+def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
+    """The thin SVD of a tall matrix, accurate even if its rows differ vastly in size."""
+    sizes = np.abs(matrix).max(axis=1)
+    if sizes[sizes > 0].min() > 1e-4 * sizes.max():
+        return np.linalg.svd(matrix, full_matrices=False)
+    values, left, right, work, _, _ = dgejsv(matrix, joba=2, jobp=1)  # Jacobi, with row pivoting.
+    return left, values * work[0] / work[1], right.T

@@ -23,6 +23,7 @@ class LinearFilter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     components_: Array
     mixing_: Array
     mean_: Array
+    n_features_in_: int
 
     @threaded
     def transform(self, X: Any) -> Any:
@@ -41,7 +42,7 @@ class LinearFilter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         names = self.get_feature_names_out()
         if set(names) <= set(getattr(X, "columns", ())):
             X = select_columns(X, names)
-        codes = _Codes()
+        codes = ColumnRecord()
         rows = check_rows(codes, X, reset=True)
         if codes.n_features_in_ != len(names):
             raise ValueError(
@@ -63,10 +64,14 @@ class LinearFilter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return tags
 
 
-class _Codes(BaseEstimator):
-    """Takes the record of columns that checking a code would otherwise leave on the filter."""
+class ColumnRecord(BaseEstimator):
+    """Stands in for a filter while columns other than those of its fitted input are checked."""
 
     n_features_in_: int
+
+    def fit(self, X: Any, y: Any = None) -> "ColumnRecord":
+        check_rows(self, X, reset=True)
+        return self
 
 
 def affine(

@@ -1,0 +1,114 @@
+"""Filters that depend on their data only through its mean and covariance."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from infomax.aliases import Array
+from infomax.blocks import Rows
+from infomax.filters.covariance import Moments, check_spikes, measure_moments
+from infomax.filters.linear import ColumnRecord, LinearFilter
+from infomax.inputs import check_numbers, check_rows, column_label
+from infomax.parallel import threaded
+
+MAX_COLUMNS = 16_384
+
+
+class SecondOrderFilter(LinearFilter):
+    """Learns from rows, a stream or a covariance. A subclass turns `Moments` into the filter."""
+
+    moments_: Moments
+
+    def _check_parameters(self) -> None:
+        raise NotImplementedError
+
+    def _solve(self, moments: Moments) -> None:
+        """Set `components_`, `mixing_` and whatever else the subclass declares."""
+        raise NotImplementedError
+
+    @threaded
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from rows, in one pass."""
+        rows = self._check_rows(X, reset=True, min_rows=2)
+        moments = measure_moments(rows)
+        check_spikes(rows, moments)
+        return self._learn(moments)
+
+    @threaded
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add rows to those seen so far. The result is that of `fit` on them all.
+
+        There is no filter until two rows have differed.
+        """
+        first = not hasattr(self, "moments_")
+        if not first and self.moments_.count == 0:
+            raise ValueError(
+                "This filter came from a covariance matrix, so rows cannot be added. Use fit."
+            )
+        moments = measure_moments(self._check_rows(X, reset=first, min_rows=1))
+        if not first:
+            moments = self.moments_.merge(moments)
+        if moments.scatter.any():
+            return self._learn(moments)
+        self.moments_ = moments
+        return self
+
+    @threaded
+    def fit_covariance(self, covariance: Any, mean: Any = None) -> Self:
+        """Learn from a covariance matrix (columns x columns). `mean` is zero by default."""
+        self._forget()
+        matrix = check_numbers(self, covariance, reset=True).astype(np.float64)
+        self._check_parameters()
+        self._check_covariance(matrix)
+        size = len(matrix)
+        centre = np.zeros(size) if mean is None else np.array(mean, dtype=np.float64)
+        if centre.shape != (size,) or not np.isfinite(centre).all():
+            raise ValueError(f"mean must hold {size} finite numbers, one for each column.")
+        return self._learn(Moments(0, centre, (matrix + matrix.T) / 2, np.zeros(size)))
+
+    def _check_rows(self, X: Any, *, reset: bool, min_rows: int) -> Rows:
+        if reset:
+            self._forget()
+        owner = self if reset or self.__sklearn_is_fitted__() else self._columns()
+        rows = check_rows(owner, X, reset=reset, min_rows=min_rows)
+        if self.n_features_in_ > MAX_COLUMNS:
+            raise ValueError(
+                f"There are {self.n_features_in_:,} columns, and the limit for a covariance matrix "
+                f"is {MAX_COLUMNS:,}. Check that rows are samples, or cut images into patches."
+            )
+        self._check_parameters()
+        return rows
+
+    def _columns(self) -> ColumnRecord:
+        """A stream's columns are known even while it has given no filter."""
+        columns = ColumnRecord()
+        names = {"n_features_in_", "feature_names_in_"} & vars(self).keys()
+        vars(columns).update({name: vars(self)[name] for name in names})
+        return columns
+
+    def _check_covariance(self, matrix: Array) -> None:
+        if matrix.shape[0] != matrix.shape[1]:
+            raise ValueError(f"A covariance is square, not {matrix.shape}. For rows, use fit.")
+        impossible = (np.diag(matrix) <= 0) & matrix.any(axis=0)
+        if len(negative := np.flatnonzero(impossible)):
+            raise ValueError(
+                f"Column {column_label(self, negative[0])} has a negative variance, or has none "
+                "and yet covaries. For rows, use fit."
+            )
+        spread = np.sqrt(np.diag(matrix))
+        if len(faults := np.argwhere(np.abs(matrix - matrix.T) > 1e-5 * np.outer(spread, spread))):
+            row, column = faults[0]
+            raise ValueError(
+                f"A covariance is symmetric, but entries ({row}, {column}) and ({column}, {row}) "
+                "differ. For rows, use fit."
+            )
+
+    def _forget(self) -> None:
+        for name in ("moments_", "components_"):
+            vars(self).pop(name, None)
+
+    def _learn(self, moments: Moments) -> Self:
+        self._forget()  # A refusal must not leave the filter of other data in place.
+        self.moments_, self.mean_ = moments, moments.mean
+        self._solve(moments)
+        return self
