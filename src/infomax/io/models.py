@@ -1,13 +1,17 @@
 """Model files: one .npz of arrays with a JSON header, and no pickle."""
 
 import dataclasses
+import functools
 import json
 import math
+import struct
 import zipfile
 import zlib
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from tokenize import TokenError
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -20,15 +24,19 @@ from infomax.state import RECORDS, declared_state
 
 FORMAT = 1
 MAX_BYTES = 2**32
+MAX_HEADER_BYTES = 2**26
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    struct.error,
+    ArithmeticError,
     AttributeError,
     EOFError,
     LookupError,
     OSError,
     RuntimeError,
     SyntaxError,
+    TokenError,
     TypeError,
     ValueError,
 )
@@ -46,6 +54,8 @@ def save(model: BaseEstimator, path: str | PathLike[str]) -> None:
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
         raise ValueError(f"This model is larger than the limit of {MAX_BYTES >> 30} GiB a file.")
+    if arrays["header"].nbytes > MAX_HEADER_BYTES:
+        raise ValueError(f"This model's text exceeds the limit of {MAX_HEADER_BYTES >> 20} MiB.")
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, **arrays)
 
@@ -69,6 +79,8 @@ def _read_model(archive: zipfile.ZipFile) -> BaseEstimator:
         raise _RefusedError("is not an infomax model file")
     if sum(member.file_size for member in archive.infolist()) > MAX_BYTES * 1.01:
         raise _RefusedError(f"unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
+    if archive.getinfo("header.npy").file_size > MAX_HEADER_BYTES * 1.01:
+        raise _RefusedError(f"has a header larger than the limit of {MAX_HEADER_BYTES >> 20} MiB")
     header = json.loads(_read_array(archive, "header").tobytes())
     if header.get("library") != "infomax":
         raise _RefusedError("is not an infomax model file")
@@ -76,7 +88,8 @@ def _read_model(archive: zipfile.ZipFile) -> BaseEstimator:
         raise _RefusedError(
             f"has format {header['format']}, and this release reads up to {FORMAT}. Upgrade infomax"
         )
-    model = _unpack(header["model"], archive)
+    # Each array is read once, however often the header names it.
+    model = _unpack(header["model"], functools.cache(functools.partial(_read_array, archive)))
     check_is_fitted(model)
     return model
 
@@ -134,35 +147,36 @@ def _pack(value: Any, arrays: dict[str, Array]) -> Any:
             parameters = value.get_params(deep=False)
             return {"class": name, "parameters": pack_each(parameters), "state": pack_each(state)}
         case _ if RECORDS.get(name) is type(value):
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            declared = dataclasses.fields(cast(Any, value))
+            fields = {field.name: getattr(value, field.name) for field in declared}
             return {"record": name, "fields": pack_each(fields)}
     raise TypeError(f"A model file holds only infomax estimators and plain values, not a {name}.")
 
 
-def _unpack(packed: Any, archive: zipfile.ZipFile) -> Any:
+def _unpack(packed: Any, read_array: Callable[[str], Array]) -> Any:
     def unpack_each(pairs: list[list[Any]]) -> dict[Any, Any]:
-        return {_unpack(key, archive): _unpack(item, archive) for key, item in pairs}
+        return {_unpack(key, read_array): _unpack(item, read_array) for key, item in pairs}
 
     match packed:
         case list():
-            return [_unpack(item, archive) for item in packed]
+            return [_unpack(item, read_array) for item in packed]
         case {"tuple": items}:
-            return tuple(_unpack(items, archive))
+            return tuple(_unpack(items, read_array))
         case {"dict": pairs}:
             return unpack_each(pairs)
         case {"objects": items}:
-            return np.array(_unpack(items, archive), dtype=object)
+            return np.array(_unpack(items, read_array), dtype=object)
         case {"array": key}:
-            return _read_array(archive, key)
+            return read_array(key)
         case {"generator": state}:
-            state = _unpack(state, archive)
+            state = _unpack(state, read_array)
             kinds = {kind.__name__: kind for kind in np.random.BitGenerator.__subclasses__()}
             bits = kinds[state["bit_generator"]]()
             bits.state = state
             return np.random.Generator(bits)
         case {"random_state": state}:
             legacy = np.random.RandomState()
-            legacy.set_state(_unpack(state, archive))
+            legacy.set_state(_unpack(state, read_array))
             return legacy
         case {"record": name, "fields": fields}:
             return RECORDS[name](**unpack_each(fields))

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from infomax.aliases import Array
-from infomax.io.tables.names import listed, numbered
+from infomax.io.tables.names import distinct, listed, numbered
 from infomax.io.tables.source import (
     Batch,
     Source,
@@ -34,7 +34,7 @@ class ParquetSource(Source):
         files = _data_files(path) if path.is_dir() else [path]
         with _parquet_errors():
             self.scan = pl.scan_parquet(files, glob=False, hive_partitioning=path.is_dir())
-            self.names = self.scan.collect_schema().names()
+            self.names = distinct(self.scan.collect_schema().names())
             self.row_count = self.scan.select(pl.len()).collect().item()
         check_width(len(self.names))
 
@@ -42,6 +42,7 @@ class ParquetSource(Source):
         first_row = 1
         with _parquet_errors():
             for cells in self.scan.collect_batches(chunk_size=batch_rows(len(self.names))):
+                cells.columns = self.names
                 yield Batch.starting_at(first_row, cells)
                 first_row += cells.height
 

@@ -1,6 +1,5 @@
 """Deciding what a column of text holds, and reading it as that or naming the cell at fault."""
 
-import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,10 +8,12 @@ from functools import cached_property
 import polars as pl
 
 from infomax.io.tables import dates, numbers
-from infomax.io.tables.blanks import NUMBER_BLANKS, TEXT_BLANKS
-from infomax.io.tables.names import folded, quoted
+from infomax.io.tables.blanks import NUMBER_BLANKS, TEXT_BLANKS, without_blanks
+from infomax.io.tables.labels import Labels, find_labels
+from infomax.io.tables.names import quoted
 from infomax.io.tables.options import ReadOptions, Wanted
 from infomax.io.tables.source import Batch, Source
+from infomax.io.tables.typed import as_text, read_typed
 
 # A column's cells and their row numbers -> the column's values.
 Reader = Callable[[pl.Series, pl.Series], pl.Series]
@@ -35,7 +36,7 @@ class Values:
             return read_typed(cells if cells.dtype.is_numeric() else cells.cast(pl.Int8), rows)
         if self.type == "date" and cells.dtype in (pl.Date, pl.Datetime):
             return cells
-        text = _without_blanks(as_text(cells), self.blanks)
+        text = without_blanks(as_text(cells), self.blanks)
         if self.type == "number":
             values = numbers.parse_numbers(text, self.convention)
         elif self.type == "date":
@@ -56,78 +57,6 @@ class Values:
                 f"; if the column holds labels, give --kind {shlex.quote(text.name + '=category')}"
             )
         return ValueError(f"{_cell(text, rows, at)} is not {_NOUNS[self.type]}. {advice}.")
-
-
-@dataclass(frozen=True)
-class Labels:
-    """Reads a column as text, spelt as in `known` where only the case or a ".0" differs."""
-
-    blanks: frozenset[str]
-    known: tuple[str, ...] = ()
-
-    def __call__(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
-        text = as_text(cells)
-        tidied = text.str.strip_chars()
-        if tidied.str.contains(r"[^\x00-\x7f]").any():
-            tidied = tidied.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
-        if self.known:
-            tidied = text.zip_with(text.is_in(self.known).fill_null(False), tidied)
-        tidied = _blanked(tidied, self.blanks.difference(self.known))
-        if not self.known:
-            return tidied
-        strange = tidied.filter(~tidied.is_in(self.known)).unique()
-        spelt = {label: self._spellings.get(_label_key(label)) for label in strange}
-        return tidied.replace({label: known for label, known in spelt.items() if known})
-
-    @cached_property
-    def _spellings(self) -> dict[str, str | None]:
-        spellings: dict[str, str | None] = {}
-        for label in self.known:
-            key = _label_key(label)
-            spellings[key] = None if key in spellings else label
-        return spellings
-
-
-def _label_key(label: str) -> str:
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", folded(label))
-
-
-def read_typed(cells: pl.Series, rows: pl.Series) -> pl.Series:
-    """A column that has its type already, in one of the types that models take."""
-    if cells.dtype.is_float():
-        if cells.is_finite().all():
-            return cells
-        if len(infinite := cells.is_infinite().arg_true()):
-            raise ValueError(
-                f"Row {rows[infinite[0]]}, column {quoted(cells.name)}: the value is infinite. "
-                "Correct it or leave it blank."
-            )
-        return cells.fill_nan(None)
-    if cells.dtype.is_decimal():
-        return cells.cast(pl.Float64)
-    if cells.dtype == pl.Duration:
-        return cells.dt.total_seconds(fractional=True)
-    if cells.dtype.is_integer() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
-        return cells
-    return as_text(cells)
-
-
-def as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
-        raise ValueError(
-            f"Column {quoted(cells.name)} holds {cells.dtype}, which cannot be read as text or "
-            "numbers. Leave it out with --exclude."
-        )
-    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
-
-
-def _blanked(text: pl.Series, blanks: frozenset[str]) -> pl.Series:
-    blank = text.is_in(list(blanks)).fill_null(False)
-    return text.set(blank, None) if blank.any() else text
-
-
-def _without_blanks(text: pl.Series, blanks: frozenset[str]) -> pl.Series:
-    return _blanked(text.str.strip_chars(), blanks)
 
 
 def plain_floats(preview: pl.DataFrame | None, options: ReadOptions) -> list[str]:
@@ -153,15 +82,17 @@ class Survey:
     def reader(self, name: str, wanted: Wanted | None) -> Reader:
         cells = self.batch.cells[name]
         if wanted and wanted.type == "text":
-            return self._labels(cells, wanted.labels)
+            if wanted.labels:
+                return Labels(self.text_blanks, wanted.labels)
+            return find_labels(cells, self.text_blanks, merge=False)
         if cells.dtype != pl.String and not wanted:
             return read_typed
         text = pl.Series(name, dtype=pl.String)
         if cells.dtype == pl.String:
-            text = _without_blanks(cells, self.value_blanks)
+            text = without_blanks(cells, self.value_blanks)
         type_ = wanted.type if wanted else self._infer(text)
         if type_ == "text":
-            return self._labels(cells, ())
+            return find_labels(cells, self.text_blanks, merge=not self.source.typed)
         if type_ == "number":
             convention = self._decimal_mark(text)
             whole = self.whole and text.count() and _are_whole_numbers(text)
@@ -175,29 +106,24 @@ class Survey:
             convention, dtype = "", pl.Boolean()
         return Values(type_, dtype, convention, self.value_blanks, inferred=not wanted)
 
-    def settles(self, name: str) -> bool:
+    def settles(self, name: str, reader: Reader) -> bool:
         """Whether the batch shows enough of a column to judge the later ones by."""
         cells = self.batch.cells[name]
-        if self.whole or cells.dtype != pl.String:
+        if self.whole or cells.dtype != pl.String or not isinstance(reader, Values):
             return True
-        text = _without_blanks(cells, self.value_blanks)
-        if text.head(100).str.contains(r"^\d\d?[-/]\d\d?[-/]\d").any():
-            return bool(self.options.date_order) or len(self._proved(dates.date_orders)) == 1
-        return text.count() > 0
-
-    def _labels(self, cells: pl.Series, known: tuple[str, ...]) -> Labels:
-        blanks = self.text_blanks
-        if not known and not self.options.blanks and cells.dtype == pl.String:
-            # Beside EU or ZA, NA is North America or Namibia.
-            others = _without_blanks(cells.unique(), blanks)
-            if others.str.contains("^[A-Z]{2,5}$").all() and (others.str.len_bytes() == 2).any():
-                blanks = blanks if "NO" in others and len(others) < 4 else blanks - {"NA"}
-        return Labels(blanks, known)
+        text = without_blanks(cells, self.value_blanks)
+        if not text.count():
+            return False
+        if reader.type == "date" and text.str.contains(r"^\d\d?[-/]\d").any():
+            return bool(self.options.date_order or self._proved(dates.date_orders))
+        if reader.type == "number" and self.source.separator != ",":
+            return bool(self.options.decimal or self._marks_elsewhere)
+        return True
 
     def _infer(self, text: pl.Series) -> str:
         cells = text.drop_nulls()
         if not len(cells):
-            marks = _without_blanks(self.batch.cells[text.name], self.text_blanks)
+            marks = without_blanks(self.batch.cells[text.name], self.text_blanks)
             return "text" if marks.count() else "number"
         if cells.cast(pl.Float64, strict=False).count() == len(cells):
             return "text" if numbers.holds_codes(cells) else "number"
@@ -209,8 +135,7 @@ class Survey:
             return "text"
         if dates.look_like_dates(distinct) or dates.look_like_dates(cells):
             return "date"
-        numeric = numbers.parse_numbers(distinct, ".").is_not_null()
-        numeric |= numbers.parse_numbers(distinct, ",").is_not_null()
+        numeric = numbers.are_numbers(distinct)
         if 2 * numeric.sum() > len(distinct) or 2 * counts["count"].filter(numeric).sum() > len(
             cells
         ):
@@ -235,7 +160,7 @@ class Survey:
         ).arg_true()
         if not len(doubt):
             return "."
-        raise ValueError(
+        raise AmbiguityError(
             f"{_cell(text, self.batch.rows, doubt[0])} "
             "could have a decimal mark or a thousands separator. Give --decimal . or --decimal ,"
         )
@@ -258,7 +183,7 @@ class Survey:
             return dates.ORDERS[0]
         if len(orders := self._proved(dates.date_orders)) == 1:
             return orders.pop()
-        raise AmbiguousDateError(
+        raise AmbiguityError(
             f"{_cell(text, self.batch.rows, doubt[0])} "
             "could have the day or the month first. Give --date-order day-first or month-first."
         )
@@ -270,8 +195,8 @@ class Survey:
         return {choice for choices in found if len(choices) == 1 for choice in choices}
 
 
-class AmbiguousDateError(ValueError):
-    """Later rows may still show which of day and month comes first."""
+class AmbiguityError(ValueError):
+    """A cell can be read in two ways. Later rows may still show which is meant."""
 
 
 def _are_whole_numbers(text: pl.Series) -> bool:

@@ -178,7 +178,7 @@ def _rest_of_row(file: io.TextIOBase, chunk: str) -> str:
 
 def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        lines = (line.replace("\t", " ").removeprefix("# ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 

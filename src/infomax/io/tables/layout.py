@@ -108,12 +108,7 @@ class _Grid:
 
     def row_naming(self, expected: Collection[str]) -> int | None:
         names = set(map(folded, expected))
-        hits = [
-            len(
-                names & {folded(cell).removeprefix("# ") for cell in row} | names & {folded(row[0])}
-            )
-            for row in self.rows[:_TITLE_ROWS]
-        ]
+        hits = [len(names & set(map(folded, row))) for row in self.rows[:_TITLE_ROWS]]
         return hits.index(max(hits)) if 2 * max(hits) > len(names) else None
 
     def first_table_row(self, may_have_header: bool) -> int:
@@ -138,7 +133,7 @@ class _Grid:
         row, below = self.rows[number], self.rows[number + 1 :]
         values = [row[place] for place in sorted(self.values[number] & self.value_columns)]
         if headings := self.headings[number]:
-            return len(headings) >= len(values) or all(cell.isdigit() for cell in values)
+            return len(headings) > len(values) or all(cell.isdigit() for cell in values)
         if values:
             return _counts_columns(values, below)
         if expected and all(re.fullmatch(r"column_\d+", name) for name in expected):

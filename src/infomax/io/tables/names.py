@@ -1,6 +1,7 @@
 """Column names: tidying those in a file, and finding those that a user or a model asks for."""
 
 import difflib
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,7 +12,8 @@ def tidy(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    return tidy(text).casefold()
+    """What is left of a name without its case and the marks between its words."""
+    return tidy(text.replace("_", " ").removeprefix("# ")).casefold()
 
 
 def numbered(count: int) -> list[str]:
@@ -21,6 +23,8 @@ def numbered(count: int) -> list[str]:
 
 def distinct(names: Sequence[str]) -> list[str]:
     """Number the blank names by their place, and the repeats of a name from 2."""
+    # Polars would take * and ^...$ for patterns that match other columns.
+    names = [name + "_" if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL) else name for name in names]
     taken, uses, result = set(names), Counter[str](), []
     for given, default in zip(names, numbered(len(names)), strict=True):
         name = stem = given or default

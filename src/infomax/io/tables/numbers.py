@@ -34,6 +34,12 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
     )
 
 
+def are_numbers(text: pl.Series) -> pl.Series:
+    """Which cells are numbers under either decimal mark and in any currency."""
+    text = text.str.replace(_SYMBOL, "$$")
+    return parse_numbers(text, ".").is_not_null() | parse_numbers(text, ",").is_not_null()
+
+
 def _bare(text: pl.Series) -> pl.Series:
     """Take off the column's currency or percent sign, and bring a minus sign to the front."""
     symbols = text.str.extract(f"({_SYMBOL})").drop_nulls()

@@ -16,7 +16,7 @@ import polars as pl
 from infomax.io.tables import names as naming
 from infomax.io.tables import numbers
 from infomax.io.tables.binary import ParquetSource, npy_source, npz_source
-from infomax.io.tables.columns import AmbiguousDateError, Reader, Survey, Values, plain_floats
+from infomax.io.tables.columns import AmbiguityError, Reader, Survey, Values, plain_floats
 from infomax.io.tables.delimited import DelimitedSource
 from infomax.io.tables.options import ReadOptions, Wanted
 from infomax.io.tables.source import Batch, Source
@@ -216,11 +216,11 @@ class Table:
             for name in pending.copy():
                 try:
                     reader = survey.reader(name, self._wanted.get(name))
-                except AmbiguousDateError as doubt:
+                except AmbiguityError as doubt:
                     doubts.setdefault(name, doubt)
                     continue
                 readers[name] = reader
-                if survey.settles(name):
+                if survey.settles(name, reader):
                     pending.remove(name)
                     doubts.pop(name, None)
             if not pending:
