@@ -1,0 +1,56 @@
+"""Rows so far out that they alone would decide a linear filter."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from infomax.aliases import Array
+from infomax.blocks import Rows
+
+_PILOT_ROWS = 2048
+_LEAST_ROWS = 50
+# In units of the distance that holds 99% of a column: about 50 standard deviations if it is normal.
+_SPIKE_DISTANCE = 20
+
+
+def without_spikes(rows: Rows, label: Callable[[int], str] = str) -> tuple[Rows, str]:
+    """The rows with isolated spikes set to the median row, and a sentence that names any spikes.
+
+    Spikes in more than 10 rows and 0.2% of all rows may be a sparse source, so those are kept.
+    """
+    if rows.n_rows < _LEAST_ROWS:
+        return rows, ""
+    pilot = rows.sample(_PILOT_ROWS, np.random.default_rng(0)).T.astype(np.float64, order="C")
+    centre = np.sort(pilot)[:, pilot.shape[1] // 2]
+    usual = np.sort(np.abs(pilot - centre[:, None]))[:, int(0.99 * (pilot.shape[1] - 1))]
+    # A column that is nearly always constant, such as a trigger, has no scale to judge by.
+    limit = np.where(usual > 0, _SPIKE_DISTANCE * usual, np.inf)
+    low, high = centre - limit, centre + limit
+
+    def outside(block: Array) -> Array:
+        return (block < low) | (block > high)
+
+    def count(block: Array) -> Array:
+        far = outside(block)
+        return far.sum(axis=0) if far.any() else np.zeros(len(centre))
+
+    def mend(block: Array) -> Array:
+        return np.where(outside(block).any(axis=1, keepdims=True), centre, block)
+
+    columns = np.flatnonzero(rows.sum(count, max(1024, 2**16 // len(centre))))
+    if len(columns) == 0:
+        return rows, ""
+    spiked = np.flatnonzero(rows.map(lambda block: outside(block).any(axis=1)).collect())
+    found = (
+        f"There are spikes, far beyond the usual values, in {_some('row', spiked, str)} "
+        f"(counting from 0) of {_some('column', columns, label)}."
+    )
+    if len(spiked) > max(10, rows.n_rows // 500):
+        return rows, f"{found} They are many, so they were kept. If they are faults, drop them."
+    return rows.map(mend), f"{found} Those rows were left out of the fit."
+
+
+def _some(noun: str, indices: Array, label: Callable[[int], str]) -> str:
+    listed = ", ".join(label(int(index)) for index in indices[:10])
+    more = f" and {len(indices) - 10} more" * (len(indices) > 10)
+    return f"{noun}{'s' * (len(indices) > 1)} {listed}{more}"
