@@ -4,7 +4,7 @@ import math
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
@@ -16,6 +16,7 @@ from infomax.aliases import Array
 from infomax.io.tables.names import distinct, listed, numbered
 from infomax.io.tables.source import (
     Batch,
+    Numbers,
     Source,
     batch_rows,
     check_unpacked_size,
@@ -38,7 +39,7 @@ class ParquetSource(Source):
             self.row_count = self.scan.select(pl.len()).collect().item()
         check_width(len(self.names))
 
-    def batches(self, floats: Collection[str] = ()) -> Iterator[Batch]:
+    def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         first_row = 1
         with _parquet_errors():
             for cells in self.scan.collect_batches(chunk_size=batch_rows(len(self.names))):
@@ -93,7 +94,7 @@ class ArraySource(Source):
         self.names, self.named = list(fields or numbered(width)), bool(fields)
         self.row_count = len(array) if width else 0
 
-    def batches(self, floats: Collection[str] = ()) -> Iterator[Batch]:
+    def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         step = batch_rows(len(self.names))
         for start in range(0, self.row_count or 0, step):
             # Mapping the file afresh lets go of the pages already read.
@@ -139,7 +140,7 @@ def npz_source(path: Path, asked: str | None) -> ArraySource:
     try:
         with np.load(path) as archive:
             arrays = {name: np.asarray(archive[name]) for name in archive.files}
-    except _ARRAY_DAMAGE as error:
+    except (*_ARRAY_DAMAGE, OSError) as error:
         raise ValueError(f"The archive is damaged or holds Python objects ({error}).") from None
     if "header" in arrays and b'"infomax"' in arrays["header"].tobytes()[:40]:
         raise ValueError("This is a model file, where a table is expected.")

@@ -33,7 +33,12 @@ class Values:
 
     def __call__(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
         if self.type == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-            return read_typed(cells if cells.dtype.is_numeric() else cells.cast(pl.Int8), rows)
+            values = read_typed(cells, rows)
+            return values if values.dtype == self.dtype else values.cast(self.dtype)
+        if self.type == "number" and self.convention == "." and self.blanks is NUMBER_BLANKS:
+            plain = as_text(cells).cast(self.dtype, strict=False)
+            if plain.null_count() == cells.null_count():
+                return read_typed(plain, rows)
         if self.type == "date" and cells.dtype in (pl.Date, pl.Datetime):
             return cells
         text = without_blanks(as_text(cells), self.blanks)
@@ -59,17 +64,6 @@ class Values:
         return ValueError(f"{_cell(text, rows, at)} is not {_NOUNS[self.type]}. {advice}.")
 
 
-def plain_floats(preview: pl.DataFrame | None, options: ReadOptions) -> list[str]:
-    """The columns whose first rows prove them floats that Polars can parse by itself."""
-    if preview is None or options.blanks or options.decimal == ",":
-        return []
-    proof = r"\.[0-9]" if options.decimal else r"\.([0-9]{1,2}|[0-9]{4,})([eE]|$)|^-?0\.[0-9]"
-    cells = pl.all().replace(["", "NA"], None)
-    plain = cells.cast(pl.Float64, strict=False).null_count() == cells.null_count()
-    proved = preview.select(plain & cells.str.contains(proof).any()).row(0, named=True)
-    return [name for name, is_float in proved.items() if is_float]
-
-
 class Survey:
     """Chooses a reader for each column from a batch, in the light of the other columns."""
 
@@ -85,11 +79,13 @@ class Survey:
             if wanted.labels:
                 return Labels(self.text_blanks, wanted.labels)
             return find_labels(cells, self.text_blanks, merge=False)
-        if cells.dtype != pl.String and not wanted:
-            return read_typed
-        text = pl.Series(name, dtype=pl.String)
-        if cells.dtype == pl.String:
-            text = without_blanks(cells, self.value_blanks)
+        if cells.dtype != pl.String:
+            return self._typed_reader(cells, wanted)
+        # Every judgement but the count of numbers needs each spelling only once.
+        repeats = 2 * cells.head(1000).n_unique() < min(len(cells), 1000)
+        text = without_blanks(
+            cells.unique(maintain_order=True) if repeats else cells, self.value_blanks
+        )
         type_ = wanted.type if wanted else self._infer(text)
         if type_ == "text":
             return find_labels(cells, self.text_blanks, merge=not self.source.typed)
@@ -99,22 +95,37 @@ class Survey:
             dtype: pl.DataType = pl.Int64() if whole else pl.Float64()
         elif type_ == "date":
             convention = self._date_order(text)
-            zone = "UTC" if dates.has_zones(text) else None
-            days = self.whole and not dates.has_times(text)
-            dtype = pl.Date() if days else pl.Datetime("us", zone)
+            timed = dates.has_times(text)
+            zone = "UTC" if timed and dates.has_zones(text) else None
+            dtype = pl.Datetime("us", zone) if timed or not self.whole else pl.Date()
         else:
             convention, dtype = "", pl.Boolean()
         return Values(type_, dtype, convention, self.value_blanks, inferred=not wanted)
 
+    def _typed_reader(self, cells: pl.Series, wanted: Wanted | None) -> Reader:
+        final = self.whole or self.source.typed
+        if wanted is None or wanted.type == "number":
+            if final and (wanted is None or cells.dtype.is_numeric()):
+                return read_typed
+            # A later batch may hold fractions, or come as text.
+            mark = self.options.decimal or self.source.decimal or "."
+            return Values("number", pl.Float64(), mark, self.value_blanks, inferred=not wanted)
+        if wanted.type == "date":
+            return Values("date", pl.Datetime("us"), dates.ORDERS[0])
+        return Values("boolean", pl.Boolean())
+
     def settles(self, name: str, reader: Reader) -> bool:
         """Whether the batch shows enough of a column to judge the later ones by."""
         cells = self.batch.cells[name]
-        if self.whole or cells.dtype != pl.String or not isinstance(reader, Values):
+        if self.whole or not isinstance(reader, Values):
             return True
+        if cells.dtype != pl.String:
+            known = self.options.decimal or self.source.decimal
+            return self.source.typed or self.source.separator == "," or bool(known)
         text = without_blanks(cells, self.value_blanks)
         if not text.count():
             return False
-        if reader.type == "date" and text.str.contains(r"^\d\d?[-/]\d").any():
+        if reader.type == "date" and text.str.contains(dates.DAY_OR_MONTH).any():
             return bool(self.options.date_order or self._proved(dates.date_orders))
         if reader.type == "number" and self.source.separator != ",":
             return bool(self.options.decimal or self._marks_elsewhere)
@@ -127,21 +138,25 @@ class Survey:
             return "text" if marks.count() else "number"
         if cells.cast(pl.Float64, strict=False).count() == len(cells):
             return "text" if numbers.holds_codes(cells) else "number"
-        counts = cells.alias("cell").value_counts()
-        distinct = counts["cell"]
+        if dates.look_like_dates(cells.head(1000)):
+            return "date"
+        distinct = cells.unique()
         if len(distinct) <= 6 and distinct.str.to_lowercase().is_in(["true", "false"]).all():
             return "boolean"
         if not distinct.str.contains("[0-9]").any() or numbers.holds_codes(distinct):
             return "text"
-        if dates.look_like_dates(distinct) or dates.look_like_dates(cells):
-            return "date"
-        numeric = numbers.are_numbers(distinct)
-        if 2 * numeric.sum() > len(distinct) or 2 * counts["count"].filter(numeric).sum() > len(
-            cells
-        ):
+        sample = distinct.sort().gather_every(1 + len(distinct) // 5000)
+        if 2 * numbers.are_numbers(sample).sum() > len(sample):
             return "number"
-        if (at := numbers.first_with_unit(text)) is not None:
-            raise Values("number", pl.Float64(), inferred=True).fault(text, self.batch.rows, at)
+        every = without_blanks(self.batch.cells[text.name], self.value_blanks)
+        sample = every.drop_nulls().gather_every(1 + every.count() // 5000)
+        if 2 * numbers.are_numbers(sample).sum() > len(sample):
+            return "number"
+        if dates.look_like_dates(sample):
+            return "date"
+        if numbers.have_units(sample):
+            at = every.str.contains("[^-+0-9.,]").arg_true()[0]
+            raise Values("number", pl.Float64(), inferred=True).fault(every, self.batch.rows, at)
         return "text"
 
     def _decimal_mark(self, text: pl.Series) -> str:
@@ -161,14 +176,13 @@ class Survey:
         if not len(doubt):
             return "."
         raise AmbiguityError(
-            f"{_cell(text, self.batch.rows, doubt[0])} "
+            f"{self._first_cell(text.gather(doubt))} "
             "could have a decimal mark or a thousands separator. Give --decimal . or --decimal ,"
         )
 
     @cached_property
     def _marks_elsewhere(self) -> set[str]:
-        cells = self.batch.cells
-        proved = {"." for column in cells if column.dtype.is_float()}
+        proved = {self.source.decimal} if self.source.decimal else set()
         return proved | self._proved(numbers.decimal_marks)
 
     def _date_order(self, text: pl.Series) -> str:
@@ -177,6 +191,7 @@ class Survey:
         orders = dates.date_orders(text)
         if len(orders) == 1:
             return orders.pop()
+        text = text.filter(text.str.contains(dates.DAY_OR_MONTH))
         day_first, month_first = (dates.parse_dates(text, order) for order in dates.ORDERS)
         doubt = (day_first != month_first).arg_true()
         if not len(doubt):
@@ -184,9 +199,13 @@ class Survey:
         if len(orders := self._proved(dates.date_orders)) == 1:
             return orders.pop()
         raise AmbiguityError(
-            f"{_cell(text, self.batch.rows, doubt[0])} "
+            f"{self._first_cell(text.gather(doubt))} "
             "could have the day or the month first. Give --date-order day-first or month-first."
         )
+
+    def _first_cell(self, texts: pl.Series) -> str:
+        column = self.batch.cells[texts.name].str.strip_chars()
+        return _cell(column, self.batch.rows, column.is_in(texts.implode()).arg_true()[0])
 
     def _proved(self, candidates: Callable[[pl.Series], set[str]]) -> set[str]:
         """The conventions that some column of the table leaves no doubt about."""

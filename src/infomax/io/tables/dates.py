@@ -1,8 +1,11 @@
 """Dates as people spell them, with or without a time of day."""
 
+import re
+
 import polars as pl
 
 ORDERS = ("day-first", "month-first")
+DAY_OR_MONTH = r"^[0-9][0-9]?[-/][0-9]"
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
 _TIME = r"(?:,?[ T]+(\d\d?:\d\d.*))?$"
@@ -21,6 +24,11 @@ _SPELLINGS = {
     "month-first": _UNAMBIGUOUS | {_FOUR: "%m-%d-%Y", _TWO: "%m-%d-%y"},
 }
 _ANY_DATE = f"^({'|'.join(_SPELLINGS['day-first'])}){_TIME}"
+_ISO = {
+    r"\d{4}-\d\d-\d\d$": "%Y-%m-%d",
+    r"\d{4}-\d\d-\d\d ": "%Y-%m-%d %H:%M:%S%.f",
+    r"\d{4}-\d\d-\d\dT": "%Y-%m-%dT%H:%M:%S%.f",
+}
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z")
 
 
@@ -38,6 +46,20 @@ def has_zones(text: pl.Series) -> bool:
 
 def parse_dates(text: pl.Series, order: str) -> pl.Series:
     """Moments, in UTC where a zone is given, with a null for each cell that is no date."""
+    first = text.head(100).drop_nulls()[:1].to_list()
+    for shape, iso_format in _ISO.items():
+        if first and re.match(shape, first[0]):
+            moments = text.str.to_datetime(iso_format, time_unit="us", strict=False)
+            # A year below 1000 is some other spelling's day.
+            if moments.null_count() == text.null_count() and (moments.dt.year() >= 1000).all():
+                return moments
+    distinct = text.unique()
+    return text.replace_strict(
+        distinct, _parse_any(distinct, order), return_dtype=pl.Datetime("us")
+    )
+
+
+def _parse_any(text: pl.Series, order: str) -> pl.Series:
     result = pl.Series(text.name, dtype=pl.Datetime("us")).extend_constant(None, len(text))
     for shape, day_format in _SPELLINGS[order].items():
         if result.null_count() == text.null_count():
@@ -60,6 +82,8 @@ def parse_dates(text: pl.Series, order: str) -> pl.Series:
 
 def date_orders(text: pl.Series) -> set[str]:
     """The orders under which the most cells are dates: both if cells like 01/02 cannot tell."""
-    doubtful = text.filter(text.str.contains(r"^\d\d?[-/]\d")).unique()
+    doubtful = text.filter(text.str.contains(DAY_OR_MONTH)).unique()
+    if not len(doubtful):
+        return set(ORDERS)
     failures = {order: parse_dates(doubtful, order).null_count() for order in ORDERS}
     return {order for order, count in failures.items() if count == min(failures.values())}

@@ -16,15 +16,22 @@ import polars as pl
 
 from infomax.io.tables.layout import HEAD_ROWS, data_rows, empty_rows, find_layout, is_value
 from infomax.io.tables.options import ReadOptions
-from infomax.io.tables.source import Batch, Source
+from infomax.io.tables.source import Batch, Numbers, Source
 
-CHUNK_CHARACTERS = 2**24
+CHUNK_CHARACTERS = 2**23
 MAX_LINE = 2**24
-_HEAD_CHARACTERS = 2**18
+_HEAD_CHARACTERS = 2**15
 # In order of trust: commas also occur inside numbers and sentences.
 _SEPARATORS = "\t;|,"
 # A character that no cell holds stands in for the separator of a table of one column.
 _NO_SEPARATOR = "\x1f"
+# Cells, a line each.
+_WHOLE = re.compile(r"(?=\D*\d)(?:(?:-?[1-9][0-9]{0,14}|0|NA)?\n)*+")
+_FLOATS = {
+    mark: re.compile(rf"(?:(?:-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?|NA)?\n)*+")
+    for mark in ".,"
+}
+_NO_THOUSANDS = re.compile(r"[.,](?![0-9]{3}\n)|(?<![0-9])0[.,]")
 
 
 class DelimitedSource(Source):
@@ -47,13 +54,30 @@ class DelimitedSource(Source):
         self.needed = max(self.layout.columns) + 1
         body = [row for row in rows[self.layout.start :] if len(row) >= self.needed]
         self.width = Counter(map(len, body)).most_common(1)[0][0] if body else self.needed
-        self.first_rows = [[row[place] for place in self.layout.columns] for row in body]
+        self.first_rows = body
 
-    def preview(self) -> pl.DataFrame:
-        return pl.DataFrame(self.first_rows, dict.fromkeys(self.names, pl.String), orient="row")
+    def plain_numbers(self) -> Numbers:
+        if self.options.blanks:
+            return {}
+        columns = list(zip(*self.first_rows, strict=False))
+        texts = {
+            name: "\n".join(columns[place]) + "\n" if columns else "?"
+            for place, name in self.layout.columns.items()
+        }
+        whole: Numbers = {n: pl.Int64 for n, text in texts.items() if _WHOLE.fullmatch(text)}
+        for mark in self.options.decimal or ".,":
+            floats: Numbers = {
+                name: pl.Float64
+                for name, text in texts.items()
+                if mark in text and _FLOATS[mark].fullmatch(text)
+            }
+            if self.options.decimal or any(_NO_THOUSANDS.search(texts[name]) for name in floats):
+                self.decimal = mark
+                return {**whole, **floats}
+        return whole
 
-    def batches(self, floats: Collection[str] = ()) -> Iterator[Batch]:
-        return data_rows(self._parsed_chunks(set(floats)))
+    def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
+        return data_rows(self._parsed_chunks(numbers or {}))
 
     def _head(self) -> str:
         head = ""
@@ -84,48 +108,60 @@ class DelimitedSource(Source):
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise ValueError(f"The compressed file is damaged ({error}).") from None
 
-    def _parsed_chunks(self, floats: set[str]) -> Iterator[Batch]:
+    def _parsed_chunks(self, numbers: Numbers) -> Iterator[Batch]:
         first_row = self.layout.start + 1
         for chunk in self._chunks(CHUNK_CHARACTERS, self.layout.start):
-            cells = self._parse_quickly(chunk, floats) if floats else None
-            if cells is None:
-                cells = self._parse_quickly(chunk, set())
+            safe = self._safe_to_parse(chunk, numbers)
+            cells = self._parse_quickly(chunk, safe)
+            if cells is None and safe:
+                cells = self._parse_quickly(chunk, {})
             if cells is None:
                 cells = self._parse_by_row(chunk, first_row)
             yield Batch.starting_at(first_row, cells)
             first_row += cells.height
 
-    def _parse_quickly(self, chunk: str, floats: set[str]) -> pl.DataFrame | None:
+    def _safe_to_parse(self, chunk: str, numbers: Numbers) -> Numbers:
+        """Polars would read the identifier 007 as 7, and 1.234 among decimal commas as 1,234."""
+        if self.decimal != "." and "." in chunk:
+            numbers = {name: dtype for name, dtype in numbers.items() if dtype == pl.Int64}
+        if pl.Int64 in numbers.values():
+            edge = rf'[\n"\x{ord(self.separator):02x}]'
+            code = rf"(^|{edge}) *(0[0-9]+|[0-9]{{16,}})({edge}|$)"
+            if pl.Series([chunk]).str.contains(code).item():
+                numbers = {name: dtype for name, dtype in numbers.items() if dtype != pl.Int64}
+        return numbers
+
+    def _parse_quickly(self, chunk: str, numbers: Numbers) -> pl.DataFrame | None:
         """Parse with Polars. None: something in the chunk needs a closer look."""
-        if self.separator == " " or (' "' in chunk and f'{self.separator} "' in chunk):
+        if self.separator == " " or ('"' in chunk and f'{self.separator} "' in chunk):
             return None
         names = self.layout.columns
-        schema = {
-            str(place): pl.Float64 if names.get(place) in floats else pl.String
-            for place in range(self.width)
-        }
-        blanks = {name: "NA" for name, dtype in schema.items() if dtype == pl.Float64}
-        marked = bool(blanks) and not self.options.blanks and "N" in chunk
+        schema = {str(i): numbers.get(names.get(i, ""), pl.String) for i in range(self.width)}
+        blanks = {name: "NA" for name, dtype in schema.items() if dtype != pl.String}
         try:
             # The line of names keeps Polars from judging the width by the chunk's first row.
             cells = pl.read_csv(
                 f"{self.separator.join(schema)}\n{chunk}".encode(),
                 separator=self.separator,
                 schema=schema,
-                null_values=blanks if marked else None,
+                null_values=blanks if blanks and "N" in chunk else None,
+                decimal_comma=self.decimal == "," and pl.Float64 in numbers.values(),
             )
         except pl.exceptions.PolarsError:
             return None
         if cells[:, -1].has_nulls():
             empty = int(empty_rows(cells).sum())
-            if (marked and empty) or not self._rows_are_whole(chunk, cells, empty):
+            # A row of NA is a row of data, and could not be told from an empty one.
+            if (empty and blanks and "NA" in chunk) or not self._rows_are_whole(
+                chunk, cells, empty
+            ):
                 return None
-        unnamed = cells.drop(map(str, names))
-        if unnamed.width and not empty_rows(unnamed).all():
-            return None
-        kept = cells[:, list(names)]
-        kept.columns = self.names
-        return kept
+        if self.width > len(names):
+            if not empty_rows(cells.drop(map(str, names))).all():
+                return None
+            cells = cells[:, list(names)]
+        cells.columns = self.names
+        return cells
 
     def _rows_are_whole(self, chunk: str, cells: pl.DataFrame, empty: int) -> bool:
         """Polars pads a short row with blanks, so count the separators."""

@@ -1,5 +1,6 @@
 """Where the table lies in a grid of text: below titles, under a header, above a totals row."""
 
+import functools
 import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -36,6 +37,7 @@ class Layout:
     named: bool
 
 
+@functools.lru_cache(4096)
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number, date or truth value, however it is spelt."""
     return len(cell) < 80 and _VALUE.fullmatch(cell) is not None
@@ -176,7 +178,9 @@ def data_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 def empty_rows(cells: pl.DataFrame) -> pl.Series:
     empty = pl.repeat(True, cells.height, eager=True)
-    for column in sorted(cells, key=lambda column: column.dtype == pl.String):
+    if any(not column.has_nulls() and column.dtype != pl.String for column in cells):
+        return ~empty
+    for column in cells:
         if column.dtype == pl.String:
             empty &= column.str.strip_chars().fill_null("") == ""
         else:

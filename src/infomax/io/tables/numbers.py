@@ -54,7 +54,10 @@ def decimal_marks(text: pl.Series) -> set[str]:
     """The marks under which the most cells are numbers: both if cells like 1,234 cannot tell."""
     if not text.str.contains(r"^[^\pL]*[0-9][^\pL]*([eE][-+]?[0-9]+)?$").any():
         return set(".,")
-    failures = {mark: parse_numbers(text, mark).null_count() for mark in ".,"}
+    sample = text.filter(text.str.contains("[.,]")).head(5000)
+    failures = {mark: parse_numbers(sample, mark).null_count() for mark in ".,"}
+    if len(set(failures.values())) == 1 and len(sample) == 5000:
+        failures = {mark: parse_numbers(text, mark).null_count() for mark in ".,"}
     return {mark for mark, count in failures.items() if count == min(failures.values())}
 
 
@@ -67,16 +70,11 @@ def holds_codes(text: pl.Series) -> bool:
     return not text.str.contains("[.,]").any()
 
 
-def first_with_unit(text: pl.Series) -> int | None:
-    """Where a column of measurements such as "12.5 kg" shows its first unit."""
+def have_units(text: pl.Series) -> bool:
+    """Whether cells are measurements such as "12.5 kg" or "<0.1", rather than labels like "3rd"."""
     pattern = r"^(?:[A-Z]{3} |[<>~≈] ?)?[-+]?[0-9][0-9.,]*\s?([\pL°][\pL/²³°.]{0,7})?$"
-    shaped = text.str.contains(pattern)
-    if 2 * shaped.sum() <= text.count():
-        return None
-    cells = text.filter(shaped)
-    if cells.str.extract(pattern).n_unique() > 4:
-        return None
-    if not (cells.str.contains(r"[0-9][.,][0-9]").any() or cells.n_unique() > 30):
-        return None
-    marked = (shaped & text.str.contains(r"[^-+0-9.,]")).arg_true()
-    return marked[0] if len(marked) else None
+    cells = text.filter(text.str.contains(pattern))
+    if 2 * len(cells) <= len(text) or not cells.str.contains("[^0-9.,]").any():
+        return False
+    varied = cells.str.contains(r"[0-9][.,][0-9]").any() or cells.n_unique() > 30
+    return varied and cells.str.extract(pattern).n_unique() <= 4

@@ -16,16 +16,17 @@ import polars as pl
 from infomax.io.tables import names as naming
 from infomax.io.tables import numbers
 from infomax.io.tables.binary import ParquetSource, npy_source, npz_source
-from infomax.io.tables.columns import AmbiguityError, Reader, Survey, Values, plain_floats
+from infomax.io.tables.columns import AmbiguityError, Reader, Survey, Values
 from infomax.io.tables.delimited import DelimitedSource
 from infomax.io.tables.options import ReadOptions, Wanted
-from infomax.io.tables.source import Batch, Source
+from infomax.io.tables.source import Batch, Numbers, Source
 from infomax.io.tables.workbook import WorkbookSource
 from infomax.progress import announce_once
 
+_NUMBER = Wanted("number")
 _DECLARED = {
-    "continuous": Wanted("number"),
-    "rounded": Wanted("number"),
+    "continuous": _NUMBER,
+    "rounded": _NUMBER,
     "date": Wanted("date"),
     "category": Wanted("text"),
     "ignored": Wanted("text"),
@@ -100,7 +101,7 @@ def _open_source(path: Path, options: ReadOptions, wanted: Mapping[str, Wanted])
     if start == b"\x93NUMPY":
         return npy_source(path)
     if start.startswith(b"PK\x03\x04"):
-        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        with suppress(zipfile.BadZipFile, NotImplementedError), zipfile.ZipFile(path) as archive:
             members = archive.namelist()
             if members and all(name.endswith(".npy") for name in members):
                 return npz_source(path, options.sheet)
@@ -148,10 +149,12 @@ class Table:
     def collect(self) -> pl.DataFrame:
         """The whole table, with each column's type judged from all of its cells."""
         with _naming_file(self.label):
-            batches = list(self._cells())
-            if mixed := [n for n in self._floats if len({b.cells[n].dtype for b in batches}) > 1]:
-                as_text = pl.selectors.by_name(mixed).cast(pl.String)
-                batches = [Batch(b.cells.with_columns(as_text), b.rows) for b in batches]
+            numbers = self._numbers
+            batches = list(self._cells(numbers))
+            schemas = [batch.cells.schema for batch in batches]
+            if mixed := {name for name in numbers if len({s[name] for s in schemas}) > 1}:
+                batches.clear()
+                batches = list(self._cells({n: t for n, t in numbers.items() if n not in mixed}))
             whole = Batch(*(pl.concat(parts) for parts in zip(*batches, strict=True)))
             survey = Survey(whole, self.source, self.options, whole=True)
             names = [name for name in self._names if name not in self._carried]
@@ -189,17 +192,16 @@ class Table:
         return pl.io.plugins.register_io_source(produce, schema=schema)
 
     @cached_property
-    def _floats(self) -> list[str]:
-        return [
-            name
-            for name in plain_floats(self.source.preview(), self.options)
-            if name not in self._carried
-            and self._wanted.get(name, Wanted("number")).type == "number"
-        ]
+    def _numbers(self) -> Numbers:
+        return {
+            name: dtype
+            for name, dtype in self.source.plain_numbers().items()
+            if name not in self._carried and self._wanted.get(name, _NUMBER).type == "number"
+        }
 
-    def _cells(self) -> Iterator[Batch]:
+    def _cells(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         empty = True
-        for batch in self.source.batches(self._floats):
+        for batch in self.source.batches(self._numbers if numbers is None else numbers):
             if batch.cells.height:
                 empty = False
                 yield batch

@@ -2,7 +2,7 @@
 
 import zipfile
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,8 @@ from infomax.io.tables.names import listed, match
 MAX_COLUMNS = 20_000
 MAX_UNPACKED_BYTES = 2**31
 BATCH_CELLS = 2**21
+
+Numbers = Mapping[str, type[pl.Float64] | type[pl.Int64]]
 
 
 class Batch(NamedTuple):
@@ -37,14 +39,15 @@ class Source(ABC):
     typed = False  # Whether the format stores each column's type.
     separator: str | None = None
     row_count: int | None = None
+    decimal: str | None = None  # The mark of the numbers in `plain_numbers`.
 
     @abstractmethod
-    def batches(self, floats: Collection[str] = ()) -> Iterator[Batch]:
-        """Visit the rows. Columns in `floats` may come already parsed, where that is quicker."""
+    def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
+        """Visit the rows. Columns in `numbers` may come already parsed, where that is quicker."""
 
-    def preview(self) -> pl.DataFrame | None:
-        """The first rows as text, from a source that can parse floats."""
-        return None
+    def plain_numbers(self) -> Numbers:
+        """The columns of text that begin with numbers which the source can parse by itself."""
+        return {}
 
 
 def check_width(count: int) -> None:

@@ -15,7 +15,7 @@ import polars as pl
 
 from infomax.io.tables.layout import HEAD_ROWS, data_rows, empty_rows, find_layout, is_value
 from infomax.io.tables.options import ReadOptions
-from infomax.io.tables.source import Batch, Source, check_unpacked_size, choose_part
+from infomax.io.tables.source import Batch, Numbers, Source, check_unpacked_size, choose_part
 from infomax.progress import announce_once
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 1_048_576, 16_384, 32_767
@@ -37,7 +37,7 @@ class WorkbookSource(Source):
         cells.columns = self.names
         self.batch = Batch.starting_at(layout.start + 1, cells)
 
-    def batches(self, floats: Collection[str] = ()) -> Iterator[Batch]:
+    def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         return data_rows([self.batch])
 
 
