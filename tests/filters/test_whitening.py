@@ -112,6 +112,15 @@ def test_int16_and_offsets_change_nothing(X):
     np.testing.assert_allclose(Whitening().fit_transform(whole + 1e12), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(("shared", "unit", "offset"), [(1, 1, 1e5), (1000, 1, 0), (1, 1e-25, 0)])
+def test_large_float32_tables_are_as_white(rng, shared, unit, offset):
+    X = rng.normal(size=(70_000, 16)) + shared * rng.normal(size=(70_000, 1))
+    X = (X * unit + offset).astype(np.float32)
+    codes = Whitening().fit_transform(X)
+    assert_white(codes, 1e-5)
+    np.testing.assert_allclose(codes, Whitening().fit_transform(X.astype(float)), atol=1e-4)
+
+
 def test_a_blank_is_located(X):
     X[2500, 3] = np.nan
     with pytest.raises(ValueError, match=r"row 2500 .* column 3"):

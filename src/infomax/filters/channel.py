@@ -149,6 +149,6 @@ class InfomaxChannel(SecondOrderFilter):
                 f"The ascent had not converged after {self.n_iter_} steps. Raise max_iter, or use "
                 "solver='exact'.",
                 ConvergenceWarning,
-                stacklevel=6,
+                stacklevel=2,
             )
         return weights

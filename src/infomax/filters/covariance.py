@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg.lapack import dgejsv
+from scipy.linalg.lapack import dgejsv, dpotrf
 
 from infomax.aliases import Array
 from infomax.blocks import Rows
@@ -13,6 +13,7 @@ from infomax.state import record
 EPSILON = float(np.finfo(np.float64).eps)
 _PILOT_ROWS = 127
 _BLOCK_VALUES = 2**16
+_LARGE_TABLE = 2**20
 
 
 @record
@@ -45,29 +46,63 @@ class Moments:
         return Moments(count, self.mean + gap * share, scatter, step)
 
 
-def measure_moments(rows: Rows) -> Moments:
-    """The mean and scatter of the rows in float64, in one pass, whatever their offset."""
-    pilot = rows.sample(_PILOT_ROWS, np.random.default_rng(0)).astype(np.float64)
-    # Products are taken about a central value of each column, so that a flat one gives exactly 0.
-    origin = np.sort(pilot, axis=0)[len(pilot) // 2]
+def measure_moments(rows: Rows, *, refuse_spikes: bool = False) -> Moments:
+    """The mean and scatter of the rows, whatever their offset.
 
+    Products are taken in float64. A large float32 table is first tried in its own precision, which
+    is twice as fast, and the result is kept if no direction is weak enough to suffer from that.
+    """
+    pilot = np.sort(rows.sample(_PILOT_ROWS, np.random.default_rng(0)).astype(np.float64), axis=0)
+    # Products are taken about a central value of each column, so that a flat one gives exactly 0.
+    origin, step = pilot[len(pilot) // 2], _grid_step(pilot)
+    if rows.dtype == np.float32 and rows.n_rows * len(origin) >= _LARGE_TABLE:
+        moments = _sum_products(rows, origin.astype(np.float32), step)
+        if _suits_float32(moments.covariance):
+            return moments
+    moments = _sum_products(rows, origin, step)
+    if not np.isfinite(moments.scatter).all():
+        column = np.argmax(np.nan_to_num(np.diag(moments.scatter), nan=np.inf))
+        raise ValueError(f"Column {column} is too large to square. Divide it by a constant.")
+    if refuse_spikes:
+        _check_spikes(rows, moments, pilot)
+    return moments
+
+
+def block_length(n_columns: int) -> int:
+    """Rows in a block: enough to be worth a matrix product, few enough to stay in cache."""
+    return max(2048, _BLOCK_VALUES // n_columns, min(8 * n_columns, 2**23 // n_columns))
+
+
+def _sum_products(rows: Rows, origin: Array, step: Array) -> Moments:
     def products(block: Array) -> tuple[Array, Array]:
         with np.errstate(over="ignore", invalid="ignore"):
-            shifted = block - origin
-            return np.ones(len(block)) @ shifted, shifted.T @ shifted
+            shifted = subtract_row(block, origin)
+            return np.ones(len(block), shifted.dtype) @ shifted, shifted.T @ shifted
 
-    total, scatter = rows.sum(products, max(1024, _BLOCK_VALUES // len(origin)))
-    if not np.isfinite(scatter).all():
-        column = np.argmax(np.nan_to_num(np.diag(scatter), nan=np.inf))
-        raise ValueError(f"Column {column} is too large to square. Divide it by a constant.")
-    shift = total / rows.n_rows
-    scatter -= np.outer(shift, shift) * rows.n_rows
-    return Moments(rows.n_rows, origin + shift, scatter, _grid_step(pilot))
+    with np.errstate(over="ignore", invalid="ignore"):
+        total, scatter = rows.sum(products, block_length(len(origin)))
+        shift = total / rows.n_rows
+        scatter -= np.outer(shift, shift) * rows.n_rows
+    return Moments(rows.n_rows, origin + shift, scatter, step)
 
 
-def check_spikes(rows: Rows, moments: Moments) -> None:
+def subtract_row(block: Array, row: Array) -> Array:
+    """`block - row`. NumPy is slow along short rows, so 32 of them are laid end to end."""
+    if len(block) % 32 or not block.flags.c_contiguous:
+        return block - row
+    return (block.reshape(-1, 32 * len(row)) - np.tile(row, 32)).reshape(block.shape)
+
+
+def _suits_float32(covariance: Array) -> bool:
+    """Whether no product left float32's range, and no correlation eigenvalue is under 0.001."""
+    variances = np.diag(covariance)
+    if not np.all((variances > 1e-30) & (variances < 1e30)):
+        return False
+    return dpotrf((covariance - np.diag(variances / 1000)).T, overwrite_a=True)[1] == 0
+
+
+def _check_spikes(rows: Rows, moments: Moments, pilot: Array) -> None:
     """Refuse a row so far out that the other rows' covariance is lost in rounding beside it."""
-    pilot = np.sort(rows.sample(_PILOT_ROWS, np.random.default_rng(0)).astype(np.float64), axis=0)
     usual = pilot[len(pilot) * 9 // 10] - pilot[len(pilot) // 10]
     spread = np.sqrt(np.maximum(np.diag(moments.covariance), 0))
     swamped = np.flatnonzero((usual > 0) & (spread > 1e5 * usual))
@@ -77,8 +112,8 @@ def check_spikes(rows: Rows, moments: Moments) -> None:
     if np.linalg.eigvalsh(correlations / spread[swamped])[0] > 1e-11:
         return
     centre, unit = pilot[len(pilot) // 2, swamped], usual[swamped]
-    distances = rows.map(lambda block: np.abs((block[:, swamped] - centre) / unit).max(axis=1))
-    distances = np.asarray(distances.collect())
+    lazy = rows.map(lambda block: np.abs((block[:, swamped] - centre) / unit).max(axis=1))
+    distances = np.asarray(lazy.collect())
     raise ValueError(
         f"Row {distances.argmax()} (counting from 0) lies {distances.max():.0e} times the usual "
         "range away, which drowns the covariance of the others. Correct it or drop it."
@@ -90,7 +125,7 @@ def _grid_step(values: Array) -> Array:
 
     Values tell more than their type does: float32 recordings are often handed over as float64.
     """
-    fraction, exponent = np.frexp(values)
+    fraction, exponent = np.frexp(np.where(np.isfinite(values), values, 0))
     digits = np.ldexp(fraction, 53).astype(np.int64)
     worth = np.sort(np.ldexp((digits & -digits).astype(np.float64), exponent - 53), axis=0)
     zeros = np.count_nonzero(worth == 0, axis=0)
@@ -140,12 +175,12 @@ class Span:
         if self.rank == n_columns:
             return ""
         flat = np.flatnonzero(self.scale == 0)
-        causes = [f"column {label(column)} is flat" for column in flat]
+        causes = [f"column {label(column)} is flat" for column in flat.tolist()]
         unexplained = (self.scale > 0) & (np.sum(self.axes**2, axis=1) < 1 - 1e-6)
         tied = np.flatnonzero(unexplained)
         loadings = self.axes[tied] * np.sqrt(self.variances)
         same = np.abs(loadings @ loadings.T) > 1 - 1e-9
-        for position, column in enumerate(tied):
+        for position, column in enumerate(tied.tolist()):
             if (first := np.argmax(same[position])) < position:
                 causes.append(f"column {label(column)} duplicates column {label(tied[first])}")
                 unexplained[column] = False

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array
 from infomax.blocks import Rows
+from infomax.filters.covariance import block_length, subtract_row
 from infomax.inputs import check_rows, select_columns
 from infomax.parallel import threaded
 
@@ -28,13 +29,21 @@ class LinearFilter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     @threaded
     def transform(self, X: Any) -> Any:
         """The code of each row: float32 for float32 input, otherwise float64."""
-        rows = check_rows(self, X, reset=False)
-        return affine(rows, self.components_, before=self.mean_).collect()
+        return self._encode(check_rows(self, X, reset=False))
+
+    def _encode(self, rows: Rows) -> Any:
+        single = rows.dtype == np.float32 and self._cancels_little()
+        codes = affine(rows, self.components_, before=self.mean_, single=single)
+        return codes.collect(block_length(len(self.mean_)))
 
     @threaded
     def inverse_transform(self, X: Any) -> Any:
         """The rows that have these codes."""
         return affine(self._check_codes(X), self.mixing_, after=self.mean_).collect()
+
+    def _cancels_little(self) -> bool:
+        """Whether no output is so small a difference of large terms that float32 would blur it."""
+        return bool(np.max(self.components_**2 @ np.sum(self.mixing_**2, axis=1)) < 300)
 
     def _check_codes(self, X: Any) -> Rows:
         """Codes as rows. A frame that has the output names is matched by name."""
@@ -75,14 +84,26 @@ class ColumnRecord(BaseEstimator):
 
 
 def affine(
-    rows: Rows, matrix: Array, *, before: Array | None = None, after: Array | None = None
+    rows: Rows,
+    matrix: Array,
+    *,
+    before: Array | None = None,
+    after: Array | None = None,
+    single: bool = False,
 ) -> Rows:
-    """The rows `matrix @ (x - before) + after`, worked out in float64 as each block is visited."""
+    """The rows `matrix @ (x - before) + after`, worked out in float64 unless `single`."""
     dtype = np.float32 if rows.dtype == np.float32 else np.float64
-    transposed = np.ascontiguousarray(matrix.T)
+    working = np.float32 if single else np.float64
+    transposed = matrix.T.astype(working, order="C")
+    origin = None if before is None else before.astype(working)
+    if single and before is not None:
+        # With a large offset, what rounding took from the origin would show in the result.
+        lost = matrix @ (origin - before)
+        if np.abs(lost).max() > 1e-5:
+            after = lost if after is None else after + lost
 
     def apply(block: Array) -> Array:
-        result = (block if before is None else block - before) @ transposed
+        result = (block if origin is None else subtract_row(block, origin)) @ transposed
         if after is not None:
             result += after
         return result.astype(dtype, copy=False)

@@ -111,7 +111,7 @@ class LocalWhitening(WhiteningFilter):
                 f"The wiring was still shortening after {self.max_iter} steps. The filter whitens "
                 "all the same; raise max_iter or set a ridge to finish.",
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=2,
             )
 
     def _shorten(self, white: WhiteFilter, places: Array) -> WhiteFilter:

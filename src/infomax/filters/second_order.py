@@ -3,10 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import validate_data
 
 from infomax.aliases import Array
-from infomax.blocks import Rows
-from infomax.filters.covariance import Moments, check_spikes, measure_moments
+from infomax.blocks import ArrayRows, Rows
+from infomax.filters.covariance import Moments, measure_moments
 from infomax.filters.linear import ColumnRecord, LinearFilter
 from infomax.inputs import check_numbers, check_rows, column_label
 from infomax.parallel import threaded
@@ -29,10 +30,30 @@ class SecondOrderFilter(LinearFilter):
     @threaded
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from rows, in one pass."""
-        rows = self._check_rows(X, reset=True, min_rows=2)
-        moments = measure_moments(rows)
-        check_spikes(rows, moments)
-        return self._learn(moments)
+        self._fit_rows(X)
+        return self
+
+    @threaded
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Learn from rows, and return their code."""
+        return self._encode(self._fit_rows(X))
+
+    def _fit_rows(self, X: Any) -> Rows:
+        self._forget()
+        if isinstance(X, np.ndarray):
+            # A blank would spoil the sums, so it need be looked for only if they fail.
+            array = validate_data(self, X, ensure_all_finite=False, ensure_min_samples=2)
+            rows: Rows = ArrayRows(array)
+        else:
+            rows = check_rows(self, X, reset=True, min_rows=2)
+        self._check_settings()
+        try:
+            moments = measure_moments(rows, refuse_spikes=True)
+        except ValueError:
+            check_rows(self, X, reset=True)
+            raise
+        self._learn(moments)
+        return rows
 
     @threaded
     def partial_fit(self, X: Any, y: Any = None) -> Self:
@@ -45,7 +66,10 @@ class SecondOrderFilter(LinearFilter):
             raise ValueError(
                 "This filter came from a covariance matrix, so rows cannot be added. Use fit."
             )
-        moments = measure_moments(self._check_rows(X, reset=first, min_rows=1))
+        owner = self if first or self.__sklearn_is_fitted__() else self._columns()
+        rows = check_rows(owner, X, reset=first)
+        self._check_settings()
+        moments = measure_moments(rows)
         if not first:
             moments = self.moments_.merge(moments)
         if moments.scatter.any():
@@ -58,7 +82,7 @@ class SecondOrderFilter(LinearFilter):
         """Learn from a covariance matrix (columns x columns). `mean` is zero by default."""
         self._forget()
         matrix = check_numbers(self, covariance, reset=True).astype(np.float64)
-        self._check_parameters()
+        self._check_settings()
         self._check_covariance(matrix)
         size = len(matrix)
         centre = np.zeros(size) if mean is None else np.array(mean, dtype=np.float64)
@@ -66,24 +90,19 @@ class SecondOrderFilter(LinearFilter):
             raise ValueError(f"mean must hold {size} finite numbers, one for each column.")
         return self._learn(Moments(0, centre, (matrix + matrix.T) / 2, np.zeros(size)))
 
-    def _check_rows(self, X: Any, *, reset: bool, min_rows: int) -> Rows:
-        if reset:
-            self._forget()
-        owner = self if reset or self.__sklearn_is_fitted__() else self._columns()
-        rows = check_rows(owner, X, reset=reset, min_rows=min_rows)
+    def _check_settings(self) -> None:
         if self.n_features_in_ > MAX_COLUMNS:
             raise ValueError(
                 f"There are {self.n_features_in_:,} columns, and the limit for a covariance matrix "
                 f"is {MAX_COLUMNS:,}. Check that rows are samples, or cut images into patches."
             )
         self._check_parameters()
-        return rows
 
     def _columns(self) -> ColumnRecord:
         """A stream's columns are known even while it has given no filter."""
         columns = ColumnRecord()
         names = {"n_features_in_", "feature_names_in_"} & vars(self).keys()
-        vars(columns).update({name: vars(self)[name] for name in names})
+        columns.__dict__.update({name: vars(self)[name] for name in names})
         return columns
 
     def _check_covariance(self, matrix: Array) -> None:
@@ -105,7 +124,7 @@ class SecondOrderFilter(LinearFilter):
 
     def _forget(self) -> None:
         for name in ("moments_", "components_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _learn(self, moments: Moments) -> Self:
         self._forget()  # A refusal must not leave the filter of other data in place.

@@ -110,7 +110,7 @@ class WhiteningFilter(SecondOrderFilter):
         else:
             loss = span.describe_loss(lambda column: column_label(self, column))
             message = f"{loss} The filter has {n_outputs} outputs."
-        warnings.warn(message, stacklevel=6)
+        warnings.warn(message, stacklevel=2)
 
 
 class Whitening(WhiteningFilter):
@@ -206,13 +206,14 @@ def whiten(
     if span.rank < np.count_nonzero(span.scale) and weakest < 10 * span.floor:
         raise _ill_conditioned("its weakest directions fade into rounding error")
 
-    if not method.startswith("pca"):
+    own_scale = method == "zca-cor" or (method == "zca" and np.ptp(span.scale) == 0)
+    if own_scale and count == len(unit):
+        white = _symmetric(span)
+    elif not method.startswith("pca"):
         columns = _representative_columns(white.mixing / unit)
         loadings = (white.mixing / unit if standardised else white.mixing)[columns]
         if method == "cholesky":
             white = _triangular(white, loadings, columns)
-        elif count == len(unit) and (standardised or np.ptp(span.scale) == 0):
-            white = white.rotated(loadings / np.sqrt(variances), columns)  # The axes themselves.
         else:
             left, _, right = graded_svd(loadings)
             white = white.rotated(left @ right, columns)
@@ -244,6 +245,13 @@ def _representative_columns(loadings: Array) -> Array:
     return np.sort(scipy.linalg.qr(basis, mode="r", pivoting=True)[1][:n_outputs])
 
 
+def _symmetric(span: Span) -> WhiteFilter:
+    """ZCA in the span's own scale, at full rank."""
+    shrunk, grown = span.axes * span.variances**-0.25, span.axes * span.variances**0.25
+    mixing = span.scale[:, None] * (grown @ grown.T)
+    return WhiteFilter(shrunk @ shrunk.T / span.scale, mixing, np.arange(span.rank))
+
+
 def _triangular(white: WhiteFilter, loadings: Array, columns: Array) -> WhiteFilter:
     basis, triangle = np.linalg.qr(loadings.T)
     white = white.rotated((basis * np.sign(np.diag(triangle))).T, columns)
@@ -264,7 +272,7 @@ def check_whiteness(components: Array, covariance: Array, condition: float) -> N
     warnings.warn(
         f"The covariance has condition number {condition:.1e}, so the outputs are white only to "
         f"{error:.0e}, and noise in the input is greatly amplified. Consider a ridge or a cutoff.",
-        stacklevel=7,
+        stacklevel=2,
     )
 
 

@@ -26,7 +26,8 @@ def shorten_wiring(start: Array, lengths: Array, tol: float, max_iter: int) -> R
 
     `lengths` (outputs x inputs) is the cost of a unit weight on each connection.
     """
-    identity = rotation = np.eye(len(start))
+    identity = np.eye(len(start))
+    rotation: Array = identity
     if not lengths.any():
         return Rewiring(rotation, 0, True)
     lengths = lengths / lengths.mean()
