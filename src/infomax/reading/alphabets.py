@@ -1,0 +1,96 @@
+"""From the words and phones that people type to the symbols that a reader has learned."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+# Limits well above real use. The longest dictionary words have under 100 letters.
+MAX_LETTERS = 200
+MAX_PHONES = 400
+MAX_SYMBOLS = 50_000
+
+_BETWEEN_PARTS = re.compile(r"[-\s_/\u2010-\u2015]+")
+_APOSTROPHES = str.maketrans("’ʼ‘", "'''")
+# Accents, punctuation and invisible marks: a word can still be read without them.
+_DISPENSABLE = re.compile("[\u0300-\u036f'\".,;:!?()“”\xad\u200b-\u200f\ufeff]")
+
+
+def normalise(word: str, fold_case: bool = True) -> str:
+    """A word as it is learned: in lower case, with accents and Hangul syllables decomposed."""
+    word = word.strip().lower() if fold_case else word.strip()
+    return word if word.isascii() else unicodedata.normalize("NFD", word.translate(_APOSTROPHES))
+
+
+def composed(letters: Iterable[str]) -> str:
+    """Letters as people write them, with accents and syllables put together again."""
+    return unicodedata.normalize("NFC", "".join(letters))
+
+
+def name_characters(characters: Iterable[str]) -> str:
+    return ", ".join(
+        f"{character!r} ({unicodedata.name(character, f'U+{ord(character):04X}').lower()})"
+        for character in dict.fromkeys(characters)
+    )
+
+
+class Prepared(NamedTuple):
+    """The encoded parts of an input, none if it must be refused, and what was amiss."""
+
+    parts: list[str]
+    note: str = ""
+
+
+class Alphabet:
+    """Numbers symbols from 1, so that a sequence of them can be held as a string."""
+
+    def __init__(self, symbols: Sequence[str]) -> None:
+        if len(symbols) > MAX_SYMBOLS:
+            raise ValueError(
+                f"The lexicon has {len(symbols):,} distinct letters or phones, and the limit is "
+                f"{MAX_SYMBOLS:,}. Check that phones are separated by spaces."
+            )
+        self._codes = {symbol: chr(number) for number, symbol in enumerate(symbols, 1)}
+        self._symbols = dict(zip(self._codes.values(), symbols, strict=True))
+
+    def encode(self, symbols: Iterable[str]) -> str:
+        return "".join(map(self._codes.__getitem__, symbols))
+
+    def decode(self, text: str) -> list[str]:
+        return list(map(self._symbols.__getitem__, text))
+
+    def write(self, text: str) -> str:
+        return composed(self.decode(text))
+
+    def prepare_word(self, word: str, fold_case: bool) -> Prepared:
+        """Split a word at hyphens and spaces, and make do without accents that were never seen."""
+        if len(word) > MAX_LETTERS:
+            return Prepared([], f"longer than the limit of {MAX_LETTERS} letters")
+        parts = [part for part in _BETWEEN_PARTS.split(normalise(word, fold_case)) if part]
+        try:
+            return Prepared(list(map(self.encode, parts)), "" if parts else "has no letters")
+        except KeyError:
+            pass
+        parts = ["".join(self._plain(letter, fold_case) for letter in part) for part in parts]
+        unknown = [letter for part in parts for letter in part if letter not in self._codes]
+        known = [self.encode(filter(self._codes.__contains__, part)) for part in parts]
+        if not any(known) or not all(map(_DISPENSABLE.match, unknown)):
+            return Prepared([], f"the lexicon never had {name_characters(unknown)}")
+        note = f"read without {name_characters(unknown)}" if unknown else ""
+        return Prepared([part for part in known if part], note)
+
+    def _plain(self, letter: str, fold_case: bool) -> str:
+        """For an unknown letter such as ﬁ or ß, the known letters that it stands for, if any."""
+        plain = unicodedata.normalize("NFKD", letter.casefold() if fold_case else letter)
+        known = letter not in self._codes and all(map(self._codes.__contains__, plain))
+        return plain if known else letter
+
+    def prepare_phones(self, phones: Sequence[str]) -> Prepared:
+        if len(phones) > MAX_PHONES:
+            return Prepared([], f"longer than the limit of {MAX_PHONES} phones")
+        if not phones:
+            return Prepared([], "has no phones")
+        if unknown := [repr(phone) for phone in dict.fromkeys(phones) if phone not in self._codes]:
+            hint = "; put spaces between phones" if len(phones) == 1 else ""
+            return Prepared([], f"the lexicon never had the phone {', '.join(unknown)}{hint}")
+        return Prepared([self.encode(phones)])
