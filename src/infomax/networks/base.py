@@ -269,3 +269,17 @@ def adapt_thresholds(
     """Raise the thresholds of units more active than `high`, and lower those below `low`."""
     for unit in range(len(thresholds)):
         thresholds[unit] += rate * (activity[unit] - min(max(activity[unit], low), high))
+
+
+def fixed_rate(value: str | float) -> float:
+    """A rate as kernels take it: 0 stands for "auto"."""
+    return 0.0 if isinstance(value, str) else float(value)
+
+
+@kernel
+def dot(first: Array, second: Array) -> float:
+    """An inner product for kernels. On one row it is quicker than a call to BLAS."""
+    total = 0.0
+    for j in range(len(first)):
+        total += first[j] * second[j]
+    return total

@@ -1,0 +1,262 @@
+"""The self-organising map."""
+
+import math
+from collections import Counter
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from infomax.aliases import Array, Seed
+from infomax.blocks import Rows
+from infomax.inputs import check_choice, check_number
+from infomax.networks.grid import Grid
+from infomax.networks.kohonen_rules import (
+    full_steps,
+    learn_batch,
+    learn_online,
+    principal_sheet,
+    sample_size,
+    sampled_steps,
+)
+from infomax.networks.prototypes import (
+    NO_UNIT,
+    Codebook,
+    PrototypeNetwork,
+    starting_units,
+)
+from infomax.progress import progress
+
+MAX_SIDE = 1000
+_START_ROWS = 1024
+_ONLINE_RATES = (0.5, 0.02)
+_ONLINE_LAST_RADIUS = 0.68
+
+
+class KohonenMap(PrototypeNetwork):
+    """A grid of units that spreads over the data, keeping similar rows near each other.
+
+    Each row pulls its nearest unit towards itself, and pulls the others in proportion to
+    exp(-d² / 2 radius²), where d is the distance on the grid (Kohonen 1982). Blank cells (NaN)
+    are left out of distances and updates.
+
+    Distances are Euclidean, so standardise columns that are in different units. A sheet must fold
+    to fill more than two dimensions, and `topographic_error` says how much it has.
+
+    Parameters
+    ----------
+    shape : (rows, columns)
+        Units are numbered in row-major order.
+    topology : "rectangular" or "hexagonal"
+    toroidal : bool
+        Join opposite edges. A hexagonal torus needs an even number of rows.
+    algorithm : "batch" or "online"
+        How `fit` learns. `partial_fit` is always online.
+    init : "pca", "random" or array (units, inputs)
+        Start on the principal plane, on rows drawn at random, or from given weights.
+    radius : "auto", float or (first, last)
+        The neighbourhood's width in grid units, which shrinks geometrically. A wider last radius
+        gives a smoother map that fits the rows less closely.
+    learning_rate : "auto", float or (first, last)
+        The share of the way that the winner moves, at most 1. Online only.
+    n_epochs : int, optional
+        Passes over all the rows. By default the batch map takes its early steps on growing
+        samples and then makes one full pass, and the online map sets its length by the units.
+    record_every : int, optional
+        Keep the weights in `history_` every so many rows, or after every batch step.
+    random_state, n_jobs
+        The seed, and the number of threads (all cores by default).
+
+    Attributes
+    ----------
+    components_ : array (units, inputs)
+        Each unit's position in the data's space.
+    grid_ : Grid
+        The units' `positions`, `distance` and `neighbours` on the map.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform(size=(2000, 2))
+    >>> som = KohonenMap((10, 10), random_state=0).fit(X)
+    >>> som.quantization_error(X) < 0.06, som.topographic_error(X) < 0.02
+    (True, True)
+    """
+
+    _allow_blank: ClassVar[bool] = True
+
+    def __init__(
+        self,
+        shape: tuple[int, int] = (10, 10),
+        *,
+        topology: str = "rectangular",
+        toroidal: bool = False,
+        algorithm: str = "batch",
+        init: str | Array = "pca",
+        radius: str | float | tuple[float, float] = "auto",
+        learning_rate: str | float | tuple[float, float] = "auto",
+        n_epochs: int | None = None,
+        record_every: int | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.shape = shape
+        self.topology = topology
+        self.toroidal = toroidal
+        self.algorithm = algorithm
+        self.init = init
+        self.radius = radius
+        self.learning_rate = learning_rate
+        self.n_epochs = n_epochs
+        self.record_every = record_every
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def grid_(self) -> Grid:
+        if not self.__sklearn_is_fitted__():
+            raise AttributeError("grid_ exists once the map is fitted.")
+        rows, columns = map(int, self.shape)
+        return Grid(rows, columns, self.topology == "hexagonal", bool(self.toroidal))
+
+    def topographic_error(self, X: Any) -> float:
+        """The share of rows whose two nearest units do not touch. Diagonal squares do touch."""
+
+        def torn(codebook: Codebook, block: Array) -> Array:
+            first, second = codebook.best_two(block)
+            return np.where(first == NO_UNIT, np.nan, ~grid.touching(first, second))
+
+        check_is_fitted(self)
+        grid = self.grid_
+        return self._average(X, torn)
+
+    def u_matrix(self) -> Array:
+        """Rows x columns: each unit's mean distance to its neighbours. Ridges part clusters."""
+        check_is_fitted(self)
+        grid, heights = self.grid_, np.zeros(len(self.components_))
+        for unit, weights in enumerate(self.components_):
+            gaps = (self.components_[grid.neighbours(unit)] - weights) / self.scale_
+            heights[unit] = np.linalg.norm(gaps, axis=1).sum() / max(len(gaps), 1)
+        return heights.reshape(self.shape) * self.scale_
+
+    def hit_map(self, X: Any) -> Array:
+        """Rows x columns: how many rows each unit wins."""
+        return self.hits(X).reshape(self.shape)
+
+    def label_map(self, X: Any, labels: Any) -> Array:
+        """Rows x columns: the commonest label among each unit's rows, or None if it has none.
+
+        Blank labels (None or NaN) do not vote, and a tie goes to the label that was met first.
+        """
+        winners = np.asarray(self.predict(X)).tolist()
+        labels = np.asarray(labels, dtype=object)
+        if labels.shape != (len(winners),):
+            raise ValueError(
+                f"There must be one label for each of the {len(winners)} rows, "
+                f"but labels has shape {labels.shape}."
+            )
+        commonest = np.full(len(self.components_), None)
+        votes = Counter(zip(winners, labels.tolist(), strict=True))
+        for (unit, label), _ in votes.most_common():
+            if unit != NO_UNIT and commonest[unit] is None and not _is_blank(label):
+                commonest[unit] = label
+        return commonest.reshape(self.shape)
+
+    def component_planes(self) -> Array:
+        """Inputs x rows x columns: the value of each input across the map."""
+        check_is_fitted(self)
+        return self.components_.T.reshape(-1, *self.shape)
+
+    def _check_parameters(self) -> None:
+        if np.shape(self.shape) != (2,):
+            raise ValueError(f"shape must be (rows, columns), not {self.shape!r}.")
+        for side in self.shape:
+            check_number("Each side of shape", side, at_least=1, at_most=MAX_SIDE, whole=True)
+        check_choice("topology", self.topology, ["rectangular", "hexagonal"])
+        check_choice("algorithm", self.algorithm, ["batch", "online"])
+        if isinstance(self.init, str):
+            check_choice("init", self.init, ["pca", "random"])
+        if self.toroidal and self.topology == "hexagonal" and self.shape[0] % 2:
+            raise ValueError(
+                f"A hexagonal torus needs an even number of rows to close up, not {self.shape[0]}."
+            )
+        _path("radius", self.radius, (1, 1))
+        _path("learning_rate", self.learning_rate, (1, 1), at_most=1)
+
+    def _start_rows(self) -> int:
+        on_rows = isinstance(self.init, str) and self.init == "random"
+        return max(_START_ROWS, on_rows * math.prod(self.shape))
+
+    def _presentations(self, n_rows: int | None) -> int:
+        n_units = math.prod(self.shape)
+        return max(5000, 50 * n_units if n_rows is None else min(200 * n_units, 25 * n_rows))
+
+    def _start(self, sample: Array, rng: np.random.Generator) -> None:
+        frame, grid = self._choose_frame(sample), self.grid_
+        filled = np.nan_to_num(frame.enter(sample))
+        if not isinstance(self.init, str):
+            self.components_ = starting_units(self.init, grid.n_units, sample.shape[1])
+        elif self.init == "pca":
+            self.components_ = frame.leave(principal_sheet(filled, grid))
+        else:
+            self.components_ = frame.leave(filled[rng.permutation(grid.n_units) % len(filled)])
+
+    def _learn(self, block: Array) -> None:
+        frame, grid = self._frame(), self.grid_
+        rates = self._schedule(block, *_path("learning_rate", self.learning_rate, _ONLINE_RATES))
+        last = min(_ONLINE_LAST_RADIUS, self._batch_last_radius())
+        radii = self._schedule(block, *_path("radius", self.radius, (max(self.shape) / 2, last)))
+        weights = frame.enter_single(self.components_).T.copy()
+        learn_online(frame.enter_single(block), weights, rates, radii, grid.down, grid.across)
+        self.components_ = frame.leave(weights.T)
+
+    def _batch_last_radius(self) -> float:
+        # The width that keeps a large map smooth would shrink a small one towards the mean.
+        return 1.25 * min(1, math.sqrt(max(self.shape) / 20))
+
+    def _train(self, rows: Rows, rng: np.random.Generator) -> None:
+        if self.algorithm == "online":
+            super()._train(rows, rng)
+            return
+        grid, wanted = self.grid_, self._start_rows()
+        sample = rows.sample(wanted if self.n_epochs else max(wanted, sample_size(grid)), rng)
+        self._start(sample[:wanted], rng)
+        frame, last = self._frame(), self._batch_last_radius()
+        radii = _path("radius", self.radius, (max(max(self.shape) / 3, last), last))
+        steps = (
+            full_steps(rows, frame, radii, self.n_epochs)
+            if self.n_epochs
+            else sampled_steps(rows, sample, frame, radii, grid)
+        )
+        self.n_planned_ = sum(step.rows.n_rows for step in steps)
+        units = frame.enter(self.components_)
+        snapshots = [self._snapshot()] if self.record_every else []
+        with progress("Learning", self.n_planned_) as advance:
+            for step in steps:
+                units = learn_batch(units, step, grid)
+                self.n_samples_seen_ += step.rows.n_rows
+                advance(step.rows.n_rows)
+                if self.record_every:
+                    self.components_ = frame.leave(units)
+                    snapshots.append(self._snapshot())
+        self.components_ = frame.leave(units)
+        self._check_stable()
+        self._extend_history(snapshots)
+
+
+def _is_blank(label: Any) -> bool:
+    try:
+        return label is None or bool(label != label)
+    except TypeError:  # pandas' NA is neither equal nor unequal to itself.
+        return True
+
+
+def _path(
+    name: str, value: Any, default: tuple[float, float], at_most: float | None = None
+) -> tuple[float, float]:
+    """The first and last values of a parameter that is "auto", a number or a pair."""
+    if isinstance(value, str) and value == "auto":
+        return default
+    first, last = value if np.shape(value) == (2,) else (value, value)
+    for end in (first, last):
+        check_number(name, end, above=0, at_most=at_most)
+    return first, last

@@ -1,0 +1,238 @@
+"""Networks whose units are points in the input space, of which the nearest wins.
+
+Distances are taken over the cells of a row that are present. Learning runs in float32 on rows
+that are centred and scaled, and answers are computed in float64.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from infomax.aliases import Array
+from infomax.blocks import BlockFunction, Rows
+from infomax.compilation import kernel
+from infomax.networks.base import Network, typical_size
+from infomax.parallel import threaded
+
+NO_UNIT = -1
+_SCORE_CELLS = 2**18
+_CENTRE_ROWS = 255
+
+
+class PrototypeNetwork(Network):
+    """`transform` gives the distance to every unit, and `predict` the nearest."""
+
+    center_: Array
+    scale_: float
+
+    @threaded
+    def predict(self, X: Any) -> Any:
+        """The number of each row's nearest unit, or -1 for a row that is wholly blank."""
+        return self._rows(X).map(self._codebook().winners).collect(self._block_rows())
+
+    def fit_predict(self, X: Any, y: Any = None) -> Any:
+        return self.fit(X).predict(X)
+
+    def quantization_error(self, X: Any) -> float:
+        """The mean distance from a row to its nearest unit, in the units of the data."""
+        return self._average(X, Codebook.errors)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the mean squared distance to the nearest unit, so that higher is better."""
+        return -self._average(X, lambda codebook, block: codebook.errors(block) ** 2)
+
+    @threaded
+    def hits(self, X: Any) -> Array:
+        """How many rows each unit wins."""
+        rows, codebook = self._rows(X), self._codebook()
+        return rows.sum(codebook.hits, self._block_rows()).astype(np.int64)
+
+    @threaded
+    def _average(self, X: Any, measure: Callable[["Codebook", Array], Array]) -> float:
+        """The mean of a measure of each row, leaving out rows for which it is NaN."""
+        rows, codebook = self._rows(X), self._codebook()
+
+        def total(block: Array) -> tuple[float, int]:
+            values = measure(codebook, block)
+            return np.nansum(values), np.count_nonzero(~np.isnan(values))
+
+        value, count = rows.sum(total, self._block_rows())
+        if not count:
+            raise ValueError("Every cell is blank, so there is nothing to measure.")
+        return float(value / count)
+
+    def _response(self) -> BlockFunction:
+        return self._codebook().distances
+
+    def _codebook(self) -> "Codebook":
+        frame = self._frame()
+        return Codebook(frame.enter(self.components_), frame)
+
+    def _frame(self) -> "Frame":
+        return Frame(self.center_, self.scale_)
+
+    def _choose_frame(self, sample: Array) -> "Frame":
+        # Medians, so that one wild value does not use up the digits of float32.
+        ordered = np.sort(sample[:_CENTRE_ROWS], axis=0)
+        middle = np.count_nonzero(~np.isnan(ordered), axis=0) // 2
+        self.center_ = np.nan_to_num(ordered[middle, np.arange(sample.shape[1])])
+        self.scale_ = typical_size(np.nan_to_num(ordered - self.center_))
+        return self._frame()
+
+    def _block_rows(self) -> int:
+        return block_rows(len(self.components_))
+
+
+def block_rows(n_units: int) -> int:
+    """Rows to a block, such that their scores against every unit stay in cache."""
+    return min(max(_SCORE_CELLS // n_units, 128), 2048)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Coordinates in which the data are of moderate size."""
+
+    center: Array
+    scale: float
+
+    def enter(self, points: Array) -> Array:
+        moved = points - self.center
+        moved *= 1 / self.scale
+        return moved
+
+    def enter_single(self, points: Array) -> Array:
+        return self.enter(points).astype(np.float32)
+
+    def leave(self, points: Array) -> Array:
+        return np.ascontiguousarray(points, np.float64) * self.scale + self.center
+
+
+def extend(block: Array) -> Array:
+    """Rows followed by a column of ones or, if some cells are blank, by a 0/1 mark for each cell.
+
+    Distances to all units are then one matrix product, and a sum of rows carries its own counts.
+    """
+    blank = np.isnan(block)
+    if blank.any():
+        return np.hstack([np.where(blank, 0, block), ~blank])
+    return np.hstack([block, np.ones((len(block), 1), bool)])
+
+
+class Scorer:
+    """Scores extended rows against units: x·w - |w|²/2, which is highest for the nearest."""
+
+    def __init__(self, units: Array) -> None:
+        self.units = units
+        self._whole = np.column_stack([units, np.einsum("ij,ij->i", units, units) / -2]).T
+
+    def __call__(self, extended: Array) -> Array:
+        if extended.shape[1] == len(self._whole):
+            return extended @ self._whole
+        return extended @ np.hstack([self.units, self.units**2 / -2]).T
+
+
+def sums_by_winner(extended: Rows, units: Array) -> tuple[Array, Array]:
+    """For each unit, the sum of the extended float32 rows that it wins, and the cells' counts.
+
+    The counts are a single column unless they differ between inputs.
+    """
+    n_units, n_inputs = units.shape
+    scorer = Scorer(units.astype(np.float32))
+
+    def totals(block: Array) -> tuple[Array, Array]:
+        winners = scorer(block).argmax(axis=1)
+        marks = np.ones(len(block), np.float32), winners, np.arange(len(block) + 1)
+        sums = csc_array(marks, shape=(n_units, len(block))) @ block
+        return sums[:, :n_inputs], np.broadcast_to(sums[:, n_inputs:], units.shape)
+
+    sums, counts = extended.sum(totals, block_rows(n_units))
+    return sums, counts[:, :1] if (counts == counts[:, :1]).all() else counts
+
+
+class Codebook:
+    """Answers about blocks of rows in the data's own units. `units` are within the frame."""
+
+    def __init__(self, units: Array, frame: Frame) -> None:
+        self.units, self.frame, self._scorer = units, frame, Scorer(units)
+
+    def _match(self, block: Array) -> tuple[Array, Array, Array]:
+        """The rows within the frame, their scores, and which of them are wholly blank."""
+        inside = self.frame.enter(block)
+        return inside, self._scorer(extend(inside)), np.isnan(inside).all(axis=1)
+
+    def winners(self, block: Array) -> Array:
+        _, scores, empty = self._match(block)
+        return np.where(empty, NO_UNIT, scores.argmax(axis=1))
+
+    def best_two(self, block: Array) -> tuple[Array, Array]:
+        _, scores, empty = self._match(block)
+        first = scores.argmax(axis=1)
+        scores[np.arange(len(block)), first] = -np.inf
+        return np.where(empty, NO_UNIT, first), scores.argmax(axis=1)
+
+    def hits(self, block: Array) -> Array:
+        winners = self.winners(block)
+        return np.bincount(winners[winners != NO_UNIT], minlength=len(self.units))
+
+    def errors(self, block: Array) -> Array:
+        inside, scores, empty = self._match(block)
+        squares = _squared_lengths(inside - self.units[scores.argmax(axis=1)])
+        return np.where(empty, np.nan, np.sqrt(squares) * self.frame.scale)
+
+    def distances(self, block: Array) -> Array:
+        inside, scores, empty = self._match(block)
+        squares = np.maximum(_squared_lengths(inside)[:, None] - 2 * scores, 0)
+        squares[empty] = np.nan
+        return np.sqrt(squares) * self.frame.scale
+
+
+def _squared_lengths(block: Array) -> Array:
+    present = np.where(np.isnan(block), 0, block)
+    return np.einsum("ij,ij->i", present, present)
+
+
+def starting_units(init: Any, n_units: int, n_inputs: int) -> Array:
+    """The caller's own starting weights, checked and copied."""
+    units = np.array(init, dtype=np.float64)
+    if units.shape != (n_units, n_inputs) or not np.isfinite(units).all():
+        raise ValueError(
+            f"init must hold finite numbers for {n_units} units by {n_inputs} inputs. "
+            f"Its shape is {units.shape}."
+        )
+    return units
+
+
+@kernel
+def nearest(row: Array, weights: Array, costs: Array) -> int:
+    """Add each unit's squared distance to `costs` (not negative), and find the lowest.
+
+    `weights` are inputs x units, so that the loops vectorise however few the inputs are.
+    """
+    n_inputs, n_units = weights.shape
+    j = 0
+    while j < n_inputs:
+        if j + 4 <= n_inputs and not np.isnan(row[j] + row[j + 1] + row[j + 2] + row[j + 3]):
+            a, b, c, d = row[j], row[j + 1], row[j + 2], row[j + 3]
+            for unit in range(n_units):
+                p, q = a - weights[j, unit], b - weights[j + 1, unit]
+                r, s = c - weights[j + 2, unit], d - weights[j + 3, unit]
+                costs[unit] += p * p + q * q + r * r + s * s
+            j += 4
+            continue
+        a = row[j]
+        if not np.isnan(a):
+            for unit in range(n_units):
+                p = a - weights[j, unit]
+                costs[unit] += p * p
+        j += 1
+    # Floats that are not negative sort as their bits do, and a minimum of integers vectorises.
+    bits = costs.view(np.int32)
+    lowest, winner = bits[0], np.int32(n_units - 1)
+    for unit in range(n_units):
+        lowest = min(lowest, bits[unit])
+    for unit in range(n_units):
+        winner = min(winner, np.int32(unit) if bits[unit] == lowest else np.int32(n_units))
+    return int(winner)
