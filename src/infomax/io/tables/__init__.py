@@ -1,7 +1,7 @@
 """Tables as people save them: CSV, TSV, xlsx, Parquet and npy, whole or in batches."""
 
 from infomax.io.tables.options import ReadOptions, Wanted
-from infomax.io.tables.reading import Table, numeric_columns, open_table, read_table
+from infomax.io.tables.reading import Table, numeric_columns, open_table, read_cells, read_table
 from infomax.io.tables.writing import check_table_path, stores_types, write_table
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "check_table_path",
     "numeric_columns",
     "open_table",
+    "read_cells",
     "read_table",
     "stores_types",
     "write_table",

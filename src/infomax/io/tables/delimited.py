@@ -125,9 +125,9 @@ class DelimitedSource(Source):
         if self.decimal != "." and "." in chunk:
             numbers = {name: dtype for name, dtype in numbers.items() if dtype == pl.Int64}
         if pl.Int64 in numbers.values():
-            edge = rf'[\n"\x{ord(self.separator):02x}]'
-            code = rf"(^|{edge}) *(0[0-9]+|[0-9]{{16,}})({edge}|$)"
-            if pl.Series([chunk]).str.contains(code).item():
+            edge = rf'[\n" \x{ord(self.separator):02x}]'
+            starts = pl.Series([chunk, f"\n{chunk[:2]}\n"])
+            if starts.str.contains(rf"{edge}0[0-9]+({edge}|$)").any():
                 numbers = {name: dtype for name, dtype in numbers.items() if dtype != pl.Int64}
         return numbers
 
@@ -149,6 +149,9 @@ class DelimitedSource(Source):
             )
         except pl.exceptions.PolarsError:
             return None
+        whole = cells.select(pl.col(pl.Int64).is_between(-(10**15), 10**15, "none").all())
+        if not all(whole.row(0) if whole.width else ()):
+            return None  # So many digits are an identifier.
         if cells[:, -1].has_nulls():
             empty = int(empty_rows(cells).sum())
             # A row of NA is a row of data, and could not be told from an empty one.

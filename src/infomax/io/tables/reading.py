@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -31,6 +32,12 @@ _DECLARED = {
     "category": Wanted("text"),
     "ignored": Wanted("text"),
 }
+_EXAMPLES = {
+    "number": "a number such as 1234.5",
+    "date": "a date such as 2024-01-31",
+    "boolean": "true or false",
+    "text": "a label",
+}
 _DEFAULTS = ReadOptions()
 
 
@@ -42,6 +49,23 @@ def read_table(path: str | PathLike[str], options: ReadOptions = _DEFAULTS) -> p
     """
     with open_table(path, options) as table:
         return table.collect()
+
+
+def read_cells(texts: Mapping[str, str], wanted: Mapping[str, Wanted]) -> dict[str, Any]:
+    """Values typed on a command line, read by the same rules as a table's cells."""
+    row = {naming.find(name, list(wanted)): text for name, text in texts.items()}
+    batch = Batch.starting_at(1, pl.DataFrame([row]))
+    survey = Survey(batch, Source(), _DEFAULTS, whole=True)
+    values = {}
+    for name, text in row.items():
+        try:
+            values[name] = survey.reader(name, wanted[name])(batch.cells[name], batch.rows).item()
+        except ValueError:
+            values[name] = None
+        if values[name] is None:
+            example = _EXAMPLES[wanted[name].type]
+            raise ValueError(f"Column {name!r} takes {example}, not {naming.quoted(text)}.")
+    return values
 
 
 def numeric_columns(frame: pl.DataFrame) -> pl.DataFrame:
@@ -148,6 +172,10 @@ class Table:
 
     def collect(self) -> pl.DataFrame:
         """The whole table, with each column's type judged from all of its cells."""
+        return self.whole().cells
+
+    def whole(self) -> Batch:
+        """The same, with the number of each row."""
         with _naming_file(self.label):
             numbers = self._numbers
             batches = list(self._cells(numbers))
@@ -158,7 +186,8 @@ class Table:
             whole = Batch(*(pl.concat(parts) for parts in zip(*batches, strict=True)))
             survey = Survey(whole, self.source, self.options, whole=True)
             names = [name for name in self._names if name not in self._carried]
-            return self._read(whole, {n: survey.reader(n, self._wanted.get(n)) for n in names})
+            readers = {name: survey.reader(name, self._wanted.get(name)) for name in names}
+            return Batch(self._read(whole, readers), whole.rows)
 
     def batches(self, type_carried: bool = False) -> Iterator[Batch]:
         """Visit the rows in memory that does not grow with their number.

@@ -1,7 +1,6 @@
 """What every file format gives the table reader."""
 
 import zipfile
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +30,7 @@ class Batch(NamedTuple):
         return self if keep.all() else Batch(self.cells.filter(keep), self.rows.filter(keep))
 
 
-class Source(ABC):
+class Source:
     """The cells of a table, before text is read as numbers or dates."""
 
     names: list[str]
@@ -41,9 +40,9 @@ class Source(ABC):
     row_count: int | None = None
     decimal: str | None = None  # The mark of the numbers in `plain_numbers`.
 
-    @abstractmethod
     def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         """Visit the rows. Columns in `numbers` may come already parsed, where that is quicker."""
+        return iter(())
 
     def plain_numbers(self) -> Numbers:
         """The columns of text that begin with numbers which the source can parse by itself."""
