@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from infomax.aliases import Array, Seed
@@ -92,6 +93,26 @@ def check_rows(
     return ArrayRows(
         check_numbers(estimator, X, reset=reset, allow_blank=allow_blank, min_rows=min_rows)
     )
+
+
+class _Code(BaseEstimator):
+    """Stands in for an estimator while its outputs, and not its inputs, are checked."""
+
+    n_features_in_: int
+
+
+def check_codes(X: Any, names: Sequence[str] | Array, allow_blank: bool = False) -> Rows:
+    """What `transform` returned, as rows. A frame that has the output names is matched by name."""
+    if set(names) & set(getattr(X, "columns", ())):
+        X = select_columns(X, names)
+    code = _Code()
+    rows = check_rows(code, X, reset=True, allow_blank=allow_blank)
+    if code.n_features_in_ != len(names):
+        raise ValueError(
+            f"This model's code has {len(names)} columns, not {code.n_features_in_}. "
+            "Pass what transform returned."
+        )
+    return rows
 
 
 def check_finite(estimator: Any, block: Array, first_row: int, allow_blank: bool) -> None:

@@ -1,0 +1,401 @@
+"""Expectation-maximisation for one mixture, on complete numbers.
+
+Sweeps run in float32 on globally whitened rows, where that precision is enough. Sums and the
+small linear algebra are float64.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from infomax.aliases import Array
+from infomax.compilation import kernel
+from infomax.elementary import exp32, log32
+from infomax.filters.density.mixture import Mixture, Points, cholesky, invert_lower
+
+f32 = np.float32
+_BLOCK = 128
+# Beyond this many columns, a product a component is cheaper than forming all quadratic terms.
+_WIDE = 72
+# No direction of the warped space is given less variance, so exact relations stay finite.
+VARIANCE_FLOOR = 1e-10
+
+
+class Prior(NamedTuple):
+    """Each strength is a number of imaginary rows that every component also sees."""
+
+    pooling: float  # Rows shaped like the average component, scaled to this one's size.
+    ridge: float  # Rows with this component's variances and no correlation.
+    smoothing: float  # Rows whose labels follow the whole table's frequencies.
+
+
+class Statistics(NamedTuple):
+    counts: Array  # (K,)
+    moments: Array  # (K, terms): tail-weighted sums of 1, the numbers and their products.
+    label_counts: Array  # (labels, K)
+
+
+class Frame(NamedTuple):
+    """The coordinates in which sweeps run."""
+
+    centre: Array
+    whiten: Array
+    colour: Array
+
+    @staticmethod
+    def around(numbers: Array) -> "Frame":
+        centre = numbers.mean(0)
+        centred = numbers - centre
+        colour = np.linalg.cholesky(centred.T @ centred / len(centred) + 1e-8 * np.eye(len(centre)))
+        whiten = np.zeros_like(colour)
+        invert_lower(colour, whiten)
+        return Frame(centre, whiten, colour)
+
+    def enter(self, points: Points) -> Points:
+        whitened = (points.numbers - self.centre) @ self.whiten.T
+        return Points(whitened.astype(f32), np.ascontiguousarray(points.labels))
+
+
+class Sweep:
+    """The E step of one mixture, ready to run on many blocks of rows."""
+
+    def __init__(self, mixture: Mixture, frame: Frame) -> None:
+        self._state, self._frame = _enter(mixture, frame), frame
+
+    def expect(self, entered: Points) -> Statistics:
+        n = len(entered.numbers)
+        return _run(entered, self._state, self._frame, Prior(0.0, 0.0, 0.0), np.array([n]), 0, n)
+
+
+def iterate(
+    mixture: Mixture,
+    frame: Frame,
+    entered: Points,
+    prior: Prior,
+    batches: Array,
+    start: int,
+    effective_rows: float,
+) -> Statistics:
+    """Take an EM step on each of successive batches of rows, and return the last statistics.
+
+    Small batches are cheaper than full passes, and their noise shakes the fit out of poor optima.
+    """
+    return _run(entered, _enter(mixture, frame), frame, prior, batches, start, effective_rows)
+
+
+def maximise(statistics: Statistics, previous: Mixture, frame: Frame, prior: Prior) -> Mixture:
+    state = _enter(previous, frame)
+    # Each component's size is estimated from its last precision, so repeating refines it.
+    for _ in range(2 if len(state.weights) > 1 else 1):
+        _update(statistics, frame, prior, state)
+        _fill_precisions(state.factors, state.precisions)
+    return replace(
+        previous,
+        weights=state.weights,
+        means=state.means @ frame.colour.T + frame.centre,
+        factors=state.factors @ frame.whiten,
+        tables=state.tables,
+    )
+
+
+def split(mixture: Mixture, count: int, rng: np.random.Generator) -> Mixture:
+    """Grow to `count` components by halving the heaviest ones along random directions."""
+    size, d = mixture.means.shape
+    parents = np.argsort(-mixture.weights * rng.uniform(0.7, 1.3, size))[: count - size]
+    children = np.arange(size, size + len(parents))
+    grown = mixture.take(np.r_[np.arange(size), parents])
+    weights = np.r_[mixture.weights, mixture.weights[parents]]
+    weights[np.r_[parents, children]] /= 2
+    roots = mixture.roots[parents]
+    direction = roots.mT @ rng.standard_normal((len(parents), d, 1))
+    shift = 0.6 * (roots @ (direction / np.linalg.norm(direction, axis=1, keepdims=True)))[:, :, 0]
+    grown.means[parents] += shift
+    grown.means[children] -= shift
+    tilt = np.tanh(0.5 * rng.standard_normal((len(grown.tables), len(parents))))
+    grown.tables[:, parents] *= 1 + tilt
+    grown.tables[:, children] *= 1 - tilt
+    return replace(grown, weights=weights)
+
+
+class _State(NamedTuple):
+    """A mixture inside the frame, which kernels change in place."""
+
+    weights: Array
+    means: Array
+    factors: Array
+    precisions: Array
+    dof: float
+    tables: Array
+    label_starts: Array
+
+
+def _enter(mixture: Mixture, frame: Frame) -> _State:
+    factors = mixture.factors @ frame.colour
+    return _State(
+        mixture.weights.copy(),
+        (mixture.means - frame.centre) @ frame.whiten.T,
+        factors,
+        factors.mT @ factors,
+        float(mixture.dof),
+        mixture.tables.copy(),
+        mixture.label_starts,
+    )
+
+
+def _run(
+    entered: Points,
+    state: _State,
+    frame: Frame,
+    prior: Prior,
+    batches: Array,
+    start: int,
+    rows: float,
+) -> Statistics:
+    count, d = state.means.shape
+    terms = (d + 1) * (d + 2) // 2
+    statistics = Statistics(np.zeros(count), np.zeros((count, terms)), np.zeros(state.tables.shape))
+    _iterate(entered, state, frame, prior, batches, start, float(rows), statistics)
+    return statistics
+
+
+@kernel
+def _iterate(
+    points: Points,
+    state: _State,
+    frame: Frame,
+    prior: Prior,
+    batches: Array,
+    start: int,
+    effective_rows: float,
+    statistics: Statistics,
+) -> None:
+    for step in range(len(batches)):
+        if step:
+            _update(statistics, frame, prior, state)
+            _fill_precisions(state.factors, state.precisions)
+        keep = 0.4 if step and batches[step] < len(points.numbers) else 0.0
+        weight = (1.0 - keep) * effective_rows / batches[step]
+        _sweep(points, start, batches[step], state, keep, weight, statistics)
+        start += batches[step]
+
+
+@kernel
+def _sweep(
+    points: Points,
+    start: int,
+    rows: int,
+    state: _State,
+    keep: float,
+    weight: float,
+    statistics: Statistics,
+) -> None:
+    """Set the statistics to `keep` times themselves plus `weight` times those of a run of rows."""
+    (numbers, labels), (counts, moments, label_counts) = points, statistics
+    count, d = state.means.shape
+    wide = d > _WIDE
+    terms = d + 1 if wide else moments.shape[1]
+    outputs = count * (d + 1) if wide else count
+    coefficients = np.zeros((outputs, terms), f32)
+    log_prior = np.empty((count, 1), f32)
+    _pack(state, wide, coefficients, log_prior)
+    log_tables = np.empty((count, len(label_counts)), f32)
+    for k in range(count):
+        counts[k] *= keep
+        for term in range(moments.shape[1]):
+            moments[k, term] *= keep
+        for label in range(len(label_counts)):
+            label_counts[label, k] *= keep
+            log_tables[k, label] = log32(f32(state.tables[label, k]))
+
+    features, products = np.zeros((terms, _BLOCK), f32), np.empty((outputs, _BLOCK), f32)
+    shares, sums = np.empty((count, _BLOCK), f32), np.empty((outputs, terms), f32)
+    stretch = np.empty((count, _BLOCK), f32) if wide else products
+    top, total = np.empty((2, _BLOCK), f32)
+    block_labels = np.zeros((labels.shape[1], _BLOCK), np.int64)
+    half = f32((state.dof + d) / 2)
+    for first in range(0, rows, _BLOCK):
+        size, row = min(_BLOCK, rows - first), (start + first) % len(numbers)
+        for i in range(size):
+            features[0, i] = 1
+            for a in range(d):
+                features[1 + a, i] = numbers[row, a]
+            for j in range(labels.shape[1]):
+                block_labels[j, i] = labels[row, j]
+            row = row + 1 if row + 1 < len(numbers) else 0
+        term = d + 1
+        for a in range(1, 1 if wide else d + 1):
+            for b in range(1, a + 1):
+                for i in range(_BLOCK):
+                    features[term, i] = features[a, i] * features[b, i]
+                term += 1
+
+        # `stretch` is 1 + (Mahalanobis distance)² / dof.
+        np.dot(coefficients, features, products)
+        for k in range(count if wide else 0):
+            for i in range(_BLOCK):
+                stretch[k, i] = 0
+            for a in range(k * terms, (k + 1) * terms):
+                for i in range(_BLOCK):
+                    stretch[k, i] += products[a, i] * products[a, i]
+        for i in range(_BLOCK):
+            top[i], total[i] = -np.inf, 0
+        for k in range(count):
+            base = log_prior[k, 0]
+            for i in range(_BLOCK):
+                stretch[k, i] = stretch[k, i] if stretch[k, i] > f32(1) else f32(1)
+                shares[k, i] = base - half * log32(stretch[k, i])
+            for j in range(labels.shape[1]):
+                for i in range(size):
+                    if block_labels[j, i] >= 0:
+                        shares[k, i] += log_tables[k, block_labels[j, i]]
+            for i in range(_BLOCK):
+                top[i] = shares[k, i] if shares[k, i] > top[i] else top[i]
+        for k in range(count):
+            for i in range(_BLOCK):
+                gap = shares[k, i] - top[i]
+                shares[k, i] = exp32(gap if gap > f32(-30) else f32(-30))
+                total[i] += shares[k, i]
+        for i in range(_BLOCK):
+            total[i] = f32(1) / total[i] if i < size else f32(0)
+        for k in range(count):
+            claimed = f32(0)
+            for i in range(_BLOCK):
+                shares[k, i] *= total[i]
+                claimed += shares[k, i]
+                stretch[k, i] = shares[k, i] / stretch[k, i]
+            counts[k] += weight * claimed
+            for j in range(labels.shape[1]):
+                for i in range(size):
+                    if block_labels[j, i] >= 0:
+                        label_counts[block_labels[j, i], k] += weight * shares[k, i]
+            for a in range(terms if wide else 0):
+                for i in range(_BLOCK):
+                    products[k * terms + a, i] = stretch[k, i] * features[a, i]
+
+        np.dot(products, features.T, sums)
+        for k in range(count):
+            for term in range(terms):
+                moments[k, term] += weight * sums[k * terms if wide else k, term]
+            term = d + 1
+            for a in range(d if wide else 0):
+                for b in range(a + 1):
+                    moments[k, term + b] += weight * sums[k * terms + 1 + a, 1 + b]
+                term += a + 1
+
+
+@kernel
+def _pack(state: _State, wide: bool, coefficients: Array, log_prior: Array) -> None:
+    """Write each component as coefficients of the features: quadratic ones, or linear if wide."""
+    means, factors, precisions = state.means, state.factors, state.precisions
+    count, d = means.shape
+    for k in range(count):
+        log_weight, constant, term = math.log(state.weights[k]), 1.0, d + 1
+        for a in range(d):
+            log_weight += math.log(factors[k, a, a])
+            pull = 0.0
+            if wide:
+                row = k * (d + 1) + 1 + a
+                for b in range(a + 1):
+                    entry = factors[k, a, b] / math.sqrt(state.dof)
+                    coefficients[row, 1 + b] = entry
+                    pull += entry * means[k, b]
+                coefficients[row, 0] = -pull
+                continue
+            for b in range(d):
+                pull += precisions[k, a, b] * means[k, b] / state.dof
+            constant += pull * means[k, a]
+            coefficients[k, 1 + a] = -2 * pull
+            for b in range(a + 1):
+                coefficients[k, term + b] = (2 - (a == b)) * precisions[k, a, b] / state.dof
+            term += a + 1
+        coefficients[k * (d + 1) if wide else k, 0] = constant
+        log_prior[k, 0] = log_weight
+
+
+@kernel
+def _fill_precisions(factors: Array, precisions: Array) -> None:
+    count, d, _ = factors.shape
+    for k in range(count):
+        for a in range(d):
+            for b in range(a + 1):
+                precisions[k, a, b] = 0.0
+            for c in range(a, d):
+                entry = factors[k, c, a]
+                for b in range(a + 1):
+                    precisions[k, a, b] += entry * factors[k, c, b]
+            for b in range(a):
+                precisions[k, b, a] = precisions[k, a, b]
+
+
+@kernel
+def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -> None:
+    """The M step. Only lower triangles of the scale matrices are formed."""
+    counts, moments, label_counts = statistics
+    means, whiten, colour = state.means, frame.whiten, frame.colour
+    count, d = means.shape
+    scales, pooled, added = np.zeros((count, d, d)), np.zeros((d, d)), np.zeros(d)
+    rows = 1e-3 * count
+    for k in range(count):
+        rows += counts[k]
+    for k in range(count):
+        state.weights[k] = (counts[k] + 1e-3) / rows
+        inverse, term, length = 1.0 / (moments[k, 0] + 1e-30), d + 1, 1.0
+        for a in range(d):
+            means[k, a] = moments[k, 1 + a] * inverse
+            length += means[k, a] * means[k, a]
+        for a in range(d):
+            for b in range(a + 1):
+                scales[k, a, b] = moments[k, term + b] * inverse - means[k, a] * means[k, b]
+            scales[k, a, a] += 2e-6 * length  # What float32 sums can lose.
+            for b in range(a + 1):
+                pooled[a, b] += state.weights[k] * scales[k, a, b]
+            term += a + 1
+
+    for k in range(count):
+        scale, trace = scales[k], 1e-300
+        for a in range(d):
+            for b in range(a + 1):
+                trace += (2 - (a == b)) * state.precisions[k, a, b] * pooled[a, b]
+        # A trace of the unscaled average stops a component collapsing onto a few rows.
+        borrowed = prior.pooling * (d / trace if count > 1 else 1.0) + 0.02
+        total = counts[k] + prior.pooling + 0.02
+        for a in range(d):
+            for b in range(a + 1):
+                scale[a, b] = (counts[k] * scale[a, b] + borrowed * pooled[a, b]) / total
+        # The ridge and the floor are diagonal in the warped space, not in the frame.
+        ridge = prior.ridge / (total + prior.ridge)
+        for j in range(d):
+            variance = 0.0
+            for a in range(j + 1 if ridge > 0 else 0):
+                partial = 0.5 * scale[a, a] * colour[j, a]
+                for b in range(a):
+                    partial += scale[a, b] * colour[j, b]
+                variance += 2 * partial * colour[j, a]
+            added[j] = ridge * variance + VARIANCE_FLOOR
+        for a in range(d):
+            for b in range(a + 1):
+                entry = (1 - ridge) * scale[a, b]
+                for j in range(b + 1):
+                    entry += whiten[a, j] * added[j] * whiten[b, j]
+                scale[a, b] = entry
+        cholesky(scale)
+        invert_lower(scale, state.factors[k])
+
+    starts, tables = state.label_starts, state.tables
+    for j in range(len(starts) - 1):
+        for label in range(starts[j], starts[j + 1]):
+            seen = 0.5
+            for k in range(count):
+                seen += label_counts[label, k]
+            for k in range(count):
+                # No label's interval in the code may be too narrow for float64 to find.
+                imagined = max(prior.smoothing * seen / rows, 1e-10 * counts[k])
+                tables[label, k] = label_counts[label, k] + imagined
+        for k in range(count):
+            total = 0.0
+            for label in range(starts[j], starts[j + 1]):
+                total += tables[label, k]
+            for label in range(starts[j], starts[j + 1]):
+                tables[label, k] /= total

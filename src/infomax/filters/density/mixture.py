@@ -1,0 +1,392 @@
+"""A mixture of Student-t components with a table of label probabilities in each."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from infomax.aliases import Array
+from infomax.blocks import spans
+from infomax.compilation import kernel
+from infomax.elementary import exp64, log64
+from infomax.state import record
+
+BLANK, UNSEEN = -1, -2
+
+
+class Points(NamedTuple):
+    """Rows as the mixture sees them."""
+
+    numbers: Array  # (rows, d), NaN where blank.
+    labels: Array  # (rows, categories): a row of `Mixture.tables`, or BLANK or UNSEEN.
+
+    def take(self, rows: slice | Array) -> "Points":
+        return Points(self.numbers[rows], self.labels[rows])
+
+
+class Distances(NamedTuple):
+    """How rows stand to each component, on the cells that are present."""
+
+    squared: Array  # (rows, K) Mahalanobis distances.
+    log_prior: Array  # (rows, K): log of weight, label probabilities and inverse volume.
+    present: Array  # (rows,) how many numbers were present.
+    centres: Array  # (blank cells, K) conditional centres, if asked for.
+    spreads: Array  # (blank cells, K) conditional scales or draws, before tails widen them.
+
+
+@record
+class Mixture:
+    weights: Array  # (K,)
+    means: Array  # (K, d)
+    factors: Array  # (K, d, d) lower triangular; `factors[k] @ (z - means[k])` is standard t.
+    dof: int
+    tables: Array  # (labels of all categories, K) probabilities.
+    label_starts: Array  # Where each category's labels begin, and where the last one's end.
+
+    @staticmethod
+    def average(members: "list[Mixture]", shares: Array | None = None) -> "Mixture":
+        shares = np.full(len(members), 1 / len(members)) if shares is None else shares
+        return Mixture(
+            np.concatenate([m.weights * share for m, share in zip(members, shares, strict=True)]),
+            np.concatenate([m.means for m in members]),
+            np.concatenate([m.factors for m in members]),
+            members[0].dof,
+            np.hstack([m.tables for m in members]),
+            members[0].label_starts,
+        )
+
+    def take(self, components: Array) -> "Mixture":
+        weights = self.weights[components]
+        return Mixture(
+            weights / weights.sum(),
+            self.means[components],
+            self.factors[components],
+            self.dof,
+            np.ascontiguousarray(self.tables[:, components]),
+            self.label_starts,
+        )
+
+    def marginal(self, columns: Array) -> "Mixture":
+        """The mixture over some of the numbers, and all the labels."""
+        roots = self.roots[:, columns]
+        return Mixture(
+            self.weights,
+            self.means[:, columns],
+            inverse_roots(roots @ roots.mT),
+            self.dof,
+            self.tables,
+            self.label_starts,
+        )
+
+    @cached_property
+    def roots(self) -> Array:
+        """(K, d, d) Cholesky factors of the scale matrices."""
+        roots = np.zeros_like(self.factors)
+        for factor, root in zip(self.factors, roots, strict=True):
+            invert_lower(factor, root)
+        return roots
+
+    @cached_property
+    def affine(self) -> Array:
+        """(d + 1, d, K): `[z, 1]` times this gives each component's standardised residuals."""
+        shift = -(self.factors @ self.means[:, :, None])
+        return np.ascontiguousarray(np.concatenate([self.factors, shift], axis=2).T)
+
+    @cached_property
+    def _precisions(self) -> Array:
+        return np.ascontiguousarray((self.factors.mT @ self.factors).T)
+
+    @cached_property
+    def _log_prior(self) -> Array:
+        return np.log(self.weights) + np.log(self.factors.diagonal(axis1=1, axis2=2)).sum(1)
+
+    @cached_property
+    def _log_tables(self) -> Array:
+        return np.log(self.tables)
+
+    @property
+    def block_rows(self) -> int:
+        """How many rows to take at once so that their residuals stay in cache."""
+        return int(np.clip(2**19 // (self.means.size + 4 * len(self.weights)), 32, 4096))
+
+    def distances(
+        self, points: Points, blanks: bool = False, noise: Array | None = None
+    ) -> Distances:
+        """Measure a block of rows. With `blanks`, also say where each component expects them.
+
+        Given standard normal `noise` for each blank, `spreads` holds joint draws, not scales.
+        """
+        (count, d), rows = self.means.shape, len(points.numbers)
+        missing = np.isnan(points.numbers)
+        filled = np.ones((rows, d + 1))
+        filled[:, :d] = np.where(missing, 0, points.numbers)
+        residuals = (filled @ self.affine.reshape(d + 1, d * count)).reshape(rows, d, count)
+        squared, log_prior = np.empty((rows, count)), np.empty((rows, count))
+        labels = np.ascontiguousarray(points.labels)
+        _measure(residuals, labels, self._log_prior, self._log_tables, squared, log_prior)
+        cells = np.count_nonzero(missing)
+        centres, spreads = np.zeros((2, cells * blanks, count))
+        if cells:
+            _marginalise(
+                np.ascontiguousarray(missing),
+                residuals,
+                self.affine,
+                self._precisions,
+                np.empty(0) if noise is None else noise,
+                squared,
+                log_prior,
+                centres,
+                spreads,
+            )
+        return Distances(squared, log_prior, d - missing.sum(1), centres, spreads)
+
+    def log_density(self, points: Points) -> Array:
+        blocks = (points.take(span) for span in spans(len(points.numbers), self.block_rows))
+        return np.concatenate([posterior(self.distances(block), self.dof)[0] for block in blocks])
+
+    def sample(self, n: int, rng: np.random.Generator) -> Points:
+        chosen = rng.choice(len(self.weights), n, p=self.weights)
+        numbers = rng.standard_normal((n, self.means.shape[1]))
+        numbers *= np.sqrt(self.dof / rng.chisquare(self.dof, n))[:, None]
+        for component, rows in groups(chosen):
+            numbers[rows] = numbers[rows] @ self.roots[component].T + self.means[component]
+        return Points(numbers, self._draw_labels(chosen, rng))
+
+    def complete(self, points: Points, rng: np.random.Generator) -> Points:
+        """A block of rows with all their blanks drawn jointly, given the cells present."""
+        rows, columns = np.nonzero(np.isnan(points.numbers))
+        distances = self.distances(points, blanks=True, noise=rng.standard_normal(len(rows)))
+        chosen = choose(posterior(distances, self.dof)[1], rng)
+        squared = distances.squared[np.arange(len(chosen)), chosen]
+        widening = np.sqrt((self.dof + squared) / rng.chisquare(self.dof + distances.present))
+        cells = np.arange(len(rows)), chosen[rows]
+        numbers = points.numbers.copy()
+        numbers[rows, columns] = (
+            distances.centres[cells] + widening[rows] * distances.spreads[cells]
+        )
+        labels = np.where(points.labels == BLANK, self._draw_labels(chosen, rng), points.labels)
+        return Points(numbers, labels)
+
+    @cached_property
+    def tables_below(self) -> Array:
+        """For each label, the probability of the earlier labels of its category."""
+        running = np.cumsum(self.tables, axis=0) - self.tables
+        return running - np.repeat(running[self.label_starts[:-1]], np.diff(self.label_starts), 0)
+
+    @cached_property
+    def _ladders(self) -> Array:
+        """(K * labels,) running totals of the tables: each category adds one."""
+        return np.cumsum(self.tables.T)
+
+    def _draw_labels(self, components: Array, rng: np.random.Generator) -> Array:
+        starts = self.label_starts
+        categories = len(starts) - 1
+        heights = components[:, None] * categories + np.arange(categories)
+        drawn = np.searchsorted(self._ladders, heights + rng.random(heights.shape))
+        return np.clip(drawn - components[:, None] * starts[-1], starts[:-1], starts[1:] - 1)
+
+
+def posterior(distances: Distances, dof: int, inflation: float = 1.0) -> tuple[Array, Array]:
+    """Each row's log density, and each component's share of it, with scale matrices inflated."""
+    present = distances.present
+    half = (dof + present) / 2
+    log_total, shares = np.empty(len(half)), np.empty_like(distances.squared)
+    _share_out(distances.squared, distances.log_prior, half, dof * inflation, log_total, shares)
+    constant = gammaln(half) - gammaln(dof / 2) - present / 2 * math.log(math.pi * dof * inflation)
+    return log_total + constant, shares
+
+
+def choose(shares: Array, rng: np.random.Generator) -> Array:
+    """One column for each row, drawn in proportion to its share."""
+    below = np.cumsum(shares[:, :-1], axis=1) < rng.random((len(shares), 1))
+    return below.sum(1)
+
+
+def groups(keys: Array) -> list[tuple[int, Array]]:
+    """Each whole number in `keys`, with the positions where it occurs."""
+    order = np.argsort(keys, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+    return [(int(keys[part[0]]), part) for part in parts if len(part)]
+
+
+def inverse_roots(scales: Array) -> Array:
+    """Inverse Cholesky factors of a stack of matrices."""
+    factors = np.zeros(scales.shape)
+    for scale, factor in zip(np.array(scales, order="C"), factors, strict=True):
+        cholesky(scale)
+        invert_lower(scale, factor)
+    return factors
+
+
+@kernel
+def cholesky(matrix: Array) -> None:
+    """Overwrite the lower triangle with its factor. A pivot lost to rounding is kept positive."""
+    for a in range(len(matrix)):
+        for b in range(a + 1):
+            rest = matrix[a, b]
+            for c in range(b):
+                rest -= matrix[a, c] * matrix[b, c]
+            if b < a:
+                matrix[a, b] = rest / matrix[b, b]
+            else:
+                matrix[a, a] = math.sqrt(max(rest, 1e-14 * matrix[a, a]))
+
+
+@kernel
+def invert_lower(lower: Array, inverse: Array) -> None:
+    for a in range(len(lower)):
+        for c in range(a):
+            inverse[a, c] = 0.0
+        inverse[a, a] = 1.0 / lower[a, a]
+        for b in range(a):
+            step = lower[a, b] * inverse[a, a]
+            for c in range(b + 1):
+                inverse[a, c] -= step * inverse[b, c]
+
+
+@kernel
+def _measure(
+    residuals: Array,
+    labels: Array,
+    base: Array,
+    log_tables: Array,
+    squared: Array,
+    log_prior: Array,
+) -> None:
+    rows, d, count = residuals.shape
+    for i in range(rows):
+        for k in range(count):
+            squared[i, k], log_prior[i, k] = 0.0, base[k]
+        for j in range(d):
+            for k in range(count):
+                squared[i, k] += residuals[i, j, k] * residuals[i, j, k]
+        for j in range(labels.shape[1]):
+            label = labels[i, j]
+            for k in range(count if label >= 0 else 0):
+                log_prior[i, k] += log_tables[label, k]
+
+
+@kernel
+def _share_out(
+    squared: Array, log_prior: Array, half: Array, scale: float, log_total: Array, shares: Array
+) -> None:
+    rows, count = squared.shape
+    for i in range(rows):
+        power = half[i]
+        for k in range(count):
+            shares[i, k] = log_prior[i, k] - power * log64(1.0 + squared[i, k] / scale)
+        top, total = -np.inf, 0.0
+        for k in range(count):
+            top = shares[i, k] if shares[i, k] > top else top
+        for k in range(count):
+            shares[i, k] = exp64(max(shares[i, k] - top, -300.0))
+            total += shares[i, k]
+        for k in range(count):
+            shares[i, k] /= total
+        log_total[i] = top + math.log(total)
+
+
+@kernel
+def _marginalise(
+    missing: Array,
+    residuals: Array,
+    affine: Array,
+    precisions: Array,
+    noise: Array,
+    squared: Array,
+    log_prior: Array,
+    centres: Array,
+    spreads: Array,
+) -> None:
+    """Integrate blanks out of residuals that took them as zero, for all components at once.
+
+    This is least squares on the blanks: their block of the precision is factored, once for a run
+    of rows with the same pattern. The factor's diagonal is stored inverted.
+    """
+    rows, d, count = residuals.shape
+    which = np.zeros(d, np.int64)
+    factor, solved = np.empty((d, d, count)), np.empty((d, count))
+    log_volume = np.zeros(count)
+    m, cell = 0, 0
+    for i in range(rows):
+        known, m, same = m, 0, True
+        for j in range(d):
+            if missing[i, j]:
+                same = same and which[m] == j
+                which[m] = j
+                m += 1
+        if m != known or not same:
+            for k in range(count):
+                log_volume[k] = 0.0
+            for a in range(m):
+                for b in range(a + 1):
+                    first, second = which[a], which[b]
+                    for k in range(count):
+                        factor[a, b, k] = precisions[first, second, k]
+                    for c in range(b):
+                        for k in range(count):
+                            factor[a, b, k] -= factor[a, c, k] * factor[b, c, k]
+                    for k in range(count if b < a else 0):
+                        factor[a, b, k] *= factor[b, b, k]
+                blank = which[a]
+                for k in range(count):
+                    pivot = max(factor[a, a, k], 1e-14 * precisions[blank, blank, k])
+                    factor[a, a, k] = 1.0 / math.sqrt(pivot)
+                    log_volume[k] += log64(factor[a, a, k])
+        for a in range(m):
+            blank = which[a]
+            for k in range(count):
+                solved[a, k] = 0.0
+            for j in range(blank, d):
+                for k in range(count):
+                    solved[a, k] -= affine[blank, j, k] * residuals[i, j, k]
+            for b in range(a):
+                for k in range(count):
+                    solved[a, k] -= factor[a, b, k] * solved[b, k]
+            for k in range(count):
+                solved[a, k] *= factor[a, a, k]
+                squared[i, k] = max(squared[i, k] - solved[a, k] * solved[a, k], 0.0)
+        for k in range(count):
+            log_prior[i, k] += log_volume[k]
+        if len(centres) == 0:
+            continue
+        _solve_upper(factor, solved, m, centres, cell)
+        if len(noise):
+            for a in range(m):
+                for k in range(count):
+                    solved[a, k] = noise[cell + a]
+            _solve_upper(factor, solved, m, spreads, cell)
+        else:
+            _conditional_scales(factor, solved, m, spreads, cell)
+        cell += m
+
+
+@kernel
+def _solve_upper(factor: Array, right: Array, m: int, out: Array, cell: int) -> None:
+    for a in range(m - 1, -1, -1):
+        for b in range(a + 1, m):
+            for k in range(out.shape[1]):
+                right[a, k] -= factor[b, a, k] * right[b, k]
+        for k in range(out.shape[1]):
+            right[a, k] *= factor[a, a, k]
+            out[cell + a, k] = right[a, k]
+
+
+@kernel
+def _conditional_scales(factor: Array, column: Array, m: int, out: Array, cell: int) -> None:
+    """The length of each column of the factor's inverse."""
+    count = out.shape[1]
+    for first in range(m):
+        for a in range(first, m):
+            for k in range(count):
+                column[a, k] = 1.0 if a == first else 0.0
+            for b in range(first, a):
+                for k in range(count):
+                    column[a, k] -= factor[a, b, k] * column[b, k]
+            for k in range(count):
+                column[a, k] *= factor[a, a, k]
+                out[cell + first, k] += column[a, k] * column[a, k]
+        for k in range(count):
+            out[cell + first, k] = math.sqrt(out[cell + first, k])

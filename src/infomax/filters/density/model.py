@@ -1,0 +1,167 @@
+"""A fitted density over cells, and the questions that it answers about a block of rows."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from infomax.aliases import Array
+from infomax.filters.density import rosenblatt
+from infomax.filters.density.columns import Column
+from infomax.filters.density.layout import Layout
+from infomax.filters.density.mixture import BLANK, Distances, Mixture, Points, posterior
+from infomax.filters.density.relations import enforce
+from infomax.filters.density.rosenblatt import UNSEEN_LOGIT
+from infomax.filters.density.warp import Warp
+from infomax.state import record
+
+
+@record
+class Density:
+    columns: list[Column]  # Those that are modelled.
+    warp: Warp
+    mixture: Mixture
+    relations: Array
+    rows: int  # How many it learnt from.
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.columns)
+
+    @property
+    def _unexpected_cost(self) -> float:
+        """Nats charged for a value that training ruled out: it is rarer than one row in all."""
+        return math.log(2 * self.rows + 2)
+
+    def _points(self, cells: Array, rng: np.random.Generator | None = None) -> Points:
+        opened = self.layout.open(cells)
+        numbers, labels = opened.spread(rng) if rng else opened.points
+        return Points(self.warp.forward(numbers), labels)
+
+    def _cells(self, points: Points) -> Array:
+        return self.layout.close(Points(self.warp.inverse(points.numbers), points.labels))
+
+    def log_density(self, cells: Array) -> Array:
+        opened = self.layout.open(cells)
+        numbers, log_slopes = self.warp.with_log_slopes(opened.points.numbers)
+        warped = self.mixture.log_density(Points(numbers, opened.points.labels))
+        penalty = self._unexpected_cost * self.layout.unexpected(cells).sum(1)
+        return warped + log_slopes.sum(1) + opened.log_stretch - penalty
+
+    def encode(self, cells: Array) -> Array:
+        """The logit of each cell's place in its distribution, given the columns before it."""
+        layout, logits = self.layout, np.empty(cells.shape)
+        logits[:, layout.numbers], logits[:, layout.categories] = rosenblatt.encode(
+            self.mixture, self._points(cells)
+        )
+        # A constant's code is zero. Other values go beyond any ordinary code, and so decode too.
+        change = cells[:, layout.constants] - np.nan_to_num(layout.constant_cells)
+        beyond = np.sign(change) * (UNSEEN_LOGIT + np.arcsinh(np.abs(change)))
+        unexpected = layout.unexpected(cells)[:, layout.constants]
+        logits[:, layout.constants] = np.where(unexpected, beyond, 0 * change)
+        return logits
+
+    def decode(self, logits: Array) -> Array:
+        layout = self.layout
+        points = rosenblatt.decode(
+            self.mixture, logits[:, layout.numbers], logits[:, layout.categories]
+        )
+        cells = layout.tidy(self._cells(points))
+        codes = logits[:, layout.constants]
+        change = np.sign(codes) * np.sinh(np.clip(np.abs(codes) - UNSEEN_LOGIT, 0, 700))
+        changed = np.nan_to_num(layout.constant_cells) + change
+        cells[:, layout.constants] = np.where(
+            np.abs(codes) < UNSEEN_LOGIT, layout.constant_cells, changed
+        )
+        return cells
+
+    def sample(self, n: int, rng: np.random.Generator) -> Array:
+        drawn = self._cells(self.mixture.sample(n, rng))
+        return self._merge(np.full(drawn.shape, np.nan), self.layout.confine(drawn, reflect=True))
+
+    def draw_blanks(self, cells: Array, rng: np.random.Generator) -> Array:
+        drawn = self._cells(self.mixture.complete(self._points(cells, rng), rng))
+        return self._merge(cells, self.layout.confine(drawn, reflect=True))
+
+    def _merge(self, cells: Array, proposed: Array) -> Array:
+        """The cells, with blanks taken from the proposal and exact relations restored."""
+        blank = np.isnan(cells)
+        merged = np.where(blank, proposed, cells)
+        if len(self.relations):
+            ranges = np.array([c.high - c.low if c.is_number else 0.0 for c in self.columns])
+            related = self.layout.tidy(enforce(self.relations, merged.copy(), blank, ranges))
+            merged = np.where(blank, related, cells)
+        return merged
+
+    def fill_blanks(self, cells: Array, coverage: float | None = None) -> Array:
+        """(rows, 1, columns): each blank's median or likeliest label.
+
+        With `coverage` it is (rows, 3, columns), adding the ends of each number's interval.
+        """
+        tails = [] if coverage is None else [(1 - coverage) / 2, (1 + coverage) / 2]
+        points = self._points(cells)
+        distances = self.mixture.distances(points, blanks=True)
+        shares = posterior(distances, self.mixture.dof)[1]
+        rows, columns = np.nonzero(np.isnan(points.numbers))
+        found = self._quantiles(distances, shares, rows, np.array([0.5, *tails]))
+        labels = points.labels.copy()
+        for j in np.flatnonzero((labels == BLANK).any(0)):
+            likeliest = self._label_odds(shares, j).argmax(1) + self.layout.label_starts[j]
+            labels[:, j] = np.where(labels[:, j] == BLANK, likeliest, labels[:, j])
+        filled = []
+        for level, values in enumerate(found.T):
+            points.numbers[rows, columns] = values
+            proposed = self._cells(Points(points.numbers, labels))
+            filled.append(self.layout.confine(proposed, reflect=False, snap=level == 0))
+        best = self._merge(cells, filled[0])
+        ends = [
+            np.where(np.isnan(cells), outer(end, best), cells)
+            for outer, end in zip((np.minimum, np.maximum), filled[1:], strict=False)
+        ]
+        return np.stack([best, *ends], axis=1)
+
+    def _quantiles(self, distances: Distances, shares: Array, rows: Array, levels: Array) -> Array:
+        dof = self.mixture.dof
+        depths, dofs = dof + distances.squared[rows], dof + distances.present[rows]
+        return rosenblatt.quantiles(
+            shares[rows], distances.centres, distances.spreads, depths, dofs, levels
+        )
+
+    def _label_odds(self, shares: Array, category: int) -> Array:
+        first, last = self.layout.label_starts[category : category + 2]
+        return shares @ self.mixture.tables[first:last].T
+
+    def explain(self, cells: Array) -> Array:
+        """(rows, 2, columns): each cell's surprise in nats, and its expected value."""
+        layout, points, dof = self.layout, self._points(cells), self.mixture.dof
+        surprise = np.zeros(cells.shape)
+        expected = Points(np.empty_like(points.numbers), np.empty_like(points.labels))
+        for a, j in enumerate(layout.numbers):
+            hidden = points.numbers.copy()
+            hidden[:, a] = np.nan
+            distances = self.mixture.distances(Points(hidden, points.labels), blanks=True)
+            own = np.nonzero(np.isnan(hidden))[1] == a
+            distances = distances._replace(
+                centres=distances.centres[own], spreads=distances.spreads[own]
+            )
+            shares, rows = posterior(distances, dof)[1], np.arange(len(cells))
+            expected.numbers[:, a] = self._quantiles(distances, shares, rows, np.array([0.5]))[:, 0]
+            scales = distances.spreads * np.sqrt(dof + distances.squared)
+            peak = distances.centres[rows, (shares / scales).argmax(1)]
+            places = np.stack([points.numbers[:, a], expected.numbers[:, a], peak])
+            residuals = (places[:, :, None] - distances.centres) / scales
+            powers = (dof + distances.present[:, None] + 1) / 2
+            heights = logsumexp(-powers * np.log1p(residuals**2), b=shares / scales, axis=2)
+            surprise[:, j] = heights.max(0) - heights[0]
+        for a, j in enumerate(layout.categories):
+            hidden = points.labels.copy()
+            hidden[:, a] = BLANK
+            shares = posterior(self.mixture.distances(Points(points.numbers, hidden)), dof)[1]
+            odds = self._label_odds(shares, a)
+            expected.labels[:, a] = odds.argmax(1) + layout.label_starts[a]
+            seen = np.where(cells[:, j] >= 0, cells[:, j], 0).astype(int)
+            surprise[:, j] = np.log(odds.max(1) / odds[np.arange(len(cells)), seen])
+        surprise[layout.unexpected(cells)] = self._unexpected_cost
+        surprise[np.isnan(cells)] = np.nan
+        return np.stack([surprise, layout.confine(self._cells(expected), reflect=False)], axis=1)

@@ -1,0 +1,177 @@
+"""Smooth monotone maps of each column, invertible over the whole line."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from infomax.aliases import Array
+from infomax.compilation import kernel
+from infomax.state import record
+
+_TAIL_BEND = 0.5
+
+
+@record
+class Splines:
+    """A rational quadratic spline a column (Gregory and Delbourgo, 1982), with arcsinh tails."""
+
+    nodes: Array  # Three rows: the knots, values and slopes of all columns, end to end.
+    starts: Array  # Where each column's nodes begin, and where the last column's end.
+    bend: float  # How soon the tails turn from straight to logarithmic.
+
+    @staticmethod
+    def join(columns: list[Array], bend: float = _TAIL_BEND) -> "Splines":
+        starts = np.cumsum([0, *(nodes.shape[1] for nodes in columns)])
+        return Splines(np.ascontiguousarray(np.hstack([np.empty((3, 0)), *columns])), starts, bend)
+
+    def apply(self, x: Array, inverse: bool = False) -> tuple[Array, Array]:
+        """The mapped values and the forward map's slopes there. Blanks stay blank."""
+        x = np.require(x, np.float64, ["C", "W"])
+        mapped, slopes = np.empty_like(x), np.empty_like(x)
+        _apply(self.nodes, self.starts, self.bend, x, inverse, mapped, slopes)
+        return mapped, slopes
+
+
+@record
+class Warp:
+    """Splines applied one after another."""
+
+    stages: tuple[Splines, ...]
+
+    def forward(self, x: Array) -> Array:
+        for stage in self.stages:
+            x = stage.apply(x)[0]
+        return x
+
+    def with_log_slopes(self, x: Array) -> tuple[Array, Array]:
+        product = np.ones(x.shape)
+        for stage in self.stages:
+            x, slopes = stage.apply(x)
+            product *= slopes
+        return x, np.log(np.maximum(product, np.finfo(float).tiny))
+
+    def inverse(self, z: Array) -> Array:
+        for stage in reversed(self.stages):
+            z = stage.apply(z, inverse=True)[0]
+        return z
+
+
+@kernel
+def _apply(
+    nodes: Array, starts: Array, bend: float, x: Array, inverse: bool, out: Array, slopes: Array
+) -> None:
+    given, wanted = (1, 0) if inverse else (0, 1)
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            value, low, last = x[i, j], starts[j], starts[j + 1] - 1
+            if math.isnan(value):
+                out[i, j], slopes[i, j] = value, 1.0
+                continue
+            if not nodes[given, low] < value < nodes[given, last]:
+                end = low if value <= nodes[given, low] else last
+                beyond = bend * (value - nodes[given, end])
+                if inverse:
+                    beyond = math.sinh(min(max(beyond, -600.0), 600.0))
+                    out[i, j] = nodes[0, end] + beyond / (bend * nodes[2, end])
+                else:
+                    beyond = min(max(beyond * nodes[2, end], -1e300), 1e300)
+                    out[i, j] = nodes[1, end] + math.asinh(beyond) / bend
+                slopes[i, j] = nodes[2, end] / math.hypot(1.0, beyond)
+                continue
+            span = last - low
+            while span > 1:
+                half = span >> 1
+                low += half * (nodes[given, low + half] <= value)
+                span -= half
+            width = nodes[given, low + 1] - nodes[given, low]
+            height = nodes[wanted, low + 1] - nodes[wanted, low]
+            secant = width / height if inverse else height / width
+            left, right = nodes[2, low] / secant, nodes[2, low + 1] / secant
+            excess = left + right - 2.0
+            t = (value - nodes[given, low]) / width
+            if inverse:
+                b = left - t * excess
+                root = math.sqrt(max(b * b + 4.0 * (1.0 - b) * t, 0.0))
+                t = 2.0 * t / (b + root) if b > 0.0 else (root - b) / (2.0 * (1.0 - b))
+            both = t * (1.0 - t)
+            shrink = 1.0 / (1.0 + excess * both)
+            share = t if inverse else (t * t + left * both) * shrink
+            out[i, j] = nodes[wanted, low] + height * share
+            rise = right * t * t + 2.0 * both + left * (1.0 - t) * (1.0 - t)
+            slopes[i, j] = secant * rise * shrink * shrink
+
+
+def _through(knots: Array, values: Array) -> Array:
+    """Nodes of a monotone curve through the points, leaving out any that tie."""
+    rising = np.r_[True, np.diff(knots) > 1e-13 * np.abs(knots[1:])]
+    knots, values = knots[rising], values[rising]
+    if len(knots) < 2:
+        return np.array([[knots[0], knots[0] + (abs(knots[0]) or 1)], [0, 1], [1, 1]])
+    widths, heights = np.diff(knots), np.diff(values)
+    secants = heights / widths
+    # The harmonic mean keeps a spike's steep slope from spilling into its neighbours.
+    inner = (heights[1:] + heights[:-1]) / (heights[1:] / secants[:-1] + heights[:-1] / secants[1:])
+    return np.stack([knots, values, np.concatenate([secants[:1], inner, secants[-1:]])])
+
+
+def _even_ranks(n: int, count: int) -> Array:
+    """Ranks whose normal scores are evenly spaced, stopping short of the extremes."""
+    edge = ndtri(max(1 - 2 / n, 0.9))
+    return np.unique((ndtr(np.linspace(-edge, edge, count)) * (n - 1)).round().astype(int))
+
+
+def normal_scores(ordered: Array) -> Array:
+    """Nodes that send sorted values to a normal, with extra knots at spikes and gaps."""
+    n = len(ordered)
+    ranks = _even_ranks(n, max(3, round(n ** (1 / 3))))
+    probes = np.arange(ranks[0], ranks[-1], max(1, n // 3000))
+    for _ in range(4):
+        piece = np.searchsorted(ranks, probes, side="right") - 1
+        misfit = np.abs(np.interp(ordered[probes], ordered[ranks], ranks) - probes)
+        misfit /= np.sqrt(np.diff(ranks))[piece]
+        worst = np.zeros(len(ranks))
+        np.maximum.at(worst, piece, misfit)
+        # By Kolmogorov's law, an even piece passes this mark once in a thousand times.
+        added = probes[(misfit == worst[piece]) & (misfit > 2)]
+        if not len(added):
+            break
+        ranks = np.union1d(ranks, added)
+    return _through(ordered[ranks], ndtri((ranks + 0.5) / n))
+
+
+def _standardised(ordered: Array, values: Array, ranks: Array) -> Array:
+    shares = np.gradient(ranks)
+    centred = values - np.average(values, weights=shares)
+    return _through(ordered[ranks], centred / np.sqrt(np.average(centred**2, weights=shares)))
+
+
+def straight(ordered: Array) -> Array:
+    """Nodes that only standardise sorted values."""
+    ends = ordered[_even_ranks(len(ordered), 2)]
+    if ends[0] == ends[1]:
+        ends = ordered[[0, -1]]
+    inside = (np.clip(ordered, *ends) - ends[0]) / (ends[1] - ends[0] or 1)
+    return _through(ends, (np.array([0, 1]) - inside.mean()) / (inside.std() or 1))
+
+
+def gentle(ordered: Array) -> Array:
+    """Nodes of the arcsinh curve that makes sorted values most normal, or straight ones.
+
+    The family runs from straight to logarithmic, and has no wiggles to blur a tight relation.
+    """
+    n = len(ordered)
+    probes = ordered[np.linspace(0, n - 1, 202).astype(int)[1:-1]]
+    spread = probes[150] - probes[50]
+    if n < 30 or spread == 0:
+        return straight(ordered)
+    centres = np.repeat([ordered[0], probes[100], ordered[-1]], 5)[:, None]
+    scales = spread * np.tile([0.01, 0.1, 0.3, 1, 3], 3)[:, None]
+    scaled = (probes - centres) / scales
+    misfit = np.log(np.arcsinh(scaled).std(1) * scales[:, 0]) + np.log(np.hypot(1, scaled)).mean(1)
+    best = misfit.argmin()
+    if np.log(((probes - probes[100]) / spread).std() * spread) - misfit[best] < 0.03 + 8 / n:
+        return straight(ordered)
+    ranks = _even_ranks(n, 48)
+    curve = np.arcsinh((ordered[ranks] - centres[best]) / scales[best])
+    return _standardised(ordered, curve, ranks)
