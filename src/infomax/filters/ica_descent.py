@@ -25,6 +25,7 @@ _REFRESH_AFTER = 0.3
 _WOLFE = 0.9
 _SECOND = 0.5
 _TRIALS = 8
+_PATIENCE = 10
 _MOST_SWITCHES = 4
 # The standard deviation at which each kind of `LogCosh` best fits a normal source.
 NATURAL_SCALE = np.array([1.47, 0.76, 1.38])
@@ -162,7 +163,7 @@ def descend(problem: Problem, start: Estimate, tol: float) -> Iterator[Estimate]
     point = problem.measure(start.unmixing, density, True)
     memory = _Memory(len(start.unmixing))
     switches = np.zeros(len(start.unmixing), int)
-    travelled = 0.0
+    travelled, least, idle = 0.0, np.inf, 0
     while True:
         if isinstance(density, LogCosh):
             # A nearly normal source can prefer each shape in turn for ever.
@@ -174,7 +175,8 @@ def descend(problem: Problem, start: Estimate, tol: float) -> Iterator[Estimate]
                 memory.count = 0
         size = float(np.abs(point.gradient).max())
         yield Estimate(point.unmixing, density, n_iter, size)
-        if size < tol:
+        least, idle = (size, 0) if size < least else (least, idle + 1)
+        if size < tol or (size < 8 * np.finfo(problem.dtype).eps and idle > _PATIENCE):
             return
         if point.curvature is not None:
             preconditioner, travelled = problem.preconditioner(point), 0.0

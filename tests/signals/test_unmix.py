@@ -1,0 +1,170 @@
+import io
+
+import numpy as np
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from scipy.io import wavfile
+
+import infomax
+from infomax.cli import main
+from infomax.io.signals import read_recording, read_sounds
+from infomax.plot.signals import independent_components
+
+
+def run(arguments, code=0):
+    result = CliRunner().invoke(main, ["unmix", *arguments.split()], catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def least_match(sources, found):
+    n = sources.shape[1]
+    return np.abs(np.corrcoef(sources.T, np.asarray(found).T)[:n, n:]).max(axis=1).min()
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def sources(rng):
+    return rng.laplace(size=(4000, 3))
+
+
+@pytest.fixture
+def mixed(sources):
+    return sources @ [[1, 0.5, 0.2], [0.4, 1, -0.6], [0.3, -0.2, 1]] / 20
+
+
+@pytest.fixture
+def table(mixed):
+    frame = pl.DataFrame({"t": np.arange(4000) / 250, "a": mixed[:, 0], "note": "rest"})
+    frame = frame.with_columns(b=mixed[:, 1], c=mixed[:, 2])
+    frame.write_csv("in.csv")
+    return frame
+
+
+@pytest.fixture
+def sounds(mixed):
+    wavfile.write("a.wav", 8000, np.rint(mixed[:, :2] * 2**15).astype(np.int16))
+    wavfile.write("b.wav", 8000, mixed[:, 2].astype(np.float32))
+
+
+@pytest.fixture
+def raw(mixed):
+    mne = pytest.importorskip("mne")
+    info = mne.create_info(["C3", "Cz", "C4"], 250, "eeg")
+    raw = mne.io.RawArray(1e-3 * mixed.T + 1e-3, info, verbose="error")
+    raw.set_annotations(mne.Annotations(2, 1, "task")).save("in_raw.fif", verbose="error")
+    return raw
+
+
+def test_a_table_keeps_its_clock_and_text(table, sources):
+    found = pl.read_csv(io.StringIO(run("in.csv --model m.npz --figure f.png").stdout))
+    assert found[:, :2].equals(table["t", "note"])
+    assert least_match(sources, found[:, 2:]) > 0.995
+    np.testing.assert_allclose(infomax.load("m.npz").transform(table), found[:, 2:], atol=1e-12)
+
+
+def test_a_removed_component_leaves_the_table_otherwise_alone(table):
+    run("in.csv --remove 1 -o out.csv --model m.npz")
+    cleaned, model = pl.read_csv("out.csv"), infomax.load("m.npz")
+    assert cleaned.columns == table.columns
+    expected = model.transform(table) * [1, 0, 1]
+    np.testing.assert_allclose(model.transform(cleaned), expected, atol=1e-9)
+
+
+@pytest.mark.usefixtures("sounds")
+def test_sounds_are_separated_into_one_file_or_several(sources):
+    run("a.wav b.wav -o out.wav")
+    run("a.wav b.wav -o part.wav --split")
+    rate, found = wavfile.read("out.wav")
+    assert rate == 8000
+    assert least_match(sources, found) > 0.995
+    np.testing.assert_array_equal(wavfile.read("part-2.wav")[1], found[:, 2])
+
+
+@pytest.mark.parametrize(
+    "stored", [np.uint8([128, 192]), np.int16([0, 2**14]), np.int32([0, 2**30]), np.array([0, 0.5])]
+)
+def test_every_wav_encoding_has_one_scale(stored):
+    wavfile.write("x.wav", 8000, stored)
+    assert read_sounds(["x.wav"]).samples.tolist() == [[0], [0.5]]
+
+
+@pytest.mark.usefixtures("sounds")
+def test_damaged_sounds_are_refused(tmp_path):
+    whole = (tmp_path / "a.wav").read_bytes()
+    for size in range(45):
+        (tmp_path / "cut.wav").write_bytes(whole[:size])
+        assert "cut.wav" in run("cut.wav", 1).stderr
+
+
+@pytest.mark.usefixtures("sounds", "table")
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("b.wav", "two or more channels"),
+        ("a.wav fast.wav", "16000 Hz"),
+        ("a.wav short.wav", "10 samples"),
+        ("a.wav -o a.wav", "would replace"),
+        ("a.wav x-1.wav -o x.wav --split", "would replace"),
+        ("in.csv --remove 3", "no component 3"),
+        ("in.csv -o out.wav", "Cannot write a table"),
+    ],
+)
+def test_faults_are_sentences(arguments, message):
+    wavfile.write("fast.wav", 16000, np.ones(4000))
+    wavfile.write("short.wav", 8000, np.ones(10))
+    wavfile.write("x-1.wav", 8000, np.ones(4000))
+    assert message in run(arguments, 1).stderr
+
+
+def test_a_recording_gives_clean_csv_and_an_mne_model(raw, sources):
+    import mne
+
+    found = pl.read_csv(io.StringIO(run("in_raw.fif --model m-ica.fif").stdout))
+    assert found.columns == ["time", "ICA000", "ICA001", "ICA002"]
+    assert least_match(sources, found[:, 1:]) > 0.995
+    assert mne.preprocessing.read_ica("m-ica.fif", verbose="error").n_components_ == 3
+    assert "ICA002" not in run("in_raw.fif --exclude Cz").stdout
+
+
+@pytest.mark.parametrize(
+    ("suffix", "exporter"),
+    [("fif", "mne"), ("edf", "edfio"), ("vhdr", "pybv"), ("set", "eeglabio")],
+)
+def test_a_cleaned_recording_is_unfiltered_and_can_be_read_again(raw, suffix, exporter):
+    pytest.importorskip(exporter)
+    run(f"in_raw.fif --remove 0 -o clean.{suffix}")
+    cleaned = read_recording(f"clean.{suffix}")
+    assert cleaned.ch_names == raw.ch_names
+    assert cleaned.annotations.description[0].endswith("task")
+    change = np.linalg.svd(raw.get_data() - cleaned.get_data(), compute_uv=False)
+    assert change[1] < 1e-3 * change[0]
+    np.testing.assert_allclose(cleaned.get_data().mean(axis=1), 1e-3, rtol=0.02)
+
+
+def test_a_recordings_companion_files_are_not_replaced(raw, tmp_path):
+    pytest.importorskip("pybv")
+    run("in_raw.fif --remove 0 -o a.vhdr")
+    (tmp_path / "a.vhdr").rename("b.vhdr")
+    before = (tmp_path / "a.eeg").read_bytes()
+    assert "would replace" in run("b.vhdr --remove 1 -o a.vhdr", 1).stderr
+    assert (tmp_path / "a.eeg").read_bytes() == before
+
+
+@pytest.mark.usefixtures("raw")
+@pytest.mark.parametrize("suffix", ["edf", "fif", "vhdr", "set"])
+def test_damaged_recordings_are_refused(tmp_path, suffix):
+    (tmp_path / f"x.{suffix}").write_text("not a recording")
+    assert "cannot be read" in run(f"x.{suffix}", 1).stderr
+
+
+def test_the_figure_shows_a_one_sample_event(rng):
+    sources = rng.normal(size=(50_000, 2))
+    sources[12_345, 1] = 100
+    line = independent_components(sources, np.eye(2), rate=1000).axes[0].lines[1]
+    assert line.get_xdata()[np.argmin(line.get_ydata())] == pytest.approx(12.345, abs=0.1)
