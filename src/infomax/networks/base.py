@@ -94,7 +94,8 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Go on learning from the next rows of a stream."""
         fresh = not self.__sklearn_is_fitted__()
         with self._undone_on_failure():
-            X = check_numbers(self, X, reset=fresh, allow_blank=self._allow_blank)
+            if not (self._is_plain_block(X) and np.isfinite(X).all()):
+                X = check_numbers(self, X, reset=fresh, allow_blank=self._allow_blank)
             if fresh:
                 self._reset()
                 self.n_planned_ = self._presentations(None)
@@ -108,6 +109,16 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The units' outputs, one column a unit."""
         return self._rows(X).map(self._response()).collect()
+
+    def _is_plain_block(self, X: Any) -> bool:
+        """Whether X may skip the full checks, which take as long as learning a small block."""
+        return (
+            type(X) is np.ndarray
+            and X.dtype.kind == "f"
+            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
+            and 0 < X.size <= _SHUFFLED_CELLS
+            and not hasattr(self, "feature_names_in_")
+        )
 
     def _rows(self, X: Any) -> Rows:
         """New rows for a fitted network, checked and in float64."""
@@ -125,9 +136,12 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _train(self, rows: Rows, rng: np.random.Generator) -> None:
         """The whole of `fit`. A rule with a batch form overrides this."""
+        self._start(rows.sample(self._start_rows(), rng), rng)
+        self._present_shuffled(rows, rng)
+
+    def _present_shuffled(self, rows: Rows, rng: np.random.Generator) -> None:
         epochs = self.n_epochs
         self.n_planned_ = epochs * rows.n_rows if epochs else self._presentations(rows.n_rows)
-        self._start(rows.sample(self._start_rows(), rng), rng)
         self._present(self._shuffled(rows, rng), self.n_planned_)
 
     def _open_stream(self, X: Array) -> Array:
@@ -216,12 +230,11 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         before = dict(vars(self))
         for name, value in before.items():
             if isinstance(value, np.ndarray) and name.endswith("_") and name != "first_rows_":
-                vars(self)[name] = np.array(value)
+                setattr(self, name, np.array(value))
         try:
             yield
         except Exception:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     def _steps(self, block: Array) -> Array:

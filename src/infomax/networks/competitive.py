@@ -13,7 +13,6 @@ from infomax.inputs import check_choice, check_number
 from infomax.networks.base import check_rate, fixed_rate
 from infomax.networks.prototypes import (
     PrototypeNetwork,
-    extend,
     nearest,
     starting_units,
     sums_by_winner,
@@ -142,7 +141,7 @@ class CompetitiveNetwork(PrototypeNetwork):
             self.wins_,
             self.distortion_,
             float(self.conscience),
-            fixed_rate(self.conscience_scale) / frame.scale / frame.scale,
+            fixed_rate(self.conscience_scale) / frame.length / frame.length,
             fixed_rate(self.learning_rate),
         )
         self.components_ = frame.leave(weights.T)
@@ -174,7 +173,7 @@ class CompetitiveNetwork(PrototypeNetwork):
             errors = ArrayRows(sample).map(self._codebook().errors).collect(self._block_rows())
             for unit in idle:
                 worst = errors.argmax()
-                if errors[worst] <= 1e-6 * self.scale_:  # There are no more distinct rows.
+                if errors[worst] <= 1e-6 * self._frame().length:  # There are no more distinct rows.
                     return
                 self.components_[unit], self.wins_[unit] = sample[worst], 1
                 errors = np.minimum(errors, np.linalg.norm(sample - sample[worst], axis=1))
@@ -188,9 +187,8 @@ def spread_out(points: Array, count: int, rng: np.random.Generator) -> Array:
     """
     draws = rng.random((count, 2 + int(math.log(count))))
     units = points[_spread_out(points, points.T.copy(), draws)].astype(np.float64)
-    extended = ArrayRows(extend(points))
     for _ in range(2):
-        sums, counts = sums_by_winner(extended, units)
+        sums, counts = sums_by_winner(ArrayRows(points), units)
         np.divide(sums, counts, out=units, where=counts > 0)
     return units
 
@@ -259,5 +257,5 @@ def _compete(
             weights[j, winner] += rate * gap
             squared += gap * gap
         # The cap keeps one wild row from making the conscience overrule all distances.
-        distortion += 0.002 * (min(squared, 50 * distortion or squared) - distortion)
+        distortion += 0.002 * (min(float(squared), 50 * distortion or np.inf) - distortion)
     return distortion

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array, Seed
-from infomax.blocks import Rows
+from infomax.blocks import ArrayRows, Rows
 from infomax.inputs import check_choice, check_number
 from infomax.networks.grid import Grid
 from infomax.networks.kohonen_rules import (
@@ -23,6 +23,7 @@ from infomax.networks.prototypes import (
     NO_UNIT,
     Codebook,
     PrototypeNetwork,
+    column_deviations,
     starting_units,
 )
 from infomax.progress import progress
@@ -40,8 +41,8 @@ class KohonenMap(PrototypeNetwork):
     exp(-d² / 2 radius²), where d is the distance on the grid (Kohonen 1982). Blank cells (NaN)
     are left out of distances and updates.
 
-    Distances are Euclidean, so standardise columns that are in different units. A sheet must fold
-    to fill more than two dimensions, and `topographic_error` says how much it has.
+    Distances are Euclidean, so `standardize` columns that are in different units. A sheet must
+    fold to fill more than two dimensions, and `topographic_error` says how much it has.
 
     Parameters
     ----------
@@ -50,6 +51,9 @@ class KohonenMap(PrototypeNetwork):
     topology : "rectangular" or "hexagonal"
     toroidal : bool
         Join opposite edges. A hexagonal torus needs an even number of rows.
+    standardize : bool
+        Measure each column in its standard deviations, for distances and errors alike. The weights
+        stay in the data's units. `partial_fit` takes the deviations from the first 1,024 rows.
     algorithm : "batch" or "online"
         How `fit` learns. `partial_fit` is always online.
     init : "pca", "random" or array (units, inputs)
@@ -90,6 +94,7 @@ class KohonenMap(PrototypeNetwork):
         *,
         topology: str = "rectangular",
         toroidal: bool = False,
+        standardize: bool = False,
         algorithm: str = "batch",
         init: str | Array = "pca",
         radius: str | float | tuple[float, float] = "auto",
@@ -102,6 +107,7 @@ class KohonenMap(PrototypeNetwork):
         self.shape = shape
         self.topology = topology
         self.toroidal = toroidal
+        self.standardize = standardize
         self.algorithm = algorithm
         self.init = init
         self.radius = radius
@@ -133,10 +139,11 @@ class KohonenMap(PrototypeNetwork):
         """Rows x columns: each unit's mean distance to its neighbours. Ridges part clusters."""
         check_is_fitted(self)
         grid, heights = self.grid_, np.zeros(len(self.components_))
-        for unit, weights in enumerate(self.components_):
-            gaps = (self.components_[grid.neighbours(unit)] - weights) / self.scale_
+        codebook = self._codebook()
+        for unit, weights in enumerate(codebook.units):
+            gaps = codebook.units[grid.neighbours(unit)] - weights
             heights[unit] = np.linalg.norm(gaps, axis=1).sum() / max(len(gaps), 1)
-        return heights.reshape(self.shape) * self.scale_
+        return heights.reshape(self.shape) * codebook.frame.length
 
     def hit_map(self, X: Any) -> Array:
         """Rows x columns: how many rows each unit wins."""
@@ -190,8 +197,11 @@ class KohonenMap(PrototypeNetwork):
         n_units = math.prod(self.shape)
         return max(5000, 50 * n_units if n_rows is None else min(200 * n_units, 25 * n_rows))
 
-    def _start(self, sample: Array, rng: np.random.Generator) -> None:
+    def _start(self, sample: Array, rng: np.random.Generator, rows: Rows | None = None) -> None:
         frame, grid = self._choose_frame(sample), self.grid_
+        if self.standardize:
+            self.scale_ = column_deviations(rows or ArrayRows(sample), frame)
+            frame = self._frame()
         filled = np.nan_to_num(frame.enter(sample))
         if not isinstance(self.init, str):
             self.components_ = starting_units(self.init, grid.n_units, sample.shape[1])
@@ -214,13 +224,17 @@ class KohonenMap(PrototypeNetwork):
         return 1.25 * min(1, math.sqrt(max(self.shape) / 20))
 
     def _train(self, rows: Rows, rng: np.random.Generator) -> None:
+        wanted = self._start_rows()
+        plans_samples = self.algorithm == "batch" and not self.n_epochs
+        sample = rows.sample(max(wanted, plans_samples * sample_size(self.grid_)), rng)
+        self._start(sample[:wanted], rng, rows)
         if self.algorithm == "online":
-            super()._train(rows, rng)
-            return
-        grid, wanted = self.grid_, self._start_rows()
-        sample = rows.sample(wanted if self.n_epochs else max(wanted, sample_size(grid)), rng)
-        self._start(sample[:wanted], rng)
-        frame, last = self._frame(), self._batch_last_radius()
+            self._present_shuffled(rows, rng)
+        else:
+            self._train_in_batches(rows, sample)
+
+    def _train_in_batches(self, rows: Rows, sample: Array) -> None:
+        grid, frame, last = self.grid_, self._frame(), self._batch_last_radius()
         radii = _path("radius", self.radius, (max(max(self.shape) / 3, last), last))
         steps = (
             full_steps(rows, frame, radii, self.n_epochs)
@@ -241,6 +255,12 @@ class KohonenMap(PrototypeNetwork):
         self.components_ = frame.leave(units)
         self._check_stable()
         self._extend_history(snapshots)
+
+
+def suggested_shape(n_rows: int) -> tuple[int, int]:
+    """A square of about 5·√n_rows units, up to 30 x 30. Its side is even, so any torus closes."""
+    side = min(2 * max(round(math.sqrt(5 * math.sqrt(n_rows)) / 2), 1), 30)
+    return side, side
 
 
 def _is_blank(label: Any) -> bool:

@@ -10,7 +10,7 @@ from infomax.blocks import ArrayRows, Rows
 from infomax.compilation import kernel
 from infomax.elementary import exp32
 from infomax.networks.grid import Grid
-from infomax.networks.prototypes import Frame, extend, nearest, sums_by_winner
+from infomax.networks.prototypes import Frame, nearest, sums_by_winner
 
 # The online neighbourhood ends at this many radii, where its weight is about 1%.
 REACH = 3.0
@@ -54,7 +54,7 @@ def _principal_axes(centred: Array, count: int) -> Array:
 
 @dataclass(frozen=True)
 class BatchStep:
-    """One update of every unit. `rows` are float32, as `extend` gives them.
+    """One update of every unit. `rows` are float32, within the map's frame.
 
     The units go `stride` times as far as the batch rule says.
     """
@@ -64,13 +64,9 @@ class BatchStep:
     stride: float = 1.0
 
 
-def _prepared(rows: Rows, frame: Frame) -> Rows:
-    return rows.map(frame.enter_single).map(extend)
-
-
 def full_steps(rows: Rows, frame: Frame, radii: tuple[float, float], count: int) -> list[BatchStep]:
     """The classic plan: `count` passes over all the rows, ending at the last radius."""
-    prepared = _prepared(rows, frame)
+    prepared = rows.map(frame.enter_single)
     return [BatchStep(prepared, radius) for radius in np.geomspace(radii[1], radii[0], count)[::-1]]
 
 
@@ -89,7 +85,7 @@ def sampled_steps(
     has time to fold.
     """
     first, last = radii
-    pool = _prepared(ArrayRows(sample), frame).collect()
+    pool = ArrayRows(sample).map(frame.enter_single).collect()
     sizes = np.geomspace(*_ROWS_PER_UNIT, _SAMPLED_STEPS) * max(grid.n_units, 100)
     widths = np.geomspace(first, max(min(first, 1.5 * last), last), _SAMPLED_STEPS)
     steps, start = [], 0
@@ -98,7 +94,7 @@ def sampled_steps(
         # The batch rule creeps towards its fixed point, so overshooting gets there sooner.
         steps.append(BatchStep(ArrayRows(pool[start : start + size]), radius, stride=1.4))
         start += size
-    return [*steps, BatchStep(_prepared(rows, frame), last)]
+    return [*steps, BatchStep(rows.map(frame.enter_single), last)]
 
 
 def learn_batch(units: Array, step: BatchStep, grid: Grid) -> Array:

@@ -26,7 +26,8 @@ class PrototypeNetwork(Network):
     """`transform` gives the distance to every unit, and `predict` the nearest."""
 
     center_: Array
-    scale_: float
+    # One number, or one for each column if distances are in standard deviations.
+    scale_: float | Array
 
     @threaded
     def predict(self, X: Any) -> Any:
@@ -37,7 +38,7 @@ class PrototypeNetwork(Network):
         return self.fit(X).predict(X)
 
     def quantization_error(self, X: Any) -> float:
-        """The mean distance from a row to its nearest unit, in the units of the data."""
+        """The mean distance from a row to its nearest unit."""
         return self._average(X, Codebook.errors)
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -55,7 +56,7 @@ class PrototypeNetwork(Network):
         """The mean of a measure of each row, leaving out rows for which it is NaN."""
         rows, codebook = self._rows(X), self._codebook()
 
-        def total(block: Array) -> tuple[float, int]:
+        def total(block: Array) -> tuple[Any, Any]:
             values = measure(codebook, block)
             return np.nansum(values), np.count_nonzero(~np.isnan(values))
 
@@ -96,7 +97,12 @@ class Frame:
     """Coordinates in which the data are of moderate size."""
 
     center: Array
-    scale: float
+    scale: float | Array
+
+    @property
+    def length(self) -> float:
+        """What a distance of 1 in the frame is reported as."""
+        return 1.0 if isinstance(self.scale, np.ndarray) else self.scale
 
     def enter(self, points: Array) -> Array:
         moved = points - self.center
@@ -108,6 +114,21 @@ class Frame:
 
     def leave(self, points: Array) -> Array:
         return np.ascontiguousarray(points, np.float64) * self.scale + self.center
+
+
+def column_deviations(rows: Rows, frame: Frame) -> Array:
+    """Each column's standard deviation over its present cells, or 1 if it does not vary."""
+
+    def moments(block: Array) -> tuple[Array, Array, Array]:
+        inside = frame.enter(block)
+        present = ~np.isnan(inside)
+        inside[~present] = 0
+        return present.sum(axis=0), inside.sum(axis=0), np.einsum("ij,ij->j", inside, inside)
+
+    count, total, squares = rows.sum(moments)
+    count = np.maximum(count, 1)
+    variances = squares / count - (total / count) ** 2
+    return np.where(variances > 0, np.sqrt(np.abs(variances)) * frame.scale, 1.0)
 
 
 def extend(block: Array) -> Array:
@@ -134,8 +155,8 @@ class Scorer:
         return extended @ np.hstack([self.units, self.units**2 / -2]).T
 
 
-def sums_by_winner(extended: Rows, units: Array) -> tuple[Array, Array]:
-    """For each unit, the sum of the extended float32 rows that it wins, and the cells' counts.
+def sums_by_winner(rows: Rows, units: Array) -> tuple[Array, Array]:
+    """For each unit, the sum of the float32 rows that it wins, and the cells' counts.
 
     The counts are a single column unless they differ between inputs.
     """
@@ -143,12 +164,13 @@ def sums_by_winner(extended: Rows, units: Array) -> tuple[Array, Array]:
     scorer = Scorer(units.astype(np.float32))
 
     def totals(block: Array) -> tuple[Array, Array]:
-        winners = scorer(block).argmax(axis=1)
+        extended = extend(block)
+        winners = scorer(extended).argmax(axis=1)
         marks = np.ones(len(block), np.float32), winners, np.arange(len(block) + 1)
-        sums = csc_array(marks, shape=(n_units, len(block))) @ block
+        sums = csc_array(marks, shape=(n_units, len(block))) @ extended
         return sums[:, :n_inputs], np.broadcast_to(sums[:, n_inputs:], units.shape)
 
-    sums, counts = extended.sum(totals, block_rows(n_units))
+    sums, counts = rows.sum(totals, block_rows(n_units))
     return sums, counts[:, :1] if (counts == counts[:, :1]).all() else counts
 
 
@@ -158,7 +180,7 @@ class Codebook:
     def __init__(self, units: Array, frame: Frame) -> None:
         self.units, self.frame, self._scorer = units, frame, Scorer(units)
 
-    def _match(self, block: Array) -> tuple[Array, Array, Array]:
+    def _match(self, block: Array) -> tuple[Array, Array, Any]:
         """The rows within the frame, their scores, and which of them are wholly blank."""
         inside = self.frame.enter(block)
         return inside, self._scorer(extend(inside)), np.isnan(inside).all(axis=1)
@@ -180,13 +202,13 @@ class Codebook:
     def errors(self, block: Array) -> Array:
         inside, scores, empty = self._match(block)
         squares = _squared_lengths(inside - self.units[scores.argmax(axis=1)])
-        return np.where(empty, np.nan, np.sqrt(squares) * self.frame.scale)
+        return np.where(empty, np.nan, np.sqrt(squares) * self.frame.length)
 
     def distances(self, block: Array) -> Array:
         inside, scores, empty = self._match(block)
         squares = np.maximum(_squared_lengths(inside)[:, None] - 2 * scores, 0)
         squares[empty] = np.nan
-        return np.sqrt(squares) * self.frame.scale
+        return np.sqrt(squares) * self.frame.length
 
 
 def _squared_lengths(block: Array) -> Array:

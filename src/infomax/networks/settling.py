@@ -116,7 +116,7 @@ class SettlingNetwork(Network):
         super()._present(blocks, total)
         if self.n_oscillating_ > before:
             warn_of_oscillation(
-                f"{self.n_oscillating_ - before} rows, which were settled again in random order for learning"
+                f"{self.n_oscillating_ - before} rows, so those were settled in random order"
             )
 
 
@@ -166,7 +166,8 @@ def _settle(
             else:
                 inputs[i] = drive[i] + dot(lateral[i], y)
         change, agreement = 0.0, 0.0
-        for i in order:
+        for place in range(n_units):
+            i = order[place]
             total = drive[i] + dot(lateral[i], y) if in_turn else inputs[i]
             if dynamics.unit == CLIPPED:
                 move = min(max(y[i] + dynamics.step * total, 0.0), 1.0) - y[i]

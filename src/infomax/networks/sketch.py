@@ -8,7 +8,8 @@ import scipy.linalg
 from infomax.aliases import Array
 from infomax.state import record
 
-BATCH_ROWS = 512
+BATCH_ROWS = 1000
+EXACT_COLUMNS = 512
 _PROBES = 8
 
 
@@ -87,7 +88,7 @@ def empty_summary(
 ) -> StreamScatter | StreamSketch:
     """A sketch of this rank, unless the scatter matrix is no larger than a sketch's workspace."""
     mean = np.zeros(n_columns)
-    if n_columns <= max(BATCH_ROWS, 4 * rank):
+    if n_columns <= max(EXACT_COLUMNS, 4 * rank):
         return StreamScatter(0, mean, centred, np.zeros((n_columns, n_columns)))
     return StreamSketch(0, mean, centred, 0.0, np.zeros((rank, n_columns)), (), seed)
 
@@ -116,7 +117,7 @@ def _compress(old: Array, news: Array, rng: np.random.Generator) -> Array:
     probes = rng.standard_normal((len(old) - len(axes) + _PROBES, len(news))) @ news
     probes -= (probes @ axes.T) @ axes
     trial = np.vstack([axes, probes / (np.abs(probes).max() or 1.0)]).T
-    for _ in range(1 if known.any() else 4):
+    for _ in range(2 if known.any() else 4):
         basis = scipy.linalg.qr(
             np.vstack([old @ trial, news @ trial]), mode="economic", check_finite=False
         )[0]

@@ -21,8 +21,8 @@ class StreamingPCA(Network):
     """Principal component analysis in one pass: the network to choose for real streams.
 
     Up to 512 columns it keeps the scatter matrix, and is exact. For more, it keeps a sketch of
-    rank 2·n_components + 16 and folds in 512 rows at a time, so memory and time a row are linear
-    in the columns. The sketch loses accuracy only if many more directions than that have nearly
+    rank 2·n_components + 16 and folds in 1,000 rows at a time, so memory and time a row are
+    linear in the columns. The sketch loses accuracy if many more directions than that have nearly
     the variance of the last component. Every row counts equally whatever its place in the stream,
     and there is no rate to tune. As in any PCA, a large enough outlier claims a component.
 
@@ -131,7 +131,7 @@ class StreamingPCA(Network):
         self._keep(empty_summary(sample.shape[1], rank, bool(self.center), self.seed_))
 
     def _blocks(self, X: Array) -> Iterator[Array]:
-        return (X[span] for span in spans(len(X), 2 * BATCH_ROWS))
+        return (X[span] for span in spans(len(X), BATCH_ROWS))
 
     def _learn(self, block: Array) -> None:
         try:
@@ -142,7 +142,7 @@ class StreamingPCA(Network):
 
     def _keep(self, summary: StreamScatter | StreamSketch) -> None:
         self.summary_ = summary
-        vars(self).pop("_result", None)
+        self.__dict__.pop("_result", None)
 
     def _check_stable(self) -> None:
         if not np.isfinite(self.summary_.total):

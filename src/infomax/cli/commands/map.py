@@ -1,0 +1,201 @@
+"""infomax map: lay a table's rows out on a self-organising map."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from infomax.cli.options import (
+    check_output,
+    jobs_option,
+    output_option,
+    seed_option,
+    table_argument,
+    table_options,
+)
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from infomax.io.tables import ReadOptions
+
+_FILE = click.Path(dir_okay=False)
+_FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+_MAX_UNITS = 40_000
+
+
+def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    sides = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX×*, ]\s*(\d{1,9})\s*)?", text)
+    if not sides:
+        raise click.BadParameter(f"write ROWSxCOLUMNS, such as 10x15, not {text!r}.")
+    rows, columns = int(sides[1]), int(sides[2] or sides[1])
+    if not 1 <= rows * columns <= _MAX_UNITS:
+        raise click.BadParameter(
+            f"a map has from 1 to {_MAX_UNITS:,} units, not {rows * columns:,}."
+        )
+    return rows, columns
+
+
+@click.command()
+@table_argument
+@output_option
+@click.option(
+    "--figure",
+    type=_FILE,
+    help="Draw the map in this .png, .svg or .pdf file.  [default: a new file, NAME-map.png]",
+)
+@click.option("--no-figure", is_flag=True, help="Draw nothing.")
+@click.option("--model", "model_path", type=_FILE, help="Save the map.")
+@click.option(
+    "--shape",
+    metavar="ROWSxCOLUMNS",
+    callback=_parse_shape,
+    help="Size of the map.  [default: chosen by the number of rows]",
+)
+@click.option(
+    "--label", metavar="COLUMN", help="Colour the map by this column, and do not learn it."
+)
+@click.option("--hexagonal", is_flag=True, help="Give each unit six neighbours.")
+@click.option("--toroidal", is_flag=True, help="Join opposite edges.")
+@click.option("--online", is_flag=True, help="Learn row by row: a closer fit, in more time.")
+@click.option("--epochs", type=click.IntRange(min=1), metavar="N", help="Passes over the rows.")
+@click.option(
+    "--standardize/--no-standardize",
+    default=True,
+    show_default=True,
+    help="Give every column the same weight, whatever its unit.",
+)
+@seed_option
+@jobs_option
+@table_options
+def command(
+    table: str,
+    output: str | None,
+    figure: str | None,
+    no_figure: bool,
+    model_path: str | None,
+    label: str | None,
+    options: ReadOptions,
+    **settings: Any,
+) -> None:
+    """Draw a self-organising map, and give each row's unit.
+
+    Rows that are alike in their columns of numbers land near each other. Blank cells are skipped.
+    The table is written out with three more columns: unit, map_row and map_column, counted from 0.
+
+    \b
+    infomax map penguins.csv --label species -o units.csv --figure map.png
+    """
+    from infomax.cli.modelled import beside
+    from infomax.io.models import save
+    from infomax.io.tables import check_table_path, read_table, write_table
+    from infomax.io.tables.names import find
+
+    if figure and no_figure:
+        raise click.UsageError("Give --figure or --no-figure, not both.")
+    if figure and Path(figure).suffix.lower() not in _FIGURE_SUFFIXES:
+        raise ValueError(f"Cannot draw in {figure}. End the name in .png, .svg or .pdf.")
+    if output and Path(output).suffix.lower() in _FIGURE_SUFFIXES:
+        raise ValueError(f"-o names the table. For the picture, use --figure {output}.")
+    check_table_path(output)
+    figure = figure or (None if no_figure else _unused_name(table))
+    written = [output, figure, model_path]
+    for index, path in enumerate(written):
+        check_output(path, table, *written[:index])
+
+    cells = read_table(table, options)
+    label = label and find(label, cells.columns)
+    numbers = _numbers_to_map(cells.drop(label) if label else cells, options)
+    som = _make_map(cells.height, **settings)
+    units = som.fit_predict(numbers)
+    click.echo(
+        f"Mapped {cells.height:,} rows by {numbers.width:,} columns onto {som.shape[0]} x "
+        f"{som.shape[1]} units. Quantisation error {som.quantization_error(numbers):.3g}, "
+        f"topographic error {som.topographic_error(numbers):.1%}.",
+        err=True,
+    )
+    if unplaced := int((units < 0).sum()):
+        click.echo(f"Rows that have no numbers, and so no unit: {unplaced:,}.", err=True)
+    if figure:
+        from infomax.plot.maps import map_overview
+        from infomax.plot.style import save_figure
+
+        save_figure(map_overview(som, numbers, cells[label].to_list() if label else None), figure)
+        click.echo(f"Drew {figure}.", err=True)
+    if model_path:
+        save(som, model_path)
+    write_table(beside(cells, _places(units, som.shape[1])), output)
+
+
+def _unused_name(table: str) -> str:
+    stem = "table" if table == "-" else Path(table).resolve().name.split(".")[0] or "table"
+    names = (f"{stem}-map{f'-{count}' * (count > 1)}.png" for count in itertools.count(1))
+    return next(name for name in names if not Path(name).exists())
+
+
+def _numbers_to_map(cells: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
+    import polars as pl
+
+    from infomax.filters.density.columns import is_identifier
+    from infomax.io.tables import numeric_columns
+    from infomax.io.tables.names import listed, match
+
+    if not cells.width:
+        raise ValueError("The table has no column to map besides the label.")
+    numbers = numeric_columns(cells)
+    declared = set(match(options.kinds, numbers.columns).values())
+    identifiers = [
+        column.name
+        for column in numbers
+        if column.name not in declared
+        and is_identifier(column.name, column.drop_nulls().to_numpy())
+    ]
+    if len(identifiers) == numbers.width:
+        raise ValueError(f"The only numbers, {listed(identifiers)}, merely name the rows.")
+    if identifiers:
+        click.echo(
+            f"Left out, since they only name the rows: {listed(identifiers)}. "
+            "To keep one, add --kind COLUMN=continuous.",
+            err=True,
+        )
+    return numbers[[name for name in numbers.columns if name not in identifiers]].cast(pl.Float64)
+
+
+def _make_map(
+    n_rows: int,
+    shape: tuple[int, int] | None,
+    hexagonal: bool,
+    toroidal: bool,
+    online: bool,
+    epochs: int | None,
+    standardize: bool,
+    seed: int,
+    jobs: int | None,
+) -> Any:
+    from infomax.networks.kohonen import KohonenMap, suggested_shape
+
+    return KohonenMap(
+        shape or suggested_shape(n_rows),
+        topology="hexagonal" if hexagonal else "rectangular",
+        toroidal=toroidal,
+        standardize=standardize,
+        algorithm="online" if online else "batch",
+        n_epochs=epochs,
+        random_state=seed,
+        n_jobs=jobs,
+    )
+
+
+def _places(units: Any, n_columns: int) -> pl.DataFrame:
+    import polars as pl
+
+    unit = pl.Series(units).replace(-1, None)
+    return pl.DataFrame(
+        {"unit": unit, "map_row": unit // n_columns, "map_column": unit % n_columns}
+    )
