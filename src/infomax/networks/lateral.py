@@ -13,7 +13,7 @@ from infomax.compilation import kernel
 from infomax.inputs import check_choice
 from infomax.networks.base import check_rate, dot, fixed_rate
 from infomax.networks.principal import PrincipalNetwork
-from infomax.networks.settling import LINEAR, Dynamics, SettlingNetwork, settle_to_learn
+from infomax.networks.settling import LINEAR, OSCILLATING, Dynamics, SettlingNetwork, settle_row
 
 # Symmetric weights must learn this much faster than two units' inputs to keep the units apart.
 _SYMMETRIC_HASTE = 4.0
@@ -38,8 +38,8 @@ class LateralPCA(PrincipalNetwork, SettlingNetwork):
     connections : "one-way" or "symmetric"
         One-way, a unit hears only those before it, so training needs one ordered sweep a row.
     update : "random", "batch" or "differential"
-        Units settle one at a time in random order, all at once, or all by a share `step`. An
-        oscillation during training gives a `ConvergenceWarning`.
+        Units settle one at a time in random order, all at once, or all by a share `step`. If
+        over 1% of the rows oscillate in training, there is a `ConvergenceWarning`.
     step : float
     tol : float
         A row has settled when a sweep changes the outputs by this share, on average.
@@ -177,9 +177,9 @@ def _learn_laterally(
         for i in range(n_units):
             drive[i] = dot(weights[i], x)
         if symmetric:
-            sweeps, oscillated = settle_to_learn(drive, lateral, y, dynamics, seed + t)
+            sweeps, status = settle_row(drive, lateral, y, dynamics, seed + t, symmetric)
             total_sweeps += sweeps
-            n_oscillating += oscillated
+            n_oscillating += status == OSCILLATING
             if not rates[0]:
                 _fixed_point(drive, factor, y)
         else:

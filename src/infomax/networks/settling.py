@@ -27,7 +27,8 @@ from infomax.parallel import threaded
 LINEAR, LOGISTIC, CLIPPED = range(3)
 SETTLED, OSCILLATING, STILL_MOVING = range(3)
 _LOGISTIC_GAIN = 10.0
-_REMEDY = 'Try update="random", or update="differential" with a smaller step.'
+# Rarer oscillations are counted, but bring no warning.
+_TOLERATED_SHARE = 0.01
 
 
 class Dynamics(NamedTuple):
@@ -75,7 +76,7 @@ class SettlingNetwork(Network):
         """
         rows = self._rows(X)
         seed = self.seed_ if random_state is None else int(make_rng(random_state).integers(2**62))
-        found = np.asarray(rows.map(self._settler(seed)).collect())
+        found = np.asarray(rows.map(self._settler(seed, rescue=False)).collect())
         outputs, sweeps, status = found[:, :-2], found[:, -2].astype(np.int64), found[:, -1]
         return Settling(outputs, sweeps, status == SETTLED, status == OSCILLATING)
 
@@ -86,11 +87,11 @@ class SettlingNetwork(Network):
         """The function from a block of rows to each unit's feed-forward input."""
         raise NotImplementedError
 
-    def _settler(self, seed: int) -> BlockFunction:
+    def _settler(self, seed: int, rescue: bool) -> BlockFunction:
         """The function from rows to their outputs, followed by the sweeps and the status."""
         self._check_settling()
         drive, dynamics, lateral = self._drive(), self._dynamics(), np.array(self.lateral_)
-        return lambda block: settle_rows(drive(block), lateral, dynamics, seed)
+        return lambda block: settle_rows(drive(block), lateral, dynamics, seed, rescue)
 
     def _check_settling(self) -> None:
         check_choice("update", self.update, ["random", "batch", "differential"])
@@ -114,23 +115,25 @@ class SettlingNetwork(Network):
     def _present(self, blocks: Iterator[Array], total: int | None = None) -> None:
         before = self.n_oscillating_
         super()._present(blocks, total)
-        if self.n_oscillating_ > before:
-            warn_of_oscillation(
-                f"{self.n_oscillating_ - before} rows, so those were settled in random order"
+        if self.n_oscillating_ > max(before, _TOLERATED_SHARE * self.n_samples_seen_):
+            warnings.warn(
+                f"The outputs oscillated on {self.n_oscillating_:,} of {self.n_samples_seen_:,} "
+                'rows, so those were settled again in random order. Try update="random", or '
+                'update="differential" with a smaller step.',
+                ConvergenceWarning,
+                stacklevel=2,
             )
 
 
-def warn_of_oscillation(where: str) -> None:
-    warnings.warn(f"The outputs oscillated on {where}. {_REMEDY}", ConvergenceWarning, stacklevel=2)
-
-
 @kernel
-def settle_rows(drives: Array, lateral: Array, dynamics: Dynamics, seed: int) -> Array:
+def settle_rows(
+    drives: Array, lateral: Array, dynamics: Dynamics, seed: int, rescue: bool
+) -> Array:
     """Each row's outputs, sweeps and status. Every row meets the same random orders."""
     n_units = len(lateral)
     found, y = np.empty((len(drives), n_units + 2)), np.empty(n_units)
     for t in range(len(drives)):
-        sweeps, status = _settle(drives[t], lateral, y, dynamics, dynamics.in_turn, seed)
+        sweeps, status = settle_row(drives[t], lateral, y, dynamics, seed, rescue)
         for i in range(n_units):
             found[t, i] = y[i]
         found[t, n_units], found[t, n_units + 1] = sweeps, status
@@ -138,14 +141,17 @@ def settle_rows(drives: Array, lateral: Array, dynamics: Dynamics, seed: int) ->
 
 
 @kernel
-def settle_to_learn(
-    drive: Array, lateral: Array, y: Array, dynamics: Dynamics, seed: int
-) -> tuple[int, bool]:
-    """Fill y with outputs fit to learn from. Returns the sweeps, and whether they oscillated."""
+def settle_row(
+    drive: Array, lateral: Array, y: Array, dynamics: Dynamics, seed: int, rescue: bool
+) -> tuple[int, int]:
+    """Fill y with the outputs, and return the sweeps and the status.
+
+    With `rescue`, outputs that oscillate are replaced by those of random order, which cannot.
+    """
     sweeps, status = _settle(drive, lateral, y, dynamics, dynamics.in_turn, seed)
-    if status == OSCILLATING:
-        _settle(drive, lateral, y, dynamics, status == OSCILLATING, seed)
-    return sweeps, status == OSCILLATING
+    if rescue := rescue and status == OSCILLATING:
+        _settle(drive, lateral, y, dynamics, rescue, seed)
+    return sweeps, status
 
 
 @kernel

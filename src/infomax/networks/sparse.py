@@ -15,8 +15,7 @@ from infomax.networks.settling import (
     OSCILLATING,
     Dynamics,
     SettlingNetwork,
-    settle_to_learn,
-    warn_of_oscillation,
+    settle_row,
 )
 
 # Values that decay for ever are stopped here, because denormal numbers are very slow.
@@ -90,15 +89,9 @@ class _SparseNetwork(SettlingNetwork):
         return lambda block: block @ weights - thresholds
 
     def _response(self) -> BlockFunction:
-        settler, binary = self._settler(self.seed_), self._rule().binary
-
-        def respond(block: Array) -> Array:
-            found = settler(block)
-            if (found[:, -1] == OSCILLATING).any():
-                warn_of_oscillation("some rows, which `settle` identifies")
-            return found[:, :-2].round() if binary else found[:, :-2].copy()
-
-        return respond
+        settler = self._settler(self.seed_, rescue=True)
+        finish = np.round if self._rule().binary else np.copy
+        return lambda block: finish(settler(block)[:, :-2])
 
 
 class FoldiakNetwork(_SparseNetwork):
@@ -205,7 +198,8 @@ class FeatureDetectorNetwork(_SparseNetwork):
 
     Both faults that the thesis reports can occur. In random order, a row may have more than one
     stable code: `transform` always uses one order, and `settle` takes a seed for others. Updated
-    all at once with a large `step`, the outputs may oscillate.
+    all at once with a large `step`, the outputs may oscillate: `settle` shows that, and
+    `transform` falls back on random order for those rows.
 
     The parameters and attributes are those of `FoldiakNetwork`, except that `step` applies to
     every `update`, so that "batch" and "differential" are the same.
@@ -285,9 +279,9 @@ def _learn_sparsely(
         x = block[t]
         for i in range(n_units):
             drive[i] = dot(weights[i], x) - thresholds[i]
-        sweeps, oscillated = settle_to_learn(drive, lateral, y, dynamics, seed + seen + t)
+        sweeps, status = settle_row(drive, lateral, y, dynamics, seed + seen + t, True)
         total_sweeps += sweeps
-        n_oscillating += oscillated
+        n_oscillating += status == OSCILLATING
         for i in range(n_units):
             if rule.binary:
                 y[i] = y[i] > 0.5

@@ -1,0 +1,221 @@
+import tracemalloc
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from infomax import KohonenMap
+from infomax.blocks import ArrayRows, Rows
+from infomax.networks.grid import Grid
+
+LAYOUTS = [
+    (topology, torus) for topology in ("rectangular", "hexagonal") for torus in (False, True)
+]
+
+
+def grid_distances(shape, topology, toroidal):
+    """Between all units, by trying every copy of the sheet."""
+    hexagonal = topology == "hexagonal"
+    height = 3**0.5 / 2 if hexagonal else 1
+    places = np.array([(c + hexagonal * (r % 2) / 2, r * height) for r, c in np.ndindex(shape)])
+    turns = (-1, 0, 1) if toroidal else (0,)
+    shifts = [(i * shape[1], j * shape[0] * height) for i in turns for j in turns]
+    return np.min([np.linalg.norm(places[:, None] - places + s, axis=2) for s in shifts], axis=0)
+
+
+def squared_distances(X, W):
+    return np.nansum((X[:, None] - W) ** 2, axis=2)
+
+
+def with_blanks(rng, X, share=0.2):
+    hidden = rng.random(X.shape) < share
+    hidden[:, 0] &= ~hidden.all(axis=1)
+    return np.where(hidden, np.nan, X)
+
+
+@given(st.integers(1, 4), st.integers(1, 7), st.sampled_from(LAYOUTS), st.floats(0.3, 5))
+def test_the_grid_matches_plain_geometry(half_rows, columns, layout, radius):
+    shape = (2 * half_rows - (not layout[1]), columns)
+    grid, expected = (
+        Grid(*shape, layout[0] == "hexagonal", layout[1]),
+        grid_distances(shape, *layout),
+    )
+    units = np.arange(grid.n_units)
+    values = np.column_stack([np.sin(units), units])
+    assert_allclose(grid.distance(units[:, None], units), expected, atol=1e-12)
+    assert_allclose(
+        grid.smooth(values, radius), np.exp(-(expected**2) / 2 / radius**2) @ values, atol=1e-9
+    )
+    for unit in units:
+        assert_array_equal(grid.neighbours(unit), np.flatnonzero(np.isclose(expected[unit], 1)))
+
+
+def test_inner_units_of_an_11_by_7_hexagonal_map_have_six_neighbours():
+    grid = Grid(11, 7, hexagonal=True)
+    for unit in np.arange(77).reshape(11, 7)[1:-1, 1:-1].ravel():
+        gaps = grid.positions[grid.neighbours(unit)] - grid.positions[unit]
+        assert_allclose(np.linalg.norm(gaps, axis=1), np.ones(6))
+
+
+@pytest.mark.parametrize("blanks", [0, 0.2])
+@pytest.mark.parametrize(("topology", "toroidal"), LAYOUTS)
+def test_the_batch_rule_matches_a_plain_loop(topology, toroidal, blanks, rng):
+    X, W = with_blanks(rng, rng.normal(size=(300, 6)), blanks), rng.normal(size=(20, 6))
+    settings = {"topology": topology, "toroidal": toroidal, "radius": (2, 0.5), "n_epochs": 3}
+    som = KohonenMap((4, 5), init=W, **settings).fit(X)
+    gaps = grid_distances((4, 5), topology, toroidal)
+    for radius in (2, 1, 0.5):
+        pull = np.exp(-(gaps[:, squared_distances(X, W).argmin(axis=1)] ** 2) / 2 / radius**2)
+        W = pull @ np.nan_to_num(X) / (pull @ ~np.isnan(X))
+    assert_allclose(som.components_, W, atol=1e-5)
+
+
+@pytest.mark.parametrize(("topology", "toroidal"), LAYOUTS)
+def test_the_online_rule_matches_a_plain_loop(topology, toroidal, rng):
+    X, W = with_blanks(rng, rng.normal(size=(300, 9))), rng.normal(size=(84, 9))
+    settings = {"topology": topology, "toroidal": toroidal, "radius": 0.8, "learning_rate": 0.3}
+    som = KohonenMap((12, 7), init=W, **settings).partial_fit(X)
+    gaps = grid_distances((12, 7), topology, toroidal)
+    for x in X:
+        gap = gaps[squared_distances(x[None], W).argmin()]
+        pull = 0.3 * np.exp(-(gap**2) / 2 / 0.8**2) * (gap <= 2.4)
+        W = W + pull[:, None] * np.nan_to_num(x - W)
+    assert_allclose(som.components_, W, atol=1e-5)
+
+
+@pytest.mark.parametrize(("topology", "toroidal"), LAYOUTS)
+def test_errors_and_summaries_match_their_definitions(topology, toroidal, rng):
+    X = with_blanks(rng, rng.normal(size=(2500, 4)), 0.1)
+    som = KohonenMap((4, 4), topology=topology, toroidal=toroidal, random_state=0).fit(X)
+    W, gaps = som.components_, grid_distances((4, 4), topology, toroidal)
+    distances = np.sqrt(squared_distances(X, W))
+    first, second = np.argsort(distances, axis=1)[:, :2].T
+    beside = np.isclose(gaps, 1)
+    heights = (np.sqrt(squared_distances(W, W)) * beside).sum(axis=1) / beside.sum(axis=1)
+    assert_allclose(som.transform(X), distances, atol=1e-6)
+    assert_array_equal(som.predict(X), first)
+    assert som.quantization_error(X) == pytest.approx(distances.min(axis=1).mean())
+    assert som.topographic_error(X) == pytest.approx(np.mean(gaps[first, second] > 1.42))
+    assert_allclose(som.u_matrix().ravel(), heights)
+    assert_array_equal(som.hit_map(X).ravel(), np.bincount(first, minlength=16))
+    assert som.component_planes()[2, 1, 3] == W[7, 2]
+
+
+@pytest.mark.parametrize("init", ["pca", "random"])
+@pytest.mark.parametrize("algorithm", ["batch", "online"])
+def test_a_square_is_covered_without_folds(algorithm, init, rng):
+    X = rng.random((5000, 2))
+    som = KohonenMap(algorithm=algorithm, init=init, random_state=0).fit(X)
+    assert som.quantization_error(X) < 0.05
+    assert som.topographic_error(X) < 0.02
+
+
+def test_the_published_schedule_gives_the_published_error(rng):
+    X = rng.random((10_000, 2))
+    settings = {"radius": (5, 0.5), "learning_rate": (0.5, 0.01), "n_epochs": 1}
+    som = KohonenMap(algorithm="online", init="random", random_state=0, **settings).fit(X)
+    assert 0.04 < som.quantization_error(X) < 0.046
+
+
+def test_a_ring_of_units_closes_round_a_circle(rng):
+    angles = rng.uniform(0, 2 * np.pi, 2000)
+    X = np.c_[np.cos(angles), np.sin(angles)]
+    som = KohonenMap((1, 20), toroidal=True, random_state=0).fit(X)
+    assert som.topographic_error(X) == 0
+    assert som.u_matrix().max() < 0.4
+
+
+def test_the_long_side_follows_the_first_component(rng):
+    som = KohonenMap((3, 9), random_state=0).fit(
+        rng.normal(size=(2000, 300)) * np.r_[9, 3, [0.1] * 298]
+    )
+    planes = som.component_planes()
+    assert (np.diff(planes[0], axis=1) > 0).all()
+    assert (np.diff(planes[1], axis=0) > 0).all()
+
+
+def test_standardising_ignores_each_columns_unit(rng):
+    X, units = with_blanks(rng, rng.normal(size=(3000, 3)), 0.002), np.array([1e-9, 1, 1e9])
+    plain = KohonenMap((4, 4), random_state=0).fit(X / np.nanstd(X, axis=0))
+    scaled = KohonenMap((4, 4), standardize=True, random_state=0).fit(X * units)
+    assert_allclose(scaled.components_ / units / np.nanstd(X, axis=0), plain.components_, atol=0.02)
+    expected = plain.quantization_error(X / np.nanstd(X, axis=0))
+    assert scaled.quantization_error(X * units) == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("algorithm", ["batch", "online"])
+def test_wholly_blank_rows_and_columns_are_set_aside(algorithm, rng):
+    X = rng.random((200, 3))
+    X[7], X[:, 1] = np.nan, np.nan
+    som = KohonenMap((3, 3), algorithm=algorithm, random_state=0).fit(X)
+    assert np.isfinite(som.components_).all()
+    assert np.flatnonzero(som.predict(X) < 0).tolist() == [7]
+    assert som.hit_map(X).sum() == 199
+    assert som.quantization_error(X) == pytest.approx(som.quantization_error(np.delete(X, 7, 0)))
+
+
+def test_the_label_map_takes_a_vote_in_which_blanks_abstain():
+    som = KohonenMap((1, 3), init=np.array([[0.0], [1], [2]]), radius=0.01, learning_rate=1e-9)
+    X = np.array([[0.0], [0], [0], [2], [2], [2], [2]])
+    labels = ["b", "a", "a", None, np.nan, pd.NA, 7]
+    assert som.partial_fit(X).label_map(X, labels).tolist() == [["a", None, 7]]
+    with pytest.raises(ValueError, match="each of the 7 rows"):
+        som.label_map(X, labels[1:])
+
+
+def test_a_large_input_is_never_copied_or_compared_all_at_once(rng):
+    X = rng.random((200_000, 16), np.float32)
+    tracemalloc.start()
+    KohonenMap((10, 10), n_jobs=1).fit(X).quantization_error(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 2
+
+
+class RemoteRows(Rows):
+    """Rows that cannot be collected, and that pickle every function as a cluster would."""
+
+    def __init__(self, rows):
+        self.rows, self.n_rows, self.dtype = rows, rows.n_rows, rows.dtype
+
+    def sum(self, statistic, block_rows=1024):
+        return self.rows.sum(cloudpickle.loads(cloudpickle.dumps(statistic)), block_rows)
+
+    def map(self, function):
+        return RemoteRows(self.rows.map(cloudpickle.loads(cloudpickle.dumps(function))))
+
+    def sample(self, n_rows, rng):
+        return self.rows.sample(n_rows, rng)
+
+    collect = cached = None
+
+
+@pytest.mark.parametrize("n_epochs", [None, 2])
+def test_the_batch_map_needs_only_sums_and_a_sample(n_epochs, rng, monkeypatch):
+    X = with_blanks(rng, rng.random((5000, 3)), 0.001)
+    som = KohonenMap((4, 4), standardize=True, n_epochs=n_epochs, random_state=0)
+    expected = som.fit(X).components_, som.topographic_error(X)
+    monkeypatch.setattr(
+        "infomax.networks.base.check_rows", lambda *_, **__: RemoteRows(ArrayRows(X))
+    )
+    assert_array_equal(som.fit(None).components_, expected[0])
+    assert som.topographic_error(None) == expected[1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"shape": 10}, "rows, columns"),
+        ({"shape": (0, 3)}, "side of shape"),
+        ({"shape": (5, 4), "topology": "hexagonal", "toroidal": True}, "even number of rows"),
+        ({"radius": (2, 0)}, "radius"),
+        ({"topology": "hex"}, "'hexagonal'"),
+    ],
+)
+def test_bad_settings_are_named(settings, message, rng):
+    with pytest.raises(ValueError, match=message):
+        KohonenMap(**settings).fit(rng.random((9, 2)))
