@@ -54,7 +54,7 @@ def small_chunks(monkeypatch):
 
 def read_for(path, wanted, **options):
     with open_table(path, ReadOptions(**options), wanted) as table:
-        return pl.concat(batch.cells for batch in table.batches())
+        return pl.concat((batch.cells for batch in table.batches(False)), how="vertical_relaxed")
 
 
 SPELLINGS = {
@@ -125,8 +125,8 @@ def test_batches_give_the_clean_table(file, spelling, monkeypatch):
             "town,2019,2020\nEly,5,6\nYork,7,8\n",
             {"town": ["Ely", "York"], "2019": [5, 7], "2020": [6, 8]},
         ),
-        (",x\n0,0.5\n1,1.5\n", {"column_1": [0, 1], "x": [0.5, 1.5]}),
-        ("x,y\na,0.5,1\nb,1.5,2\n", {"column_1": ["a", "b"], "x": [0.5, 1.5], "y": [1, 2]}),
+        (",x\n0,0.5\n1,1.5\n", {"unnamed_1": [0, 1], "x": [0.5, 1.5]}),
+        ("x,y\na,0.5,1\nb,1.5,2\n", {"unnamed_1": ["a", "b"], "x": [0.5, 1.5], "y": [1, 2]}),
         ("x,x,x_2\n1,2,3\n", {"x": [1], "x_3": [2], "x_2": [3]}),
         ("a,b\nx,y\nz,w\n", {"a": ["x", "z"], "b": ["y", "w"]}),
         ("e,x\np,x\ne,y\n", {"column_1": ["e", "p", "e"], "column_2": ["x", "x", "y"]}),
@@ -289,7 +289,7 @@ def test_other_columns_are_carried_as_typed(file):
 def test_carried_columns_get_a_type_only_if_every_row_allows(file, small_chunks):
     text = "x,late_word,late_code,n\n" + "1,2,3,4.5\n" * 30 + "1,two,003,4\n"
     with open_table(file(text), wanted={"x": NUMBER}) as table:
-        frame = pl.concat(batch.cells for batch in table.batches(type_carried=True))
+        frame = pl.concat(batch.cells for batch in table.batches(fixed_types=True))
     assert frame.row(-1) == (1, "two", "003", 4.0)
 
 
@@ -303,8 +303,8 @@ def test_missing_columns_are_named(file):
 def test_later_batches_settle_what_the_first_cannot(file, small_chunks):
     text = "day;x;y\n" + "01/02/2024;1;\n" * 30 + "25/02/2024;2,5;1,5\n"
     frame = read_for(file(text), {"day": DATE, "x": NUMBER, "y": NUMBER})
-    assert frame.row(0) == (dt.datetime(2024, 2, 1), 1, None)
-    assert frame.row(-1) == (dt.datetime(2024, 2, 25), 2.5, 1.5)
+    assert frame.row(0) == (dt.date(2024, 2, 1), 1, None)
+    assert frame.row(-1) == (dt.date(2024, 2, 25), 2.5, 1.5)
 
 
 def test_a_fault_in_a_late_batch_has_its_row_number(file, small_chunks):
@@ -313,6 +313,16 @@ def test_a_fault_in_a_late_batch_has_its_row_number(file, small_chunks):
         read_for(path, {"x": NUMBER})
     with pytest.raises(ValueError, match="Row 303, column 'x'"):
         read_table(path)
+
+
+@pytest.mark.parametrize("code", ["007", "1234567890123456789"])
+def test_a_late_identifier_keeps_its_text(file, code):
+    assert read_table(file("id,x\n" + "12,0.5\n" * 300 + f"{code},1\n"))["id"][-1] == code
+
+
+def test_late_fractions_and_thousands_points(file, small_chunks):
+    frame = read_table(file("n;x\n" + "12;0,5\n" * 300 + "2,5;1.234\n"))
+    assert frame.row(0) == (12, 0.5) and frame.row(-1) == (2.5, 1234)
 
 
 def test_a_scan_can_be_filtered_and_run_again(file, small_chunks):

@@ -15,6 +15,13 @@ _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semic
 # A table may be a file, a folder of Parquet files, or "-" for standard input.
 table_argument = click.argument("table", type=click.Path(exists=True, allow_dash=True))
 model_argument = click.argument("model", type=click.Path(exists=True, dir_okay=False))
+model_and_table_arguments = click.argument(
+    "paths",
+    nargs=-1,
+    required=True,
+    metavar="[MODEL] TABLE",
+    type=click.Path(exists=True, allow_dash=True),
+)
 output_option = click.option(
     "-o",
     "--output",

@@ -18,6 +18,7 @@ from infomax.io.tables.typed import as_text, read_typed
 # A column's cells and their row numbers -> the column's values.
 Reader = Callable[[pl.Series, pl.Series], pl.Series]
 
+_TRUTH = {"true": True, "false": False, "1": True, "0": False}
 _NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
 
 
@@ -26,34 +27,29 @@ class Values:
     """Reads a column as numbers, dates or truth values."""
 
     type: str
-    dtype: pl.DataType
+    dtype: pl.DataType | None  # None: the narrowest that holds these cells.
     convention: str = "."  # The decimal mark, or the order of day and month.
     blanks: frozenset[str] = NUMBER_BLANKS
     inferred: bool = False
 
     def __call__(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
-        if self.type == "number" and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-            values = read_typed(cells, rows)
-            return values if values.dtype == self.dtype else values.cast(self.dtype)
-        if self.type == "number" and self.convention == "." and self.blanks is NUMBER_BLANKS:
-            plain = as_text(cells).cast(self.dtype, strict=False)
-            if plain.null_count() == cells.null_count():
-                return read_typed(plain, rows)
         if self.type == "date" and cells.dtype in (pl.Date, pl.Datetime):
             return cells
+        if self.type == "number" and (
+            cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration)
+        ):
+            values = read_typed(cells, rows)
+            return values.cast(self.dtype or values.dtype)
         text = without_blanks(as_text(cells), self.blanks)
         if self.type == "number":
             values = numbers.parse_numbers(text, self.convention)
         elif self.type == "date":
             values = dates.parse_dates(text, self.convention)
         else:
-            truth = {"true": True, "false": False, "1": True, "0": False}
-            values = text.str.to_lowercase().replace_strict(
-                truth, default=None, return_dtype=pl.Boolean
-            )
+            values = text.str.to_lowercase().replace_strict(_TRUTH, default=None).cast(pl.Boolean)
         if values.null_count() > text.null_count():
             raise self.fault(text, rows, (values.is_null() & text.is_not_null()).arg_true()[0])
-        return read_typed(values, rows).cast(self.dtype)
+        return read_typed(values, rows).cast(self.dtype or _dtype(self.type, text, whole=True))
 
     def fault(self, text: pl.Series, rows: pl.Series, at: int) -> ValueError:
         advice = "Correct it or leave it blank"
@@ -89,17 +85,8 @@ class Survey:
         type_ = wanted.type if wanted else self._infer(text)
         if type_ == "text":
             return find_labels(cells, self.text_blanks, merge=not self.source.typed)
-        if type_ == "number":
-            convention = self._decimal_mark(text)
-            whole = self.whole and text.count() and _are_whole_numbers(text)
-            dtype: pl.DataType = pl.Int64() if whole else pl.Float64()
-        elif type_ == "date":
-            convention = self._date_order(text)
-            timed = dates.has_times(text)
-            zone = "UTC" if timed and dates.has_zones(text) else None
-            dtype = pl.Datetime("us", zone) if timed or not self.whole else pl.Date()
-        else:
-            convention, dtype = "", pl.Boolean()
+        choose = {"number": self._decimal_mark, "date": self._date_order}.get(type_)
+        convention, dtype = choose(text) if choose else "", _dtype(type_, text, self.whole)
         return Values(type_, dtype, convention, self.value_blanks, inferred=not wanted)
 
     def _typed_reader(self, cells: pl.Series, wanted: Wanted | None) -> Reader:
@@ -218,9 +205,17 @@ class AmbiguityError(ValueError):
     """A cell can be read in two ways. Later rows may still show which is meant."""
 
 
-def _are_whole_numbers(text: pl.Series) -> bool:
-    whole = text.cast(pl.Int64, strict=False)
-    return whole.count() == text.count() and bool(whole.is_between(-(2**53), 2**53).all())
+def _dtype(type_: str, text: pl.Series, whole: bool) -> pl.DataType:
+    """The narrowest type if `text` is the whole column, else one with room for the rest."""
+    if type_ == "boolean":
+        return pl.Boolean()
+    if type_ == "date":
+        if not dates.has_times(text):
+            return pl.Date() if whole else pl.Datetime("us")
+        return pl.Datetime("us", "UTC" if dates.has_zones(text) else None)
+    integers = text.cast(pl.Int64, strict=False)
+    exact = integers.count() == text.count() > 0 and integers.is_between(-(2**53), 2**53).all()
+    return pl.Int64() if whole and exact else pl.Float64()
 
 
 def _cell(text: pl.Series, rows: pl.Series, at: int) -> str:

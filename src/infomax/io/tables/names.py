@@ -26,8 +26,8 @@ def distinct(names: Sequence[str]) -> list[str]:
     # Polars would take * and ^...$ for patterns that match other columns.
     names = [name + "_" if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL) else name for name in names]
     taken, uses, result = set(names), Counter[str](), []
-    for given, default in zip(names, numbered(len(names)), strict=True):
-        name = stem = given or default
+    for place, given in enumerate(names, 1):
+        name = stem = given or f"unnamed_{place}"
         uses[stem] += 1
         if uses[stem] > 1 or not given:
             while name in taken:

@@ -6,6 +6,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 from os import PathLike
@@ -146,6 +147,7 @@ class Table:
     ) -> None:
         self.label, self.source, self.options = label, source, options
         self.row_count = source.row_count
+        self.is_long = False  # Whether `batches` has found more than one.
         names = source.names
         chosen = naming.find_all(options.columns, names) if options.columns else names
         excluded = set(naming.find_all(options.exclude, names))
@@ -189,17 +191,25 @@ class Table:
             readers = {name: survey.reader(name, self._wanted.get(name)) for name in names}
             return Batch(self._read(whole, readers), whole.rows)
 
-    def batches(self, type_carried: bool = False) -> Iterator[Batch]:
+    def batches(self, fixed_types: bool = True) -> Iterator[Batch]:
         """Visit the rows in memory that does not grow with their number.
 
-        With `type_carried`, a carried column of text becomes numbers or dates if all of it can.
+        With `fixed_types`, all batches have the same types, and a carried column of text becomes
+        numbers or dates if all of it can. Without, each batch keeps as close to its text as it
+        can: whole numbers stay whole, and carried text is not looked at.
         """
         with _naming_file(self.label):
             cells = self._cells()
             first = list(islice(cells, 2))
-            readers = self._choose_readers(first[0], whole=len(first) == 1)
-            if type_carried and not self.source.typed:
-                readers |= self._carried_readers(first[0], whole=len(first) == 1)
+            self.is_long = len(first) > 1
+            readers = self._choose_readers(first[0], whole=not self.is_long)
+            if not fixed_types:
+                readers = {
+                    name: replace(reader, dtype=None) if isinstance(reader, Values) else reader
+                    for name, reader in readers.items()
+                }
+            elif not self.source.typed:
+                readers |= self._carried_readers(first[0], whole=not self.is_long)
             while (batch := first.pop(0) if first else next(cells, None)) is not None:
                 yield Batch(self._read(batch, readers), batch.rows)
 

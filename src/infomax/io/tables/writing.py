@@ -31,7 +31,7 @@ def write_table(frames: pl.DataFrame | Frames, path: Destination) -> None:
     With no path, or "-", CSV goes to standard output. Floats come back exactly in every format.
     """
     check_table_path(path)
-    batches = _alike([frames] if isinstance(frames, pl.DataFrame) else frames)
+    batches = [frames] if isinstance(frames, pl.DataFrame) else frames
     if path is None or str(path) == "-":
         sys.stdout.flush()
         _write_text(batches, sys.stdout.buffer, ",")
@@ -60,13 +60,18 @@ def _suffix(path: Destination) -> str:
 
 
 def _alike(frames: Frames) -> Iterator[pl.DataFrame]:
-    """Give every frame the first one's types."""
+    """Give every frame the first one's types, where that changes no value."""
     schema = None
     for frame in frames:
-        if schema is None:
-            schema = frame.schema
-        elif frame.schema != schema:
-            frame = frame.select(pl.selectors.by_name(schema)).cast(schema)
+        schema = schema or frame.schema
+        for name, dtype in frame.schema.items():
+            if dtype != schema[name]:
+                column = frame[name].cast(schema[name], strict=False)
+                if not column.cast(dtype, strict=False).equals(frame[name]):
+                    raise ValueError(
+                        f"Column {name!r} turns from {schema[name]} to {dtype} midway."
+                    )
+                frame = frame.with_columns(column)
         yield frame
 
 
@@ -135,7 +140,7 @@ def _write_npy(frames: Frames, path: Path) -> None:
 
 def _write_parquet(frames: Frames, path: Path) -> None:
     """Polars pulls its batches from another thread; ours keeps the work, errors and Ctrl-C."""
-    frames = iter(frames)
+    frames = _alike(frames)
     first = next(frames, pl.DataFrame())
     handed: queue.Queue[pl.DataFrame | None] = queue.Queue(maxsize=1)
 

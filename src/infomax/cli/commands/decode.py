@@ -1,0 +1,49 @@
+"""infomax decode: a code back to rows."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from infomax.cli.options import (
+    check_output,
+    jobs_option,
+    model_argument,
+    model_table_options,
+    output_option,
+    table_argument,
+)
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from infomax.io.tables import ReadOptions
+
+
+@click.command()
+@model_argument
+@table_argument
+@output_option
+@jobs_option
+@model_table_options
+def command(
+    model: str, table: str, output: str | None, jobs: int | None, options: ReadOptions
+) -> None:
+    """Turn a code back into rows.
+
+    TABLE is what encode wrote, or any table with those columns. Other columns pass through
+    unchanged.
+    """
+    from infomax.cli.modelled import Modelled, in_place_of
+    from infomax.io.tables import Wanted
+
+    check_output(output, model)
+    fitted = Modelled.load(model, "inverse_transform", "decode", jobs)
+    names = fitted.code_names()
+
+    def decode(frame: pl.DataFrame) -> pl.DataFrame:
+        rows = fitted.model.inverse_transform(frame[names].to_numpy())
+        return in_place_of(frame, names, fitted.frame(rows))
+
+    fitted.apply(decode, table, options, output, dict.fromkeys(names, Wanted("number")))

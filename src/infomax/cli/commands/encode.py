@@ -1,0 +1,47 @@
+"""infomax encode: rows to their code."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from infomax.cli.options import (
+    check_output,
+    jobs_option,
+    model_argument,
+    model_table_options,
+    output_option,
+    table_argument,
+)
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from infomax.io.tables import ReadOptions
+
+
+@click.command()
+@model_argument
+@table_argument
+@output_option
+@jobs_option
+@model_table_options
+def command(
+    model: str, table: str, output: str | None, jobs: int | None, options: ReadOptions
+) -> None:
+    """Turn rows into their code.
+
+    Each modelled column of TABLE is replaced, and the others pass through unchanged. MODEL is any
+    saved model that transforms rows. TABLE may be - for standard input.
+    """
+    from infomax.cli.modelled import Modelled, frame_of, in_place_of
+
+    check_output(output, model)
+    fitted = Modelled.load(model, "transform", "encode rows", jobs)
+
+    def encode(frame: pl.DataFrame) -> pl.DataFrame:
+        code = frame_of(fitted.model.transform(fitted.rows(frame)), fitted.code_names())
+        return in_place_of(frame, fitted.columns, code)
+
+    fitted.apply(encode, table, options, output)

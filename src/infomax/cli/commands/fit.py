@@ -1,0 +1,84 @@
+"""infomax fit: learn a maximum-entropy filter from a table."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from infomax.cli.options import (
+    check_output,
+    jobs_option,
+    seed_option,
+    table_argument,
+    table_options,
+)
+
+if TYPE_CHECKING:
+    from infomax.io.tables import ReadOptions
+
+
+@click.command()
+@table_argument
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False),
+    help="Model file to write, such as model.npz.",
+)
+@click.option("--report", type=click.Path(dir_okay=False), help="Also write an HTML report here.")
+@click.option(
+    "--effort",
+    type=click.FloatRange(0.05, 100),
+    default=1.0,
+    show_default=True,
+    metavar="X",
+    help="More takes longer and fits more closely.",
+)
+@click.option(
+    "--code",
+    type=click.Choice(["normal", "uniform"]),
+    default="normal",
+    show_default=True,
+    help="How each column of the code is spread.",
+)
+@seed_option
+@jobs_option
+@table_options
+def command(
+    table: str,
+    output: str,
+    report: str | None,
+    effort: float,
+    code: str,
+    seed: int,
+    jobs: int | None,
+    options: ReadOptions,
+) -> None:
+    """Learn a model of a table.
+
+    TABLE is a CSV, TSV, xlsx, Parquet or npy file, a folder of Parquet files, or - for standard
+    input. The model can then encode, decode, score, sample and impute.
+    """
+    from infomax.cli.fitting import check_model_path, check_page_path, read_whole, table_title
+    from infomax.filters.maxent import MaxEntFilter
+    from infomax.io.models import save
+
+    check_output(output, table)
+    check_model_path(output)
+    check_output(report, table, output)
+    check_page_path(report)
+    (frame, rows), kinds = read_whole(table, options)
+    model = MaxEntFilter(code, effort=effort, kinds=kinds, n_jobs=jobs, random_state=seed).fit(
+        frame
+    )
+    save(model, output)
+    click.echo(f"{model.summary()}\nWrote {output}.", err=True)
+    if report:
+        from infomax.plot.report import write_report
+
+        write_report(
+            model, frame, report, title=table_title(table), row_numbers=rows, random_state=seed
+        )
+        click.echo(f"Wrote {report}.", err=True)

@@ -1,0 +1,68 @@
+"""infomax sample: new rows from a model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from infomax.cli.options import (
+    assignments,
+    check_output,
+    jobs_option,
+    model_argument,
+    output_option,
+    seed_option,
+)
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    import polars as pl
+
+
+@click.command()
+@model_argument
+@click.option(
+    "-n",
+    "--rows",
+    "count",
+    type=click.IntRange(min=1),
+    default=1000,
+    show_default=True,
+    metavar="N",
+    help="How many rows to generate.",
+)
+@click.option(
+    "--given", multiple=True, metavar="COLUMN=VALUE", help="Hold a column fixed. Repeatable."
+)
+@output_option
+@seed_option
+@jobs_option
+def command(
+    model: str, count: int, given: tuple[str, ...], output: str | None, seed: int, jobs: int | None
+) -> None:
+    """Generate new rows.
+
+    The same seed gives the same rows. Generated rows are not anonymous: one may equal a row that
+    the model was fitted on.
+    """
+    import numpy as np
+
+    from infomax.cli.modelled import Modelled, write_counting
+    from infomax.io.tables import check_table_path
+    from infomax.io.tables.source import batch_rows
+
+    check_output(output, model)
+    check_table_path(output)
+    fitted = Modelled.load(model, "sample", "generate rows", jobs)
+    settings = {"given": fitted.given(assignments(given, "--given"))} if given else {}
+    rng = np.random.default_rng(seed)
+
+    def batches() -> Iterator[tuple[pl.DataFrame, int]]:
+        step = batch_rows(len(fitted.columns))
+        for start in range(0, count, step):
+            size = min(step, count - start)
+            yield fitted.frame(fitted.model.sample(size, random_state=rng, **settings)), size
+
+    write_counting(batches(), output, count)

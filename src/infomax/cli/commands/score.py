@@ -1,0 +1,47 @@
+"""infomax score: how likely each row is."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from infomax.cli.options import (
+    check_output,
+    jobs_option,
+    model_argument,
+    model_table_options,
+    output_option,
+    table_argument,
+)
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from infomax.io.tables import ReadOptions
+
+
+@click.command()
+@model_argument
+@table_argument
+@output_option
+@jobs_option
+@model_table_options
+def command(
+    model: str, table: str, output: str | None, jobs: int | None, options: ReadOptions
+) -> None:
+    """Add each row's log-density.
+
+    The new column, log_density, is in nats, and lower for less likely rows. Blank cells are
+    left out of a row's density.
+    """
+    from infomax.cli.modelled import Modelled, beside, frame_of
+
+    check_output(output, model)
+    fitted = Modelled.load(model, "score_samples", "score rows", jobs)
+
+    def score(frame: pl.DataFrame) -> pl.DataFrame:
+        scores = fitted.model.score_samples(fitted.rows(frame))
+        return beside(frame, frame_of(scores[:, None], ["log_density"]))
+
+    fitted.apply(score, table, options, output)

@@ -1,0 +1,50 @@
+"""What the commands that hold a whole table share: fit, outliers and report."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from infomax.io.tables import ReadOptions, open_table
+from infomax.io.tables.source import Batch
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".gz", ".xlsx", ".xls", ".parquet", ".npy")
+
+
+def read_whole(table: str, options: ReadOptions) -> tuple[Batch, dict[str, str] | None]:
+    """The table, and the kinds declared for its columns."""
+    with open_table(table, options) as opened:
+        whole = opened.whole()
+    return whole, {name: kind for name, kind in opened.kinds.items() if name in whole.cells} or None
+
+
+def read_for_model(
+    paths: tuple[str, ...], options: ReadOptions, jobs: int | None
+) -> tuple[Batch, Any]:
+    """Read MODEL TABLE."""
+    from infomax.cli.modelled import Modelled
+
+    if len(paths) > 2:
+        raise click.UsageError("Give a table, or a model and a table.")
+    if options.kinds:
+        raise click.UsageError("The model has fixed each column's kind, so leave out --kind.")
+    fitted = Modelled.load(paths[0], "explain", "explain rows", jobs)
+    if not fitted.named:
+        raise ValueError(f"{paths[0]} was fitted without column names. Give only the table.")
+    with open_table(paths[1], options, fitted.wanted) as opened:
+        return opened.whole(), fitted.model
+
+
+def check_model_path(path: str) -> None:
+    """A slip of the hand must not put a model in the place of a table."""
+    if Path(path).suffix.lower() in _TABLE_SUFFIXES or path == "-":
+        raise ValueError(f"{path} is no name for a model file. End it in .npz.")
+
+
+def check_page_path(path: str | None) -> None:
+    if path is not None and Path(path).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{path} is no name for a web page. End it in .html.")
+
+
+def table_title(table: str) -> str:
+    return "Standard input" if table == "-" else Path(table).resolve().name

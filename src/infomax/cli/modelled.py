@@ -1,0 +1,181 @@
+"""Running a saved model over a table, a batch at a time."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.utils import get_tags
+
+from infomax.cli.options import check_output
+from infomax.io.models import load
+from infomax.io.tables import (
+    ReadOptions,
+    Wanted,
+    check_table_path,
+    open_table,
+    read_cells,
+    stores_types,
+    write_table,
+)
+from infomax.io.tables.names import distinct, numbered, quoted
+from infomax.io.tables.source import batch_rows
+from infomax.progress import progress
+
+_TYPES: dict[str, Any] = {"text": "text", "boolean": "boolean", "date": "date", "datetime": "date"}
+
+
+class Modelled:
+    """A fitted estimator, seen as something that takes and gives named columns."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.named = hasattr(model, "feature_names_in_")
+        names = model.feature_names_in_ if self.named else numbered(model.n_features_in_)
+        self.names = [str(name) for name in names]
+        self.wanted = _wanted_columns(model, self.names)
+        self.columns = [name for name in self.names if not self.wanted[name].optional]
+
+    @classmethod
+    def load(cls, path: str, method: str, verb: str, jobs: int | None) -> "Modelled":
+        model = load(path)
+        if not (hasattr(model, method) and hasattr(model, "n_features_in_")):
+            raise ValueError(f"{path} holds a {type(model).__name__}, which cannot {verb}.")
+        if "n_jobs" in model.get_params():
+            model.set_params(n_jobs=jobs)
+        if getattr(model, "container_", None):
+            model.container_ = "polars"  # Whichever library's frame it was fitted on.
+        return cls(model)
+
+    def code_names(self) -> list[str]:
+        if hasattr(self.model, "describe_columns"):
+            return self.columns
+        return [str(name) for name in self.model.get_feature_names_out()]
+
+    def rows(self, frame: pl.DataFrame) -> Any:
+        """The model's columns, in the form that it was fitted on."""
+        if self.named:
+            return frame[self.columns]
+        absent = [pl.lit(None, pl.Float64).alias(n) for n in self.names if n not in self.columns]
+        return frame[self.columns].with_columns(absent)[self.names].to_numpy()
+
+    def frame(self, rows: Any) -> pl.DataFrame:
+        """Rows that the model gave back, as a frame of the columns that it models."""
+        if not self.named or isinstance(rows, np.ndarray):
+            rows = frame_of(rows, self.names if rows.shape[1] == len(self.names) else self.columns)
+        seconds = pl.selectors.duration().dt.total_seconds(fractional=True)
+        return rows[self.columns].with_columns(seconds)
+
+    def filled(self, frame: pl.DataFrame, rows: Any) -> pl.DataFrame:
+        """The frame with its blanks, and nothing else, taken from rows that the model gave."""
+        return frame.with_columns(frame[new.name].fill_null(new) for new in self.frame(rows))
+
+    def given(self, texts: Mapping[str, str]) -> dict[Any, Any]:
+        """Values typed for some columns, as the model's `sample` takes them."""
+        if "given" not in inspect.signature(self.model.sample).parameters:
+            raise ValueError(f"A {type(self.model).__name__} cannot hold columns fixed.")
+        values = read_cells(texts, self.wanted)
+        return values if self.named else {self.names.index(n): v for n, v in values.items()}
+
+    def apply(
+        self,
+        work: Callable[[pl.DataFrame], pl.DataFrame],
+        table: str,
+        options: ReadOptions,
+        output: str | None,
+        wanted: Mapping[str, Wanted] | None = None,
+        copies: int = 1,
+    ) -> None:
+        """Write `work(batch)` for each batch of the table, whose columns are read as `wanted`.
+
+        Batches are smaller where `work` gives several `copies` of each row.
+        """
+        wanted = self.wanted if wanted is None else wanted
+        check_output(output, table)
+        check_table_path(output)
+        needed = [name for name, column in wanted.items() if not column.optional]
+        takes_blanks = get_tags(self.model).input_tags.allow_nan
+        with open_table(table, options, wanted) as opened:
+
+            def results() -> Iterator[tuple[pl.DataFrame, int]]:
+                for cells, rows in opened.batches(fixed_types=stores_types(output)):
+                    if not takes_blanks:
+                        self._refuse_blanks(cells[needed], rows, opened.label)
+                    for part in cells.iter_slices(max(1, batch_rows(cells.width) // copies)):
+                        result = work(part)
+                        if stores_types(output) and (part.height < len(rows) or opened.is_long):
+                            result = _floats_stay_floats(part, result)
+                        yield result, part.height
+
+            write_counting(results(), output, opened.row_count)
+
+    def _refuse_blanks(self, cells: pl.DataFrame, rows: pl.Series, label: str) -> None:
+        for column in cells:
+            if column.has_nulls():
+                raise ValueError(
+                    f"{label}: Row {rows[column.is_null().arg_true()[0]]}, column "
+                    f"{quoted(column.name)} is blank, and a {type(self.model).__name__} takes no "
+                    "blanks. Fill it, with infomax impute for one, or remove the row."
+                )
+
+
+def _wanted_columns(model: Any, names: list[str]) -> dict[str, Wanted]:
+    if not hasattr(model, "describe_columns"):
+        return dict.fromkeys(names, Wanted("number"))
+    return {
+        name: Wanted(
+            _TYPES.get(column.storage, "number"),
+            labels=tuple(column.labels) if column.storage == "text" else (),
+            optional=column.kind == "ignored",
+        )
+        for name, column in zip(names, model.columns_, strict=True)
+    }
+
+
+def _floats_stay_floats(given: pl.DataFrame, result: pl.DataFrame) -> pl.DataFrame:
+    """Results that are whole in one batch may have fractions in the next."""
+    floats = {column.name for column in given if column.dtype.is_float()}
+    whole = (column for column in result if column.name in floats and column.dtype.is_integer())
+    return result.with_columns(column.cast(pl.Float64) for column in whole)
+
+
+def write_counting(
+    results: Iterable[tuple[pl.DataFrame, int]], output: str | None, total: int | None
+) -> None:
+    """Write frames, each given with the number of rows that it accounts for."""
+    with progress("Rows", total) as advance:
+
+        def frames() -> Iterator[pl.DataFrame]:
+            for frame, count in results:
+                yield frame
+                advance(count)
+
+        write_table(frames(), output)
+
+
+def frame_of(matrix: Any, names: list[str]) -> pl.DataFrame:
+    columns = np.asarray(matrix).T
+    pairs = zip(names, columns, strict=True)
+    return pl.DataFrame(
+        [pl.Series(n, c.tolist() if c.dtype == object else c, nan_to_null=True) for n, c in pairs]
+    )
+
+
+def beside(frame: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
+    """Add columns on the right. One whose name is taken gets a number."""
+    names = distinct(frame.columns + added.columns)
+    return pl.DataFrame(dict(zip(names, [*frame, *added], strict=True)))
+
+
+def in_place_of(frame: pl.DataFrame, old: list[str], new: pl.DataFrame) -> pl.DataFrame:
+    """Swap some columns for others, and leave the rest where they are."""
+    replaced = set(old)
+    if replaced == set(new.columns):
+        return frame.with_columns(new)
+    first = next(place for place, name in enumerate(frame.columns) if name in replaced)
+    others = [column for column in frame if column.name not in replaced]
+    # A carried column gives way, since the next command finds the new ones by name.
+    names = distinct(new.columns + [column.name for column in others])[new.width :]
+    others = [column.alias(name) for column, name in zip(others, names, strict=True)]
+    return pl.DataFrame([*others[:first], *new, *others[first:]])
