@@ -200,6 +200,10 @@ def test_zones_become_utc(file):
         ("a,b\n1,2\n3,4,5\n6,7\n", "Row 3 has 3 cells where the table has 2"),
         ("a,b\n1,2,5\n3,4,5\n", "Row 2 has 3 cells where the table has 2"),
         ('a,b\n1,x\n2,"y\n3,z\n', "quote opens in row 3"),
+        ("a,b\n5%,1\n0.1,2\n", "Row 2, column 'a': '5%'"),
+        ("a,b\n1.5,1\nlots,2\n", "Row 3, column 'a': 'lots'"),
+        ("a\tb\n1.234\t1\n567\t2\n", "Row 2, column 'a'.*--decimal"),
+        ('{"a": 1, "b": 2}\n{"a": 2, "b": 3}\n', "JSON"),
         ("a,b\n", "no rows"),
         ("\n\n", "no table"),
         ("a,b\nLée,1\n".encode("cp1252"), "--encoding"),
@@ -242,6 +246,13 @@ def test_faults_are_named(file, text, message):
 )
 def test_options_settle_doubts(file, content, options, column):
     assert read_table(file(content), ReadOptions(**options))[:, -1].to_list() == column
+
+
+@pytest.mark.parametrize(
+    "text", ["M,,,,\nF,1,2,3,4\nM,2,3,4,5\n", "1,2,3,4,5\n2,3,4,5,6\n7,1,2,5,9\n", "5%\n0\n7.5 %\n"]
+)
+def test_a_first_row_of_data_is_no_title_or_header(file, text):
+    assert read_table(file(text)).height == 3
 
 
 def test_an_unknown_column_gets_a_suggestion(file):

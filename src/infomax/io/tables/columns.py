@@ -57,6 +57,8 @@ class Values:
             advice += (
                 f"; if the column holds labels, give --kind {shlex.quote(text.name + '=category')}"
             )
+        if self.inferred and at == 0:
+            advice += "; if the row is a header, give --header or --skip-rows"
         return ValueError(f"{_cell(text, rows, at)} is not {_NOUNS[self.type]}. {advice}.")
 
 
@@ -133,7 +135,8 @@ class Survey:
         if not distinct.str.contains("[0-9]").any() or numbers.holds_codes(distinct):
             return "text"
         sample = distinct.sort().gather_every(1 + len(distinct) // 5000)
-        if 2 * numbers.are_numbers(sample).sum() > len(sample):
+        numerals = sample.filter(numbers.are_numbers(sample))
+        if 2 * len(numerals) + bool(numerals.str.contains("[.,]").any()) > len(sample):
             return "number"
         every = without_blanks(self.batch.cells[text.name], self.value_blanks)
         sample = every.drop_nulls().gather_every(1 + every.count() // 5000)
@@ -157,9 +160,10 @@ class Survey:
             marks = self._marks_elsewhere or set(".,")
         if len(marks) == 1:
             return next(iter(marks))
-        doubt = text.str.contains(
-            r"^[^\pL]*[0-9][.,][0-9]{3}" if self.source.separator == ";" else r"^[^\pL]*,[0-9]{3}"
-        ).arg_true()
+        # A point is the decimal mark unless the file's form hints at a country that groups with it.
+        mixed = self.source.separator not in (",", None) and text.str.contains(r"^-?\d{2,3}$").any()
+        suspects = ".," if self.source.separator == ";" or mixed else ","
+        doubt = text.str.contains(rf"^[^\pL]*[0-9][{suspects}][0-9]{{3}}").arg_true()
         if not len(doubt):
             return "."
         raise AmbiguityError(

@@ -14,9 +14,9 @@ _UNAMBIGUOUS = {
     r"\d{4}[-/.]\d\d?[-/.]\d\d?": "%Y-%m-%d",
     r"\d\d?\.\d\d?\.\d{4}": "%d-%m-%Y",
     r"\d\d\.\d\d\.\d\d": "%d-%m-%y",
-    rf"\d\d?[- ]{_MONTH},?[- ]\d{{4}}": "%d-%B-%Y",
-    rf"\d\d?[- ]{_MONTH}[- ]\d\d": "%d-%B-%y",
-    rf"{_MONTH} \d\d?,? \d{{4}}": "%B-%d-%Y",
+    rf"\d\d?[- ]{_MONTH},?[- ]\d{{4}}": "%d-%b-%Y",
+    rf"\d\d?[- ]{_MONTH}[- ]\d\d": "%d-%b-%y",
+    rf"{_MONTH} \d\d?,? \d{{4}}": "%b-%d-%Y",
 }
 _FOUR, _TWO = r"\d\d?[-/]\d\d?[-/]\d{4}", r"\d\d?/\d\d?/\d\d"
 _SPELLINGS = {
@@ -69,6 +69,7 @@ def _parse_any(text: pl.Series, order: str) -> pl.Series:
         if not day.count():
             continue
         clock = clock.fill_null("0:00:00").str.replace(" ?UTC$", "Z")
+        day = day.str.replace("([a-zA-Z]{3})[a-zA-Z]+", "${1}")
         joined = day.str.replace_all("[-/., ]+", "-") + " " + clock
         for clock_format in _CLOCKS:
             moments = joined.str.to_datetime(

@@ -45,6 +45,8 @@ class DelimitedSource(Source):
         head = self._head()
         if head.count("\0") > len(head) // 10:
             raise ValueError("This is not a table in UTF-8 text. If it is text, give --encoding.")
+        if re.match(r'\s*(\[?\s*\{\s*"|<\?xml|<!doctype|<html|%PDF)', head, re.IGNORECASE):
+            raise ValueError("This is JSON, markup or a document. Save the table as CSV.")
         self.separator = options.separator or _find_separator(head, options)
         rows = _first_rows(head, self.separator, HEAD_ROWS + (options.skip_rows or 0))
         if re.match(r"sep=.\n", head):

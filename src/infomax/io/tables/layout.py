@@ -126,7 +126,8 @@ class _Grid:
         for number, row in enumerate(self.rows[:_TITLE_ROWS]):
             sparse = self.filled[number] <= min(2, (fullest - 1) / 2) or len(row) < fullest - 1
             lone = len(row) == 1 < fullest
-            wordy = not is_value(next(filter(None, row)))
+            place, text = next((place, cell) for place, cell in enumerate(row) if cell)
+            wordy = not (is_value(text) or self._recurs(number, place))
             if not (wordy and (lone or (sparse and (may_have_header or len(row) < fullest)))):
                 return number
         return 0
@@ -140,12 +141,14 @@ class _Grid:
             return _counts_columns(values, below)
         if expected and all(re.fullmatch(r"column_\d+", name) for name in expected):
             return False
-        recurring = sum(
-            any(other[place : place + 1] == [cell] for other in below)
-            for place, cell in enumerate(row)
-            if cell
-        )
+        recurring = sum(self._recurs(number, place) for place, cell in enumerate(row) if cell)
         return 2 * recurring < self.filled[number]
+
+    def _recurs(self, number: int, place: int) -> bool:
+        """Whether a cell's text comes again in its column, as labels do and titles do not."""
+        cell = self.rows[number][place]
+        lower = range(max(number + 1, self.filled.index(max(self.filled))), len(self.rows))
+        return any(self.rows[row][place : place + 1] == [cell] for row in lower)
 
 
 def _counts_columns(values: Row, below: Sequence[Row]) -> bool:
@@ -160,7 +163,10 @@ def _counts_columns(values: Row, below: Sequence[Row]) -> bool:
     if first >= 1900 and last <= 2100:
         return not any(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells[: len(values)])
     fractions = sum(not cell.lstrip("-").isdigit() for cell in cells)
-    return len(values) > 4 or (first == 0 and steps == {1} and fractions == len(cells))
+    if len(values) <= 4:
+        return first == 0 and steps == {1} and fractions == len(cells)
+    continues = cells[:1] == [str(last + 1)]
+    return 2 * fractions > len(cells) or (first == 0 and steps == {1} and not continues)
 
 
 def data_rows(batches: Iterable[Batch]) -> Iterator[Batch]:

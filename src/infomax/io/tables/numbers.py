@@ -36,14 +36,15 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 def are_numbers(text: pl.Series) -> pl.Series:
     """Which cells are numbers under either decimal mark and in any currency."""
-    text = text.str.replace(_SYMBOL, "$$")
+    text = text.str.replace(rf"\s*{_SYMBOL}\s*", "")
     return parse_numbers(text, ".").is_not_null() | parse_numbers(text, ",").is_not_null()
 
 
 def _bare(text: pl.Series) -> pl.Series:
     """Take off the column's currency or percent sign, and bring a minus sign to the front."""
     symbols = text.str.extract(f"({_SYMBOL})").drop_nulls()
-    if len(symbols):
+    # Beside 5%, a bare 0.1 may well mean 10%.
+    if len(symbols) and (symbols[0] != "%" or len(symbols) == text.filter(text != "0").count()):
         # Only the first sign goes, so a column that mixes currencies is refused.
         sign = f"[{symbols[0]}]"
         text = text.str.replace(rf"^([-+−(]?){sign}\s*|\s*{sign}(\)?)$", "${1}${2}")
