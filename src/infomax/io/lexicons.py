@@ -108,7 +108,7 @@ def _lines(source: Source, encoding: str) -> Iterator[tuple[int, str]]:
             if len(line) > MAX_LINE:
                 raise ValueError(f"line {number} is over the limit of {MAX_LINE:,} characters.")
             # Files that were joined keep their byte-order marks, and DOS files an end mark.
-            text = line.strip("\ufeff\x1a").strip()
+            text = line.replace("\ufeff", "").replace("\x1a", "").strip()
             if text and not text.startswith(";;;"):
                 yield number, text
 
@@ -128,14 +128,14 @@ def _split(number: int, text: str) -> _Line:
 
 
 def _entries(texts: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, list[str]]]:
-    """Each entry's line number, word and phones. The whole file settles what one line leaves open."""
+    """Each entry's line number, word and phones. Other lines settle what one leaves open."""
     lines = [_split(*text) for text in texts]
     plain = [line for line in lines if not line.word.startswith("#")]
     if plain and _HEADER.fullmatch(" ".join([plain[0].word, *plain[0].columns])):
         lines.remove(plain.pop(0))
     _refuse_csv(plain)
     mostly_tabbed = sum(line.tabbed for line in plain) > len(plain) / 2
-    in_columns = any(" " in line.columns[-1] for line in plain if line.tabbed)
+    in_columns = any(" " in column for line in plain if line.tabbed for column in line.columns)
     n_numbers = _count_leading_numbers(plain)
     known = {
         phone
@@ -150,10 +150,10 @@ def _entries(texts: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, list[
 
     for line in lines:
         phones = " ".join(line.columns).split()
-        if line.word.startswith("#") and not (line.word.strip("#") or line.tabbed):
-            continue
-        if line.word.startswith("#") and not are_phones(phones):  # CMUdict has #HASH-MARK.
-            continue
+        if line.word.startswith("#"):  # A comment, unless it is like CMUdict's #HASH-MARK.
+            bare = not (line.word.strip("#") or line.tabbed)
+            if bare or not are_phones([item for item in phones if not _DECIMAL.fullmatch(item)]):
+                continue
         if mostly_tabbed and not line.tabbed and phones and not are_phones(phones):
             raise ValueError(
                 f"line {line.number} has no tab after its word, unlike the others. If it is not "

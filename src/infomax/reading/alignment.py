@@ -11,8 +11,8 @@ from infomax.compilation import kernel, scalar
 from infomax.reading.sequences import Packed
 
 ROUNDS = 10
-# The first round favours one phone a letter: each phone more or fewer costs this factor.
-FIRST_GUESS = 0.2
+# One phone a letter is favoured: each phone more or fewer costs this factor.
+UNEVEN_PENALTY = 0.2
 # Equally likely alignments, as of a doubled letter, all give the sound to the earlier letter.
 TIE_BREAK = 1e-6
 
@@ -37,7 +37,7 @@ def align(words: Packed, sounds: Packed, max_phones: int) -> Array:
 
     lattices = (letter_keys[words.symbols], words.starts, run_keys, sounds.starts, reach)
     shares = 1 / np.bincount(words.symbols)[words.symbols]
-    prior = FIRST_GUESS ** np.abs(np.arange(max_phones + 1.0) - 1)
+    prior = UNEVEN_PENALTY ** np.abs(np.arange(max_phones + 1.0) - 1)
     probabilities = np.ones(size)
     for _ in range(ROUNDS):
         expected = np.full(size, 1e-12)

@@ -16,12 +16,11 @@ from infomax.inputs import check_number
 from infomax.reading.alphabets import Alphabet, Prepared, composed, normalise
 from infomax.reading.entries import check_entries, check_pronunciations, check_words
 from infomax.reading.scoring import Evaluation, compare, group_variants
+from infomax.reading.sequences import Guesses
 
 MAX_GUESSES = 100
 
 T = TypeVar("T")
-# Encoded outputs with their probabilities, likeliest first.
-Guesses = list[tuple[str, float]]
 
 
 class LexiconWarning(UserWarning):
@@ -79,7 +78,7 @@ class Reader(BaseEstimator, ABC):
         if unaligned:
             summary = (
                 f"{len(unaligned):,} of {len(unaligned) + len(sounds):,} entries have too many "
-                f"phones for their letters to be aligned: {_first_few(repr(w) for w, _ in unaligned)}"
+                f"phones to be aligned: {_first_few(repr(word) for word, _ in unaligned)}"
             )
             if not sounds:
                 raise ValueError(f"{summary}. Raise max_phones.")

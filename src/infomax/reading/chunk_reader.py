@@ -2,9 +2,9 @@
 
 from infomax.inputs import check_choice, check_number
 from infomax.reading.alphabets import Alphabet, normalise
-from infomax.reading.base import Guesses, Reader
+from infomax.reading.base import Reader
 from infomax.reading.chunks import SCORINGS, ChunkTable, correct, learn_table
-from infomax.reading.sequences import EDGE
+from infomax.reading.sequences import EDGE, Guesses
 
 EDGE_MARK = "#"
 

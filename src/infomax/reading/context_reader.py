@@ -1,30 +1,18 @@
 """A pronunciation tool: aligned chunks, a joint n-gram, and re-ranking by letter context."""
 
+import functools
 from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
 
-from infomax.aliases import Array, Seed
+from infomax.aliases import Seed
 from infomax.blocks import spans
 from infomax.inputs import check_number, make_rng
 from infomax.parallel import parallel_map, threaded
-from infomax.reading.alignment import align
-from infomax.reading.base import Guesses, Reader
-from infomax.reading.graphones import number_graphones, write_out
-from infomax.reading.lookahead import Lookahead, fit_lookahead
-from infomax.reading.ngram import NgramTrie, fit_ngrams
-from infomax.reading.reranker import ContextNetwork, fit_network, score_paths
-from infomax.reading.search import matched_side, search
-from infomax.reading.sequences import pack, unpack
-
-# A candidate's score is this blend of its two log-probabilities. Chosen on development words, so
-# that a softmax of the scores is calibrated.
-NGRAM_WEIGHT, NETWORK_WEIGHT = 0.4, 0.6
-# In spelling, the network judges only the sounds, and the n-gram must judge the letters too.
-SPELLING_WEIGHTS = 0.7, 0.3
-# In nats: when one answer is wanted, paths this far behind the best are dropped.
-MARGIN = 8.0
+from infomax.reading.base import Reader
+from infomax.reading.joint_model import JointModel, best_outputs, fit_joint_model
+from infomax.reading.sequences import Guesses
 
 
 class ContextReader(Reader):
@@ -41,8 +29,9 @@ class ContextReader(Reader):
         The n-gram's length, in letters.
     max_phones : int
         The most phones that one letter may stand for. A Hangul syllable counts as its jamo.
-    n_passes : int
-        Passes over the lexicon that train the re-ranking network. They take most of the time.
+    n_passes : int or None
+        Passes over the lexicon that train the re-ranking network, which take most of the time.
+        None means 10, or up to 25 for a small lexicon.
     beam : int
         Candidates kept during the search. It widens when many answers are asked for.
     fold_case : bool
@@ -50,7 +39,7 @@ class ContextReader(Reader):
     random_state : int, Generator or None
         Seeds the network. It is fixed by default, so that a lexicon always gives one model.
     n_jobs : int or None
-        Threads; None means every core.
+        Threads for reading and spelling; None means every core.
 
     Attributes
     ----------
@@ -72,18 +61,14 @@ class ContextReader(Reader):
     ['hip']
     """
 
-    graphones_: Array
-    ngrams_: NgramTrie
-    network_: ContextNetwork
-    letter_lookahead_: Lookahead
-    phone_lookahead_: Lookahead
+    model_: JointModel
 
     def __init__(
         self,
         order: int = 8,
         *,
         max_phones: int = 4,
-        n_passes: int = 10,
+        n_passes: int | None = None,
         beam: int = 16,
         fold_case: bool = True,
         random_state: Seed = 0,
@@ -99,57 +84,32 @@ class ContextReader(Reader):
 
     @property
     def letter_classes_(self) -> tuple[list[str], list[str]]:
-        letters, vowels = np.array(self.letters_), self.network_.vowels[1:]
+        letters, vowels = np.array(self.letters_), self.model_.network.vowels[1:]
         return letters[vowels].tolist(), letters[~vowels].tolist()
 
     def _check_parameters(self) -> None:
         check_number("order", self.order, at_least=2, at_most=16, whole=True)
         check_number("max_phones", self.max_phones, at_least=1, at_most=16, whole=True)
-        check_number("n_passes", self.n_passes, at_least=1, whole=True)
+        if self.n_passes is not None:
+            check_number("n_passes", self.n_passes, at_least=1, whole=True)
         check_number("beam", self.beam, at_least=1, at_most=256, whole=True)
 
     def _can_align(self, word: str, phones: Sequence[str]) -> bool:
         return len(phones) <= self.max_phones * len(word)
 
     def _learn(self, words: list[str], sounds: list[str]) -> None:
-        letters, phones = pack(words), pack(sounds)
-        graphones, entries = number_graphones(
-            letters, phones, align(letters, phones, int(self.max_phones))
+        self.model_ = fit_joint_model(
+            words,
+            sounds,
+            order=self.order,
+            max_phones=self.max_phones,
+            n_passes=self.n_passes,
+            rng=make_rng(self.random_state),
         )
-        self.ngrams_ = fit_ngrams(entries, self.order)
-        self.letter_lookahead_ = fit_lookahead(entries, *matched_side(graphones, spelling=False))
-        self.phone_lookahead_ = fit_lookahead(entries, *matched_side(graphones, spelling=True))
-        self.network_ = fit_network(entries, graphones, self.n_passes, make_rng(self.random_state))
-        self.graphones_ = graphones
 
     @threaded
     def _convert(self, inputs: list[str], n: int, spelling: bool) -> list[Guesses]:
         self._check_parameters()
         blocks = [inputs[span] for span in spans(len(inputs), 32 if spelling else 512) if inputs]
-        return list(chain(*parallel_map(lambda block: self._rank(block, n, spelling), blocks)))
-
-    def _rank(self, inputs: list[str], n: int, spelling: bool) -> list[Guesses]:
-        graphones = self.graphones_
-        paths, owners, joint = search(
-            self.ngrams_,
-            graphones,
-            self.phone_lookahead_ if spelling else self.letter_lookahead_,
-            pack(inputs),
-            spelling=spelling,
-            width=max(int(self.beam), 3 * int(n)),
-            margin=MARGIN if n == 1 else 3 * MARGIN,
-        )
-        of_ngrams, of_network = SPELLING_WEIGHTS if spelling else (NGRAM_WEIGHT, NETWORK_WEIGHT)
-        scores = of_ngrams * joint + of_network * score_paths(self.network_, graphones, paths)
-        outputs = unpack(write_out(paths, matched_side(graphones, not spelling)[0]))
-
-        best = np.full(len(inputs), -np.inf)
-        np.maximum.at(best, owners, scores)
-        chances = np.exp(scores - best[owners])
-        chances /= np.bincount(owners, chances)[owners]
-        # Paths that differ only in their alignment are one answer.
-        merged: list[dict[str, float]] = [{} for _ in inputs]
-        for owner, output, chance in zip(owners.tolist(), outputs, chances.tolist(), strict=True):
-            if output:
-                merged[owner][output] = merged[owner].get(output, 0.0) + chance
-        return [sorted(found.items(), key=lambda guess: -guess[1])[:n] for found in merged]
+        work = functools.partial(best_outputs, self.model_, n=n, beam=self.beam, spelling=spelling)
+        return list(chain(*parallel_map(work, blocks)))

@@ -11,7 +11,7 @@ def find_vowels(words: Packed) -> Array:
     """For each letter number, whether it is in the class that less often follows itself.
 
     The classes are the signs of the lowest eigenvector of the normalised graph of neighbouring
-    letters, which is the cut that most pairs of neighbours cross (Thaine and Penn 2017).
+    letters, which is the cut that most pairs of neighbours cross.
     """
     stream = np.insert(words.symbols, words.starts, 0)
     left, right = stream[:-1], stream[1:]
@@ -30,4 +30,5 @@ def find_vowels(words: Packed) -> Array:
     vowels = side > 0
     if np.sum(vowels[left] & vowels[right]) > np.sum(~vowels[left] & ~vowels[right]):
         vowels = side < 0
+    vowels[0] = False  # The edge of a word.
     return vowels

@@ -27,6 +27,18 @@ class NgramTrie:
     children: Array  # Node i is extended by the nodes from children[i] up to children[i + 1].
     log_backoff: Array  # The weight of the shorter context, for a graphone that is no child.
 
+    def __post_init__(self) -> None:
+        # Kernels check no bounds, so a trie from a file must not lead them astray.
+        n_nodes, n_contexts = len(self.last), len(self.log_backoff)
+        limits = np.clip(np.arange(n_nodes, dtype=np.int32), 1, n_contexts)
+        if not (
+            self.shorter.shape == self.log_probability.shape == (n_nodes,)
+            and self.children.shape == (n_contexts + 1,)
+            and np.all((self.shorter >= 0) & (self.shorter < limits))
+            and 0 <= self.children.min() <= self.children.max() <= n_nodes
+        ):
+            raise ValueError("the n-gram's nodes do not fit together")
+
 
 def fit_ngrams(entries: Packed, order: int) -> NgramTrie:
     """Estimate the probability of each graphone, or the word's end, after `order - 1` others."""

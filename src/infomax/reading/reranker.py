@@ -20,10 +20,10 @@ from infomax.state import record
 f32 = np.float32
 
 N_HIDDEN = 128
-LEARNING_RATE = 0.04
+LEARNING_RATE = 0.02
 # The share of features hidden from each training step.
 DROPOUT = 0.3
-INPUT_SCALE, OUTPUT_SCALE = 0.01, 0.3
+INPUT_SCALE, OUTPUT_SCALE = 0.01, 0.2
 
 _REACH = 5  # Letters seen on each side.
 _OF_LETTERS, _OF_SOUNDS = 36, 12  # How many features there are of each kind.
@@ -39,7 +39,7 @@ class ContextNetwork:
 
 
 def fit_network(
-    entries: Packed, graphones: Array, n_passes: int, rng: np.random.Generator
+    entries: Packed, graphones: Array, n_passes: int | None, rng: np.random.Generator
 ) -> ContextNetwork:
     """Stochastic gradient ascent on the log-probability of aligned entries."""
     vowels = find_vowels(Packed(graphones[entries.symbols, 0], entries.starts))
@@ -49,6 +49,7 @@ def fit_network(
     outputs = rng.standard_normal((sounds.max() + 1, N_HIDDEN), f32) * f32(OUTPUT_SCALE)
     network = ContextNetwork(vowels, sounds, inputs, outputs)
     n_entries = len(entries.lengths)
+    n_passes = n_passes or int(np.clip(300_000 / len(entries.symbols), 10, 25))
     with progress("Learning letter context", n_passes) as advance:
         for done in range(n_passes):
             rates = LEARNING_RATE * (1 - (done + np.arange(n_entries) / n_entries) / n_passes)

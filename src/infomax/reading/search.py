@@ -11,6 +11,13 @@ from infomax.reading.lookahead import Lookahead
 from infomax.reading.ngram import NgramTrie
 from infomax.reading.sequences import Packed
 
+# What a slot of the beam holds beside its score.
+_NODE, _GRAPHONE, _PREVIOUS = range(3)
+# An unfinished path may yet make up this many nats on the leader.
+_RECOVERY = 5.0
+# Silent letters could pad a spelling without end.
+_LETTERS_PER_SYMBOL = 8
+
 
 class Candidates(NamedTuple):
     """Paths, grouped by the input that they match and best first."""
@@ -37,15 +44,14 @@ def search(
     width: int,
     margin: float,
 ) -> Candidates:
-    """Up to `width` paths for each input, pruned to within `margin` nats of the best so far."""
+    """Up to `width` paths for each input, all within `margin` nats of its best."""
     side, bounds = matched_side(graphones, spelling)
     if spelling:
         ranges = np.tile(bounds[1:], (len(lookahead.groups), 1))
     else:
         ranges = np.column_stack([bounds[:-1], bounds[1:]])
     n_inputs, longest = len(inputs.lengths), inputs.lengths.max(initial=0)
-    # A path has one graphone for each letter read, but could visit every slot in spelling.
-    room = (len(inputs.symbols) + n_inputs) * width * (width if spelling else 1)
+    room = (len(inputs.symbols) + n_inputs) * width * _LETTERS_PER_SYMBOL
     steps, starts = np.empty(room, np.int32), np.zeros(n_inputs * width + 1, np.int64)
     owners, scores = np.empty(n_inputs * width, np.int64), np.empty(n_inputs * width)
     found = _search(
@@ -62,10 +68,6 @@ def search(
     )
     paths = Packed(steps[: starts[found]], starts[: found + 1])
     return Candidates(paths, owners[:found], scores[:found])
-
-
-# What a slot of the beam holds beside its score.
-_NODE, _GRAPHONE, _PREVIOUS = range(3)
 
 
 @scalar
@@ -99,6 +101,7 @@ def _search(
     steps, starts, owners, path_scores = found
     width = scores.shape[1]
     n_found = expansion = 0
+    slack = margin + _RECOVERY
     for owner in range(len(input_starts) - 1):
         start = input_starts[owner]
         n = input_starts[owner + 1] - start
@@ -113,7 +116,7 @@ def _search(
             low, high = ranges[symbol, 0] if j < n else 0, ranges[symbol, 1]
             for rank in range(width):
                 base, node = scores[j, rank], slots[j, rank, _NODE]
-                if base <= scores[j, 0] - margin:
+                if base <= scores[j, 0] - slack:
                     break
                 if node >= len(log_backoff):
                     node = shorter[node]
@@ -134,7 +137,7 @@ def _search(
                         score = base + log_probability[child]
                         if graphone:
                             score += log_fit[ahead[start + owner + row], graphone]
-                        fits = score > max(scores[row, width - 1], scores[row, 0] - margin)
+                        fits = score > max(scores[row, width - 1], scores[row, 0] - slack)
                         for k in range(advances[graphone]):
                             fits = fits and side[graphone, k] == symbols[start + j + k]
                         # Slots that were already extended must stay where they are.
@@ -152,7 +155,7 @@ def _search(
                         slots[row, place, _GRAPHONE] = graphone
                         slots[row, place, _PREVIOUS] = j * width + rank
                     base += log_backoff[node]
-                    worst_kept = max(scores[j + 1, width - 1], scores[j + 1, 0] - margin)
+                    worst_kept = max(scores[j + 1, width - 1], scores[j + 1, 0] - slack)
                     if node == 0 or base <= worst_kept:
                         break
                     node = shorter[node]
@@ -162,10 +165,12 @@ def _search(
                 break
             first = end = starts[n_found]
             slot = slots[n + 1, rank, _PREVIOUS]
-            while slot:
+            while slot and end - first < (n + 1) * _LETTERS_PER_SYMBOL:
                 steps[end] = slots[slot // width, slot % width, _GRAPHONE]
                 slot = slots[slot // width, slot % width, _PREVIOUS]
                 end += 1
+            if slot:
+                continue
             for k in range((end - first) // 2):
                 steps[first + k], steps[end - 1 - k] = steps[end - 1 - k], steps[first + k]
             owners[n_found], path_scores[n_found] = owner, scores[n + 1, rank]

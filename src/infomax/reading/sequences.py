@@ -14,6 +14,9 @@ from infomax.aliases import Array
 
 EDGE = "\0"
 
+# Outputs with their probabilities, likeliest first.
+Guesses = list[tuple[str, float]]
+
 
 class Packed(NamedTuple):
     """Sequences end to end: number `i` is `symbols[starts[i]:starts[i + 1]]`."""

@@ -88,11 +88,13 @@ def train(
 
     from infomax.reading.base import LexiconWarning
 
-    settings = {"max_phones": max_phones} if max_phones else {}
+    settings: dict[str, Any] = {"max_phones": max_phones} if max_phones else {}
     kind = infomax.ContextReader if reader == "context" else infomax.ChunkReader
-    with warnings.catch_warnings(action="ignore", category=LexiconWarning):
+    # Opening the draft first reports a bad output path before the wait.
+    with replacing(output) as draft, warnings.catch_warnings():
+        warnings.simplefilter("ignore", LexiconWarning)
         model = kind(fold_case=not keep_case, **settings).fit(words, pronunciations)
-    infomax.save(model, output)
+        infomax.save(model, draft)
     _list_faults(
         f"of {len(words):,} entries could not be aligned (see --max-phones)",
         [f"{word}: {' '.join(phones)}" for word, phones in model.unaligned_],
@@ -112,6 +114,7 @@ def train(
 @_nbest
 @_probabilities
 @click.option("--lexicon", type=_EXISTING, help="Copy the entries of words that this lexicon has.")
+@_strip_stress
 @_encoding
 def read(
     model: str,
@@ -121,23 +124,18 @@ def read(
     nbest: int,
     probabilities: bool,
     lexicon: str | None,
+    strip_stress: bool,
     encoding: str,
 ) -> None:
     """Write a lexicon of WORDS, or of the words in --input or on standard input."""
     from infomax.io.lexicons import format_entry
-    from infomax.reading.alphabets import normalise
-    from infomax.reading.base import Answer
-    from infomax.reading.scoring import group_variants
 
     _protect(output, model, listing, lexicon)
     reader = _load(model)
     given = _gather(words, listing, encoding, "words", column=0)
     answers = dict(zip(given, reader.predict_nbest(given, nbest), strict=True))
     if lexicon:
-        variants = group_variants(*_read_entries([lexicon], False, encoding), reader.fold_case)
-        for word in given:
-            if listed := variants.get(normalise(word, reader.fold_case)):
-                answers[word] = Answer([(phones, 1 / len(listed)) for phones in listed], "")
+        answers |= _look_up(reader, given, *_read_entries([lexicon], strip_stress, encoding))
     _account_for(answers, "words", "read")
     lines = (
         format_entry(word, phones, chance if probabilities else None)
@@ -257,11 +255,35 @@ def _gather(
     from infomax.io.lexicons import read_list
 
     lines = list(arguments)
+    if len(lines) == 1 and set(lines[0]) & set("./") and Path(lines[0][:255]).is_file():
+        raise click.UsageError(f"{lines[0]} is a file. For the {what} in it: --input {lines[0]}")
     if listing or not (arguments or sys.stdin.isatty()):
         lines += read_list(_opened(listing or "-"), encoding=encoding)
     if not lines:
         raise click.UsageError(f"Give some {what}: as arguments, in --input or on standard input.")
     return list(dict.fromkeys(" ".join(line.split("\t")[column].split()) for line in lines))
+
+
+def _look_up(
+    reader: Reader, given: list[str], words: list[str], pronunciations: list[list[str]]
+) -> dict[str, Answer[list[str]]]:
+    from infomax.reading.alphabets import normalise
+    from infomax.reading.base import Answer
+    from infomax.reading.scoring import group_variants
+
+    inventory = {phone for phones in pronunciations for phone in phones}
+    unknown = sorted(inventory - set(reader.phones_))
+    if len(unknown) > len(inventory) / 2:
+        raise ValueError(
+            f"The lexicon has other phones than the model, such as {', '.join(unknown[:3])}. If "
+            "the model was trained with --strip-stress, give that here too."
+        )
+    variants = group_variants(words, pronunciations, reader.fold_case)
+    return {
+        word: Answer([(phones, 1 / len(listed)) for phones in listed], "")
+        for word in given
+        if (listed := variants.get(normalise(word, reader.fold_case)))
+    }
 
 
 def _account_for(answers: dict[str, Answer[Any]], what: str, done: str) -> None:

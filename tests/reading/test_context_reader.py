@@ -1,0 +1,176 @@
+import dataclasses
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from infomax import ContextReader
+from infomax.io.lexicons import read_lexicon
+from infomax.reading.alignment import align
+from infomax.reading.alphabets import MAX_LETTERS, Alphabet
+from infomax.reading.base import LexiconWarning
+from infomax.reading.ngram import fit_ngrams
+from infomax.reading.reranker import score_paths
+from infomax.reading.search import search
+from infomax.reading.sequences import pack, unpack
+
+
+def step(trie, node, graphone):
+    """The slow twin of the search: a log-probability by backing off, and the next node."""
+    if node >= len(trie.log_backoff):
+        node = trie.shorter[node]
+    for child in range(trie.children[node], trie.children[node + 1]):
+        if trie.last[child] == graphone:
+            return trie.log_probability[child], child
+    lower, child = step(trie, trie.shorter[node], graphone)
+    return trie.log_backoff[node] + lower, child
+
+
+def log_probability(trie, path):
+    total, node = 0.0, 1
+    for graphone in [*map(ord, path), 0]:
+        gain, node = step(trie, node, graphone)
+        total += gain
+    return total
+
+
+def every_path(reader, word):
+    letters = Alphabet(reader.letters_).encode(word)
+    choices = [map(chr, np.flatnonzero(reader.model_.graphones[:, 0] == ord(c))) for c in letters]
+    return letters, list(map("".join, itertools.product(*choices)))
+
+
+def test_learns_rules_that_need_context(context_reader, language):
+    assert context_reader.score(*language[2:]) >= 0.98
+    assert context_reader.predict(["cecate"]) == [["S", "E", "K", "A:", "T"]]
+
+
+def test_spellings_read_back_as_their_phones(context_reader, language):
+    phones = language[3]
+    assert context_reader.score(context_reader.spell(phones), phones) >= 0.98
+    assert context_reader.spell(["Ʃ A: M", "B O K S"]) == ["shame", "box"]
+
+
+def test_finds_the_vowels(context_reader):
+    assert context_reader.letter_classes_[0] == list("aeiou")
+
+
+def test_alignment_finds_silent_and_double_letters():
+    words = ["ax", "xa", "at", "ta", "hat", "ath", "tax", "att", "a"]
+    phones = ["AKS", "KSA", "AT", "TA", "AT", "AT", "TAKS", "AT", "A"]
+    counts = align(pack(words), pack(phones), 4)
+    assert (
+        "".join(map(str, counts)) == "12" + "21" + "11" + "11" + "011" + "110" + "112" + "110" + "1"
+    )
+
+
+@given(st.lists(st.text("\1\2\3", min_size=1, max_size=6), max_size=20), st.integers(2, 6))
+def test_every_context_has_probabilities_that_sum_to_one(entries, order):
+    trie = fit_ngrams(pack(["\1\2\3", *entries]), order)
+    for node in range(len(trie.last)):
+        total = sum(np.exp(step(trie, node, graphone)[0]) for graphone in range(4))
+        assert total == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize("word", ["cite", "shax", "ecs"])
+def test_a_wide_search_is_exhaustive(context_reader, word):
+    reader = context_reader
+    letters, paths = every_path(reader, word)
+    model = reader.model_.ngrams, reader.model_.graphones, reader.model_.letter_lookahead
+    found = search(*model, pack([letters]), spelling=False, width=256, margin=1e3)
+    expected = {path: log_probability(reader.model_.ngrams, path) for path in paths}
+    scores = dict(zip(unpack(found.paths), found.log_probabilities, strict=True))
+    assert scores == pytest.approx(expected, abs=1e-4)
+
+
+def test_spelling_paths_have_their_ngram_probability(context_reader):
+    reader = context_reader
+    phones = pack([Alphabet(reader.phones_).encode(["Ʃ", "A:", "K", "S"])])
+    model = reader.model_.ngrams, reader.model_.graphones, reader.model_.phone_lookahead
+    found = search(*model, phones, spelling=True, width=16, margin=30)
+    expected = [log_probability(reader.model_.ngrams, path) for path in unpack(found.paths)]
+    assert len(expected) > 5
+    assert found.log_probabilities == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_network_is_a_distribution_and_reuse_changes_nothing(context_reader):
+    model = context_reader.model_.network, context_reader.model_.graphones
+    paths = sorted(every_path(context_reader, "cishe")[1], key=lambda path: path[::-1])
+    together = score_paths(*model, pack(paths))
+    assert np.exp(together).sum() == pytest.approx(1, abs=1e-4)
+    assert together == pytest.approx([score_paths(*model, pack([path]))[0] for path in paths])
+
+
+def test_nbest_is_distinct_sorted_and_normalised(context_reader, language):
+    words = [*language[2], "cite-cate"]
+    answers = context_reader.predict_nbest(words, 3)
+    assert [guesses[0][0] for guesses, _ in answers] == context_reader.predict(words)
+    assert max(len(guesses) for guesses, _ in answers) == 3
+    for guesses, _ in answers:
+        chances = [chance for _, chance in guesses]
+        assert len({tuple(phones) for phones, _ in guesses}) == len(guesses)
+        assert chances == sorted(chances, reverse=True)
+        assert 0.5 < sum(chances) < 1 + 1e-9
+
+
+def test_neither_threads_nor_batches_change_an_answer(language):
+    words = language[0]
+    one, two = (ContextReader(n_jobs=n).fit(*language[:2]) for n in (1, 2))
+    answers = one.predict_nbest(words)
+    assert two.predict_nbest(words) == answers
+    assert one.predict_nbest(words[600:601]) == answers[600:601]
+
+
+def test_unaligned_entries_are_counted_and_named():
+    with pytest.warns(LexiconWarning, match="1 of 2 entries.*'w'"):
+        reader = ContextReader().fit(["at", "w"], ["a t", "d a b l j u"])
+    assert reader.unaligned_ == [("w", list("dablju"))]
+    with pytest.raises(ValueError, match="Raise max_phones"):
+        ContextReader().fit(["w"], ["d a b l j u"])
+    assert ContextReader(max_phones=6).fit(["w"], ["d a b l j u"]).predict(["w"]) == [
+        list("dablju")
+    ]
+
+
+def test_the_longest_word(language):
+    word, phones = "ta" * (MAX_LETTERS // 2), ["T", "A"] * (MAX_LETTERS // 2)
+    reader = ContextReader().fit([word, *language[0]], [phones, *language[1]])
+    assert reader.predict([word]) == [phones]
+    assert reader.spell([phones]) == [word]
+
+
+@given(
+    st.lists(
+        st.tuples(st.text("abc", min_size=1, max_size=5), st.text("XYZ", min_size=2, max_size=4)),
+        min_size=1,
+        max_size=6,
+    )
+)
+def test_any_tiny_lexicon_can_be_learned(entries):
+    words, phones = [word for word, _ in entries], [list(sound) for _, sound in entries]
+    reader = ContextReader().fit(words, phones)
+    assert all(reader.predict(words))
+    assert all(reader.spell(phones))
+
+
+@pytest.mark.parametrize("setting", [{"order": 1}, {"beam": 0}, {"n_passes": 0}, {"max_phones": 0}])
+def test_bad_settings(setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        ContextReader(**setting).fit(["at"], ["a t"])
+
+
+def test_a_model_that_points_outside_itself_is_refused(context_reader):
+    trie = context_reader.model_.ngrams
+    with pytest.raises(ValueError, match="n-gram"):
+        dataclasses.replace(trie, shorter=trie.shorter + 1)
+    model = context_reader.model_
+    with pytest.raises(ValueError, match="do not fit"):
+        dataclasses.replace(model, graphones=model.graphones[:-1])
+
+
+def test_french_beats_phonetisaurus(data_dir):
+    folder = data_dir / "lexicons" / "sigmorphon2021"
+    train, test = (read_lexicon(folder / f"fre_{part}.tsv")[:2] for part in ("train", "test"))
+    assert ContextReader().fit(*train).evaluate(*test).word_error < 0.108

@@ -1,0 +1,117 @@
+import pytest
+from click.testing import CliRunner
+
+import infomax
+from infomax.cli import main
+from infomax.io.lexicons import format_entry, read_lexicon
+
+
+@pytest.fixture
+def run(context_reader, language, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    infomax.save(context_reader, "model.npz")
+    (tmp_path / "words.tsv").write_text("".join(map(format_entry, *language[:2])), "utf-8")
+
+    def invoke(line, *more, stdin=None):
+        arguments = ["lexicon", *line.split(), *more]
+        return CliRunner().invoke(main, arguments, input=stdin, catch_exceptions=False)
+
+    return invoke
+
+
+@pytest.mark.parametrize("reader", ["context", "chunk"])
+def test_train(run, reader, request, language):
+    assert run(f"train words.tsv -o new.npz --reader {reader}").exit_code == 0
+    expected = request.getfixturevalue(f"{reader}_reader").predict(language[2])
+    assert infomax.load("new.npz").predict(language[2]) == expected
+
+
+def test_train_names_what_it_left_out(run):
+    result = run("train words.tsv - -o new.npz", stdin="w D A B L Y U\n<unk> spn\n")
+    assert "could not be aligned (see --max-phones):\n  w: D A B L Y U" in result.stderr
+    assert "<unk>" in result.stderr
+
+
+def test_words_come_from_arguments_a_file_or_standard_input(run, tmp_path):
+    (tmp_path / "list").write_bytes(b"Bat\r\n\r\nBOX\r\nBat\r\n")
+    results = [
+        run("read model.npz Bat BOX"),
+        run("read model.npz -i list"),
+        run("read model.npz", stdin="Bat\nBOX"),
+    ]
+    assert [result.stdout for result in results] == ["Bat\tB A T\nBOX\tB O K S\n"] * 3
+
+
+def test_nbest_output_is_a_lexicon(run, tmp_path):
+    run("read model.npz cite -n 3 -p -o out.dict")
+    chances = [
+        float(line.split("\t")[1]) for line in (tmp_path / "out.dict").read_text().splitlines()
+    ]
+    assert chances[0] > 0.9 and min(chances) > 0
+    words, phones, _ = read_lexicon("out.dict")
+    assert words == ["cite"] * 3 and phones[0] == ["S", "I:", "T"]
+
+
+def test_listed_words_are_copied(run):
+    result = run("read model.npz Bat box --lexicon -", stdin="BAT B E T\nBAT(2) B I T\n")
+    assert result.stdout == "Bat\tB E T\nBat\tB I T\nbox\tB O K S\n"
+
+
+def test_a_lexicon_in_other_phones_is_not_mixed_in(run):
+    assert "--strip-stress" in run("read model.npz a --lexicon -", stdin="a E1\n").stderr
+    assert run("read model.npz a --lexicon - --strip-stress", stdin="a E1\n").stdout == "a\tE\n"
+
+
+def test_unreadable_words_are_counted_and_named(run):
+    result = run("read model.npz bat жук bát")
+    assert (result.exit_code, result.stdout) == (0, "bat\tB A T\nbát\tB A T\n")
+    assert "1 of 3 words could not be read:\n  жук: the lexicon never had 'ж'" in result.stderr
+    assert "bát: read without" in result.stderr
+
+
+def test_a_list_of_which_nothing_can_be_read_fails_and_keeps_the_old_output(run, tmp_path):
+    (tmp_path / "out").write_text("old")
+    result = run("read model.npz жук -o out")
+    assert result.exit_code == 1 and "cyrillic" in result.stderr
+    assert (tmp_path / "out").read_text() == "old"
+
+
+def test_spell(run):
+    results = [
+        run("spell model.npz", "B O K S"),
+        run("spell model.npz B O K S"),
+        run("spell model.npz", stdin="B  O K S\n"),
+    ]
+    assert [result.stdout for result in results] == ["box\tB O K S\n"] * 3
+
+
+def test_evaluate(run):
+    lexicon = "bat B A T\nbox B O S\nbox B O K S\ntin T A N\n"
+    assert run("evaluate model.npz -", stdin=lexicon).stdout == (
+        "Word error: 33.33% (1 of 3)\nPhone error: 10.00%\n\n"
+        "word\texpected\tanswer\ntin\tT A N\tT I N\n"
+    )
+    spelled = run("evaluate model.npz - --spelling", stdin="bat B A T\nbocs B O K S\n").stdout
+    assert "Word error: 50.00%" in spelled and "B O K S\tbocs\tbox" in spelled
+
+
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ("train words.tsv -o words.tsv", "also an input"),
+        ("read model.npz bat -o model.npz", "also an input"),
+        ("evaluate model.npz words.tsv -o ./words.tsv", "also an input"),
+        ("train -o new.npz", "Give a lexicon"),
+        ("train model.npz -o new.npz", "is not utf-8 text"),
+        ("train words.tsv -o new.npz --encoding klingon", "'klingon' is unknown"),
+        ("read words.tsv bat", "not an infomax model"),
+        ("read model.npz", "Give some words"),
+        ("read model.npz words.tsv", "--input words.tsv"),
+        ("read model.npz bat -o missing/out", "missing/out"),
+    ],
+)
+def test_mistakes_get_a_sentence_and_lose_nothing(run, tmp_path, line, why):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    result = run(line)
+    assert result.exit_code != 0 and why in result.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
