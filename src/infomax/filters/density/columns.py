@@ -136,11 +136,18 @@ def _grid(distinct: Array, counts: Array) -> tuple[float, float]:
 
 
 def _masses(distinct: Array, counts: Array, step: float, copies: float) -> Array:
-    """Which values are far commoner than the grid points beside them."""
-    adjacent = np.diff(distinct) < 1.5 * step
-    beside = np.maximum(np.r_[0, counts[:-1] * adjacent], np.r_[counts[1:] * adjacent, 0])
+    """Which values are far commoner than the grid points near them.
+
+    Points 2, 5 and 10 steps away count too, because people favour round numbers.
+    """
     least = max(8, 0.01 * counts.sum(), 5 * copies if len(distinct) > 20 else 0)
-    return (counts >= least) & (counts > 3 * beside + 3 * np.sqrt(counts))
+    is_mass = counts >= least
+    if step:
+        near = distinct[is_mass, None] + step * np.array([-10, -5, -2, -1, 1, 2, 5, 10])
+        found = np.minimum(np.searchsorted(distinct, near - step / 2), len(distinct) - 1)
+        beside = (counts[found] * (np.abs(distinct[found] - near) < step / 2)).max(1)
+        is_mass[is_mass] = counts[is_mass] > 2.5 * beside + 3 * np.sqrt(counts[is_mass])
+    return is_mass
 
 
 def _mass_widths(distinct: Array, counts: Array, is_mass: Array) -> list[float]:

@@ -13,12 +13,10 @@ import numpy as np
 from infomax.aliases import Array
 from infomax.compilation import kernel
 from infomax.elementary import exp32, log32
-from infomax.filters.density.mixture import Mixture, Points, cholesky, invert_lower
+from infomax.filters.density.mixture import WIDE, Mixture, Points, cholesky, invert_lower
 
 f32 = np.float32
 _BLOCK = 128
-# Beyond this many columns, a product a component is cheaper than forming all quadratic terms.
-_WIDE = 72
 # No direction of the warped space is given less variance, so exact relations stay finite.
 VARIANCE_FLOOR = 1e-10
 
@@ -41,8 +39,8 @@ class Frame(NamedTuple):
     """The coordinates in which sweeps run."""
 
     centre: Array
-    whiten: Array
-    colour: Array
+    whiten_t: Array  # Transposed, to multiply rows.
+    colour_t: Array
 
     @staticmethod
     def around(numbers: Array) -> "Frame":
@@ -51,10 +49,10 @@ class Frame(NamedTuple):
         colour = np.linalg.cholesky(centred.T @ centred / len(centred) + 1e-8 * np.eye(len(centre)))
         whiten = np.zeros_like(colour)
         invert_lower(colour, whiten)
-        return Frame(centre, whiten, colour)
+        return Frame(centre, whiten.T.copy(), colour.T.copy())
 
     def enter(self, points: Points) -> Points:
-        whitened = (points.numbers - self.centre) @ self.whiten.T
+        whitened = (points.numbers - self.centre) @ self.whiten_t
         return Points(whitened.astype(f32), np.ascontiguousarray(points.labels))
 
 
@@ -90,12 +88,11 @@ def maximise(statistics: Statistics, previous: Mixture, frame: Frame, prior: Pri
     # Each component's size is estimated from its last precision, so repeating refines it.
     for _ in range(2 if len(state.weights) > 1 else 1):
         _update(statistics, frame, prior, state)
-        _fill_precisions(state.factors, state.precisions)
     return replace(
         previous,
         weights=state.weights,
-        means=state.means @ frame.colour.T + frame.centre,
-        factors=state.factors @ frame.whiten,
+        means=state.means @ frame.colour_t + frame.centre,
+        factors=state.factors @ frame.whiten_t.T,
         tables=state.tables,
     )
 
@@ -132,10 +129,10 @@ class _State(NamedTuple):
 
 
 def _enter(mixture: Mixture, frame: Frame) -> _State:
-    factors = mixture.factors @ frame.colour
+    factors = mixture.factors @ frame.colour_t.T
     return _State(
         mixture.weights.copy(),
-        (mixture.means - frame.centre) @ frame.whiten.T,
+        (mixture.means - frame.centre) @ frame.whiten_t,
         factors,
         factors.mT @ factors,
         float(mixture.dof),
@@ -174,7 +171,6 @@ def _iterate(
     for step in range(len(batches)):
         if step:
             _update(statistics, frame, prior, state)
-            _fill_precisions(state.factors, state.precisions)
         keep = 0.4 if step and batches[step] < len(points.numbers) else 0.0
         weight = (1.0 - keep) * effective_rows / batches[step]
         _sweep(points, start, batches[step], state, keep, weight, statistics)
@@ -194,7 +190,7 @@ def _sweep(
     """Set the statistics to `keep` times themselves plus `weight` times those of a run of rows."""
     (numbers, labels), (counts, moments, label_counts) = points, statistics
     count, d = state.means.shape
-    wide = d > _WIDE
+    wide = d > WIDE
     terms = d + 1 if wide else moments.shape[1]
     outputs = count * (d + 1) if wide else count
     coefficients = np.zeros((outputs, terms), f32)
@@ -212,7 +208,7 @@ def _sweep(
     features, products = np.zeros((terms, _BLOCK), f32), np.empty((outputs, _BLOCK), f32)
     shares, sums = np.empty((count, _BLOCK), f32), np.empty((outputs, terms), f32)
     stretch = np.empty((count, _BLOCK), f32) if wide else products
-    top, total = np.empty((2, _BLOCK), f32)
+    top, total = np.empty(_BLOCK, f32), np.empty(_BLOCK, f32)
     block_labels = np.zeros((labels.shape[1], _BLOCK), np.int64)
     half = f32((state.dof + d) / 2)
     for first in range(0, rows, _BLOCK):
@@ -315,73 +311,59 @@ def _pack(state: _State, wide: bool, coefficients: Array, log_prior: Array) -> N
 
 
 @kernel
-def _fill_precisions(factors: Array, precisions: Array) -> None:
-    count, d, _ = factors.shape
-    for k in range(count):
-        for a in range(d):
-            for b in range(a + 1):
-                precisions[k, a, b] = 0.0
-            for c in range(a, d):
-                entry = factors[k, c, a]
-                for b in range(a + 1):
-                    precisions[k, a, b] += entry * factors[k, c, b]
-            for b in range(a):
-                precisions[k, b, a] = precisions[k, a, b]
-
-
-@kernel
 def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -> None:
-    """The M step. Only lower triangles of the scale matrices are formed."""
+    """The M step."""
     counts, moments, label_counts = statistics
-    means, whiten, colour = state.means, frame.whiten, frame.colour
+    means, precisions = state.means, state.precisions
     count, d = means.shape
-    scales, pooled, added = np.zeros((count, d, d)), np.zeros((d, d)), np.zeros(d)
+    scales = np.empty((count, d, d))
+    pooled, product, weighted = np.zeros((d, d)), np.zeros((d, d)), np.zeros((d, d))
     rows = 1e-3 * count
     for k in range(count):
         rows += counts[k]
     for k in range(count):
-        state.weights[k] = (counts[k] + 1e-3) / rows
+        share = state.weights[k] = (counts[k] + 1e-3) / rows
         inverse, term, length = 1.0 / (moments[k, 0] + 1e-30), d + 1, 1.0
         for a in range(d):
             means[k, a] = moments[k, 1 + a] * inverse
             length += means[k, a] * means[k, a]
         for a in range(d):
             for b in range(a + 1):
-                scales[k, a, b] = moments[k, term + b] * inverse - means[k, a] * means[k, b]
+                entry = moments[k, term + b] * inverse - means[k, a] * means[k, b]
+                scales[k, a, b] = scales[k, b, a] = entry
             scales[k, a, a] += 2e-6 * length  # What float32 sums can lose.
-            for b in range(a + 1):
-                pooled[a, b] += state.weights[k] * scales[k, a, b]
             term += a + 1
+        for a in range(d):
+            for b in range(d):
+                pooled[a, b] += share * scales[k, a, b]
 
-    for k in range(count):
+    for k in range(count if d else 0):
         scale, trace = scales[k], 1e-300
         for a in range(d):
-            for b in range(a + 1):
-                trace += (2 - (a == b)) * state.precisions[k, a, b] * pooled[a, b]
-        # A trace of the unscaled average stops a component collapsing onto a few rows.
+            for b in range(d):
+                trace += precisions[k, a, b] * pooled[a, b]
+        # A little of the unscaled average stops a component collapsing onto a few rows.
         borrowed = prior.pooling * (d / trace if count > 1 else 1.0) + 0.02
         total = counts[k] + prior.pooling + 0.02
         for a in range(d):
-            for b in range(a + 1):
+            for b in range(d):
                 scale[a, b] = (counts[k] * scale[a, b] + borrowed * pooled[a, b]) / total
         # The ridge and the floor are diagonal in the warped space, not in the frame.
         ridge = prior.ridge / (total + prior.ridge)
+        np.dot(frame.colour_t.T, scale, product)
         for j in range(d):
             variance = 0.0
-            for a in range(j + 1 if ridge > 0 else 0):
-                partial = 0.5 * scale[a, a] * colour[j, a]
-                for b in range(a):
-                    partial += scale[a, b] * colour[j, b]
-                variance += 2 * partial * colour[j, a]
-            added[j] = ridge * variance + VARIANCE_FLOOR
+            for a in range(d):
+                variance += product[j, a] * frame.colour_t[a, j]
+            for a in range(d):
+                weighted[j, a] = (ridge * variance + VARIANCE_FLOOR) * frame.whiten_t[j, a]
+        np.dot(frame.whiten_t.T, weighted, product)
         for a in range(d):
-            for b in range(a + 1):
-                entry = (1 - ridge) * scale[a, b]
-                for j in range(b + 1):
-                    entry += whiten[a, j] * added[j] * whiten[b, j]
-                scale[a, b] = entry
+            for b in range(d):
+                scale[a, b] = (1 - ridge) * scale[a, b] + product[a, b]
         cholesky(scale)
         invert_lower(scale, state.factors[k])
+        np.dot(state.factors[k].T, state.factors[k], precisions[k])
 
     starts, tables = state.label_starts, state.tables
     for j in range(len(starts) - 1):

@@ -10,10 +10,12 @@ from scipy.special import gammaln
 from infomax.aliases import Array
 from infomax.blocks import spans
 from infomax.compilation import kernel
-from infomax.elementary import exp64, log64
+from infomax.elementary import exp32, log64
 from infomax.state import record
 
 BLANK, UNSEEN = -1, -2
+# Beyond this many columns, a product a component is cheaper than forming all quadratic terms.
+WIDE = 72
 
 
 class Points(NamedTuple):
@@ -95,8 +97,45 @@ class Mixture:
         return np.ascontiguousarray(np.concatenate([self.factors, shift], axis=2).T)
 
     @cached_property
-    def _precisions(self) -> Array:
-        return np.ascontiguousarray((self.factors.mT @ self.factors).T)
+    def _precisions(self) -> tuple[Array, Array]:
+        """(d, d, K) inverse scale matrices, and (d, K) their products with the means."""
+        precisions = self.factors.mT @ self.factors
+        pulls = (precisions @ self.means[:, :, None])[:, :, 0]
+        return np.ascontiguousarray(precisions.T), np.ascontiguousarray(pulls.T)
+
+    @cached_property
+    def _quadratic(self) -> tuple[Array, Array, Array]:
+        """A centre, a whitening, and each distance's coefficients on products of whitened terms.
+
+        Whitening keeps a tight relation between columns from cancelling the distances' digits.
+        """
+        d = self.means.shape[1]
+        centre = self.weights @ self.means
+        offsets = self.means - centre
+        scatter = self.roots @ self.roots.mT + offsets[:, :, None] * offsets[:, None]
+        whiten = inverse_roots(np.tensordot(self.weights, scatter, 1)[None])[0]
+        colour = np.zeros_like(whiten)
+        invert_lower(whiten, colour)
+        affine = np.concatenate(
+            [self.factors @ colour, -self.factors @ offsets[:, :, None]], axis=2
+        )
+        first, second = np.tril_indices(d + 1)
+        coefficients = (affine.mT @ affine)[:, first, second] * (1 + (first != second))
+        return centre, whiten.T, np.ascontiguousarray(coefficients.T)
+
+    def _squared_distances(self, numbers: Array) -> Array:
+        (count, d), rows = self.means.shape, len(numbers)
+        terms = np.ones((d + 1, rows))
+        if count < 12 or d > WIDE:
+            terms[:d] = numbers.T
+            residuals = (self.affine.reshape(d + 1, d * count).T @ terms).reshape(d, count, rows)
+            return np.ascontiguousarray(np.einsum("jki,jki->ki", residuals, residuals).T)
+        centre, whiten, coefficients = self._quadratic
+        terms[:d] = ((numbers - centre) @ whiten).T
+        products = np.empty((len(coefficients), rows))
+        for a in range(d + 1):
+            np.multiply(terms[: a + 1], terms[a], out=products[a * (a + 1) // 2 :][: a + 1])
+        return products.T @ coefficients
 
     @cached_property
     def _log_prior(self) -> Array:
@@ -104,12 +143,13 @@ class Mixture:
 
     @cached_property
     def _log_tables(self) -> Array:
-        return np.log(self.tables)
+        """With two last rows of zeros, which BLANK and UNSEEN index."""
+        return np.pad(np.log(self.tables), [(0, 2), (0, 0)])
 
     @property
     def block_rows(self) -> int:
-        """How many rows to take at once so that their residuals stay in cache."""
-        return int(np.clip(2**19 // (self.means.size + 4 * len(self.weights)), 32, 4096))
+        """How many rows to take at once so that the work stays in cache."""
+        return int(np.clip(2**16 // len(self.weights), 64, 2**15 // (self.means.shape[1] + 16)))
 
     def distances(
         self, points: Points, blanks: bool = False, noise: Array | None = None
@@ -118,22 +158,21 @@ class Mixture:
 
         Given standard normal `noise` for each blank, `spreads` holds joint draws, not scales.
         """
-        (count, d), rows = self.means.shape, len(points.numbers)
+        count, d = self.means.shape
         missing = np.isnan(points.numbers)
-        filled = np.ones((rows, d + 1))
-        filled[:, :d] = np.where(missing, 0, points.numbers)
-        residuals = (filled @ self.affine.reshape(d + 1, d * count)).reshape(rows, d, count)
-        squared, log_prior = np.empty((rows, count)), np.empty((rows, count))
-        labels = np.ascontiguousarray(points.labels)
-        _measure(residuals, labels, self._log_prior, self._log_tables, squared, log_prior)
+        filled = np.where(missing, 0, points.numbers)
+        squared = self._squared_distances(filled)
+        log_prior = np.empty_like(squared)
+        log_prior[:] = self._log_prior
+        for labels in points.labels.T:
+            log_prior += self._log_tables[labels]
         cells = np.count_nonzero(missing)
         centres, spreads = np.zeros((2, cells * blanks, count))
         if cells:
             _marginalise(
                 np.ascontiguousarray(missing),
-                residuals,
-                self.affine,
-                self._precisions,
+                np.ascontiguousarray(filled),
+                *self._precisions,
                 np.empty(0) if noise is None else noise,
                 squared,
                 log_prior,
@@ -247,28 +286,6 @@ def invert_lower(lower: Array, inverse: Array) -> None:
 
 
 @kernel
-def _measure(
-    residuals: Array,
-    labels: Array,
-    base: Array,
-    log_tables: Array,
-    squared: Array,
-    log_prior: Array,
-) -> None:
-    rows, d, count = residuals.shape
-    for i in range(rows):
-        for k in range(count):
-            squared[i, k], log_prior[i, k] = 0.0, base[k]
-        for j in range(d):
-            for k in range(count):
-                squared[i, k] += residuals[i, j, k] * residuals[i, j, k]
-        for j in range(labels.shape[1]):
-            label = labels[i, j]
-            for k in range(count if label >= 0 else 0):
-                log_prior[i, k] += log_tables[label, k]
-
-
-@kernel
 def _share_out(
     squared: Array, log_prior: Array, half: Array, scale: float, log_total: Array, shares: Array
 ) -> None:
@@ -277,11 +294,14 @@ def _share_out(
         power = half[i]
         for k in range(count):
             shares[i, k] = log_prior[i, k] - power * log64(1.0 + squared[i, k] / scale)
-        top, total = -np.inf, 0.0
+        # A whole number near the maximum will do, and unlike a float's it vectorises.
+        top, total = np.int32(-(2**30)), 0.0
         for k in range(count):
-            top = shares[i, k] if shares[i, k] > top else top
+            top = max(top, np.int32(shares[i, k]))
         for k in range(count):
-            shares[i, k] = exp64(max(shares[i, k] - top, -300.0))
+            gap = np.float32(shares[i, k] - top)
+            shares[i, k] = exp32(gap)
+        for k in range(count):
             total += shares[i, k]
         for k in range(count):
             shares[i, k] /= total
@@ -291,21 +311,21 @@ def _share_out(
 @kernel
 def _marginalise(
     missing: Array,
-    residuals: Array,
-    affine: Array,
+    filled: Array,
     precisions: Array,
+    pulls: Array,
     noise: Array,
     squared: Array,
     log_prior: Array,
     centres: Array,
     spreads: Array,
 ) -> None:
-    """Integrate blanks out of residuals that took them as zero, for all components at once.
+    """Integrate blanks out of distances that took them as zero, for all components at once.
 
     This is least squares on the blanks: their block of the precision is factored, once for a run
     of rows with the same pattern. The factor's diagonal is stored inverted.
     """
-    rows, d, count = residuals.shape
+    (rows, d), count = filled.shape, squared.shape[1]
     which = np.zeros(d, np.int64)
     factor, solved = np.empty((d, d, count)), np.empty((d, count))
     log_volume = np.zeros(count)
@@ -338,10 +358,11 @@ def _marginalise(
         for a in range(m):
             blank = which[a]
             for k in range(count):
-                solved[a, k] = 0.0
-            for j in range(blank, d):
-                for k in range(count):
-                    solved[a, k] -= affine[blank, j, k] * residuals[i, j, k]
+                solved[a, k] = pulls[blank, k]
+            for j in range(d):
+                value = filled[i, j]
+                for k in range(0 if missing[i, j] else count):
+                    solved[a, k] -= precisions[blank, j, k] * value
             for b in range(a):
                 for k in range(count):
                     solved[a, k] -= factor[a, b, k] * solved[b, k]

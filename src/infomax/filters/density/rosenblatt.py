@@ -18,14 +18,14 @@ from infomax.filters.density.mixture import BLANK, UNSEEN, Mixture, Points, grou
 
 # The very top of each category's range, above any seen label, is for labels that were not seen.
 UNSEEN_LOGIT = 30.0
-# A component whose share falls this low is dropped for the rest of the row. The broad last
-# component is held at a share that keeps the function rising, and so invertible, across gaps.
-_NEGLIGIBLE, _BROAD_FLOOR = 1e-9, 1e-7
+# No share underflows, and the broad last component is held at one that keeps the function rising,
+# and so invertible, across gaps between the others.
+_FLOOR, _BROAD_FLOOR = 1e-80, 1e-7
 _FAR = 1e6
 _DEGREE = 9
 # A component's residual at z, _OFFSET + _SLOPE * z, is a t variable over √dof. Far-out earlier
 # columns widen the component, and _NARROW is the factor by which they have shrunk its residuals.
-_WEIGHT, _OFFSET, _SLOPE, _NARROW, _SINE, _COSINE, _STEEP, _DENSITY = range(8)
+_WEIGHT, _OFFSET, _SLOPE, _NARROW, _SINE, _COSINE, _RATIO, _DENSITY = range(8)
 
 
 def encode(mixture: Mixture, points: Points) -> tuple[Array, Array]:
@@ -125,40 +125,45 @@ def _evaluate(work: Array, count: int, curve: Array, z: float) -> tuple[float, f
     dof, rate = int(curve[0]), curve[1]
     c9, c8, c7, c6, c5 = curve[3], curve[4], curve[5], curve[6], curve[7]
     c4, c3, c2, c1, c0 = curve[8], curve[9], curve[10], curve[11], curve[12]
+    for k in range(count):
+        residual = work[_OFFSET, k] + work[_SLOPE, k] * z
+        # A float32 inverse root and one Newton step are quicker than a float64 one.
+        stretch = 1.0 + residual * residual
+        rough = np.float64(np.float32(1) / np.sqrt(np.float32(stretch)))
+        cosine = rough * (1.5 - 0.5 * stretch * rough * rough)
+        work[_SINE, k], work[_COSINE, k] = residual * cosine, cosine
     boost = 1.0
     while True:
-        for k in range(count):
-            residual = work[_OFFSET, k] + work[_SLOPE, k] * z
-            inverse = 1.0 / math.sqrt(1.0 + residual * residual)
-            work[_SINE, k] = residual * inverse
-            work[_COSINE, k] = inverse * boost
-            work[_STEEP, k] = inverse * work[_SLOPE, k]
-            work[_DENSITY, k] = 1.0
+        # cos^dof, three bits of the exponent at a time.
         shift = 0
         while dof >> shift > 7:
             shift += 3
-        while shift >= 0:  # cos^dof, three bits of the exponent at a time.
+        for k in range(count):
+            work[_DENSITY, k] = 1.0
+        while shift >= 0:
             four, two, one = dof >> shift & 4, dof >> shift & 2, dof >> shift & 1
             for k in range(count):
-                power, cosine = work[_DENSITY, k], work[_COSINE, k]
-                power = power if power > 1e-30 else 1e-30
+                power, cosine = work[_DENSITY, k], work[_COSINE, k] * boost
+                power = power if power > 1e-28 else 1e-28
                 power = power * power * (cosine if four else 1.0)
                 power = power * power * (cosine if two else 1.0)
                 work[_DENSITY, k] = power * power * (cosine if one else 1.0)
             shift -= 3
-        passed = ahead = tails = density = turning = 0.0
         for k in range(count):
-            weight, sine, steep = work[_WEIGHT, k], work[_SINE, k], work[_STEEP, k]
-            v = 1.0 / (1.0 + rate * abs(sine))
+            v = 1.0 / (1.0 + rate * abs(work[_SINE, k]))
             square = v * v
             even = c0 + square * (c2 + square * (c4 + square * (c6 + square * c8)))
             odd = c1 + square * (c3 + square * (c5 + square * (c7 + square * c9)))
+            work[_RATIO, k] = even + v * odd
+        passed = ahead = tails = density = turning = 0.0
+        for k in range(count):
+            weight, sine = work[_WEIGHT, k], work[_SINE, k]
+            side, steep = math.copysign(1.0, sine), work[_SLOPE, k] * work[_COSINE, k]
             mass = weight * work[_DENSITY, k]
-            tail = mass * (even + v * odd)
-            passed += weight if sine > 0 else 0.0
-            ahead += 0.0 if sine > 0 else weight
-            tails += tail if sine > 0 else -tail
             work[_DENSITY, k] = mass * steep
+            passed += weight * (0.5 + 0.5 * side)
+            ahead += weight * (0.5 - 0.5 * side)
+            tails += mass * work[_RATIO, k] * side
             density += mass * steep
             turning += mass * steep * steep * sine
         if boost != 1.0 or min(passed - tails, ahead + tails) > 1e-150:
@@ -257,63 +262,55 @@ def _filter(
 ) -> None:
     """Replace numbers by their logits, or the reverse, and fill in labels or their logits."""
     d, size = affine.shape[1], len(weights)
-    work, shares, offsets = np.empty((8, size)), np.empty(size), np.empty(size)
-    active, row = np.empty(size, np.uint32), np.empty(d)
+    work, row = np.empty((8, size)), np.empty(d)
+    shares = work[_DENSITY]
     for i in range(len(values)):
         for k in range(size):
-            shares[k] = weights[k]
+            shares[k], work[_NARROW, k] = weights[k], 1 / math.sqrt(curves[0, 0])
         for j in range(labels.shape[1]):
+            first, last = label_starts[j], label_starts[j + 1]
             labels[i, j], label_logits[i, j] = _filter_labels(
-                shares,
-                tables,
-                below,
-                label_starts[j],
-                label_starts[j + 1],
-                labels[i, j],
-                label_logits[i, j],
+                shares, tables, below, first, last, labels[i, j], label_logits[i, j]
             )
-        for k in range(size):
-            active[k], work[_DENSITY, k], work[_NARROW, k] = (
-                k,
-                shares[k],
-                1 / math.sqrt(curves[0, 0]),
-            )
-        count = size
         for j in range(d):
-            for k in range(size):
-                offsets[k] = affine[d, j, k]
-            for b in range(0, j - 1, 2):
-                one, other = row[b], row[b + 1]
-                for k in range(size):
-                    offsets[k] += affine[b, j, k] * one + affine[b + 1, j, k] * other
-            for k in range(size if j % 2 else 0):
-                offsets[k] += affine[j - 1, j, k] * row[j - 1]
             total = 0.0
-            for k in range(count):
-                total += work[_DENSITY, k]
-            work[_DENSITY, count - 1] = max(work[_DENSITY, count - 1], _BROAD_FLOOR * total)
-            kept, scale = np.uint64(0), 1 / total
-            for k in range(count):
-                component, share, narrow = active[k], work[_DENSITY, k] * scale, work[_NARROW, k]
-                active[kept], work[_WEIGHT, kept], work[_NARROW, kept] = component, share, narrow
-                work[_OFFSET, kept] = offsets[component] * narrow
-                work[_SLOPE, kept] = affine[j, j, component] * narrow
-                kept += np.uint64(share > _NEGLIGIBLE)
-            count = np.int64(kept)
+            for k in range(size):
+                work[_OFFSET, k] = affine[d, j, k]
+                total += shares[k]
+            for b in range(0, j - 2, 3):
+                one, two, three = row[b], row[b + 1], row[b + 2]
+                for k in range(size):
+                    work[_OFFSET, k] += (
+                        affine[b, j, k] * one
+                        + affine[b + 1, j, k] * two
+                        + affine[b + 2, j, k] * three
+                    )
+            for b in range(j - j % 3, j):
+                one = row[b]
+                for k in range(size):
+                    work[_OFFSET, k] += affine[b, j, k] * one
+            shares[size - 1] = max(shares[size - 1], _BROAD_FLOOR * total)
+            for k in range(size):
+                share = shares[k] / total
+                work[_WEIGHT, k] = share if share > _FLOOR else _FLOOR
+            for k in range(size):
+                work[_OFFSET, k] *= work[_NARROW, k]
+                work[_SLOPE, k] = affine[j, j, k] * work[_NARROW, k]
 
-            step = 0.0
             if inverse:
-                row[j], step = _solve(work, count, curves[j], values[i, j])
+                row[j], step = _solve(work, size, curves[j], values[i, j])
                 values[i, j] = row[j]
+                # The last evaluation was `step` short of the root, which a first-order term mends.
+                exponent = curves[j, 0] + 1
+                for k in range(size):
+                    lag = step * work[_SINE, k] * work[_SLOPE, k] * work[_COSINE, k]
+                    shares[k] *= abs(1 - exponent * lag)
+                    work[_NARROW, k] *= 1 - lag
             else:
                 row[j] = values[i, j]
-                values[i, j] = _evaluate(work, count, curves[j], row[j])[0]
-            # The last evaluation was `step` short of the root, which a first-order term mends.
-            exponent = curves[j, 0] + 1
-            for k in range(count):
-                lag = step * work[_SINE, k] * work[_STEEP, k]
-                work[_DENSITY, k] *= max(1 - exponent * lag, 0.5)
-                work[_NARROW, k] *= work[_STEEP, k] / work[_SLOPE, k] * (1 - lag)
+                values[i, j] = _evaluate(work, size, curves[j], row[j])[0]
+            for k in range(size):
+                work[_NARROW, k] *= work[_COSINE, k]
 
 
 @kernel

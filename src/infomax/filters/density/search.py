@@ -21,11 +21,11 @@ from infomax.filters.density.warp import Splines, Warp, gentle, normal_scores, s
 from infomax.filters.density.warp_learning import Bend, Partition, refine
 from infomax.parallel import parallel_map
 
-_DOFS = np.array([1, 2, 3, 4, 5, 7, 10, 14, 20, 30, 50, 100, 400, 4000])
-_COMPONENTS = 256  # In the whole average, at an effort of 1.
-_STEPS = 20
+_DOFS = np.array([1, 2, 3, 4, 5, 7, 10, 14, 20, 30, 50, 100, 200, 500, 2000])
+_COMPONENTS = 160  # In the whole average, at an effort of 1.
+_STEPS = 40
 _MOST_SLOPES = 520  # Learning the warp takes time and memory quadratic in its slopes.
-_LARGEST_BENT = 32
+_LARGEST_BENT = 48
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _compose(start: Splines, bend: Bend | None) -> Warp:
 
 def broad_component(frame: em.Frame, like: Mixture, frequencies: Array) -> Mixture:
     """One component over everything, so that no row is impossible and no gap is empty."""
-    variances = 2 * np.square(frame.colour).sum(1) + 1
+    variances = 2 * np.square(frame.colour_t).sum(0) + 1
     return replace(
         like,
         weights=np.ones(1),
@@ -105,13 +105,13 @@ class Search:
         self.blank = np.isnan(train.numbers)
         self.incomplete = np.flatnonzero(self.blank.any(1))
         self.knot_count = min(
-            int(np.clip(rows ** (1 / 3) / 2, 5, 14)), _MOST_SLOPES // max(self.d, 1)
+            int(np.clip(rows ** (1 / 3) / 1.5, 5, 18)), _MOST_SLOPES // max(self.d, 1)
         )
 
     def run(self) -> Candidate:
         total = _COMPONENTS * self.effort
         largest = int(
-            min(total / 4, self.rows / (self.d + 4) / 3, 4e9 * self.effort / self._cost())
+            min(total / 2, self.rows / (self.d + 4) / 3, 4e9 * self.effort / self._cost())
         )
         ladder = [math.ceil(largest / 2**i) for i in range(int(math.log2(max(largest, 1))), -1, -1)]
         ladder = [size for size in ladder if size > 1]
@@ -181,7 +181,7 @@ class Search:
         even = 1 / np.repeat(sizes, sizes)[:, None]
         frame = space.frame
         return Mixture(
-            np.ones(1), frame.centre[None], frame.whiten[None], dof, even, self.label_starts
+            np.ones(1), frame.centre[None], frame.whiten_t.T[None], dof, even, self.label_starts
         )
 
     def _begin(self, start: Splines) -> Candidate:
@@ -209,7 +209,10 @@ class Search:
 
     def _recruit(self, best: Candidate, total: float) -> Candidate:
         """Add members up to twice the pilots' size: an average bears more detail than one fit."""
-        wanted = min((total - 2 * best.size) / best.size / 1.5, 10 * self.effort)
+        wanted = min(
+            (total - 2 * best.size) / best.size / 1.5,
+            self.effort * np.clip(120 / (self.d + 1), 2, 10),
+        )
         wanted = min(wanted, 8e9 * self.effort / self._cost() / best.size)
         if wanted < 1 or self.rows < 4 * self.d:
             return best
@@ -246,8 +249,8 @@ class Search:
         """Take steps on small batches; to settle, end with one on all the rows."""
         space, n = fit.space, len(self.train.numbers)
         size = len(member.weights)
-        batch = min(n, 384 + size * max(40, 4 * self.d))
-        batches = np.full(min(steps, 3) if size == 1 else steps, batch)
+        batch = min(n, 384 + size * max(20, 4 * self.d))
+        batches = np.full(min(steps, 3 if size == 1 else 12 + size), batch)
         if settle:
             batches[-1] = n
         statistics = em.iterate(
@@ -421,6 +424,8 @@ def _choose_tails(squared: Array, present: Array, dof: int, crowding: float) -> 
         constants @ counts - (np.log1p(squared / (dofs * inflation)) * (dofs + present)).sum(1) / 2
     )
     scores += 1.0 * (dof == _DOFS)
+    # Lighter tails than these gain nothing measurable, and leave far rows with no usable code.
+    scores[50 + 8 * present.max() < _DOFS] = -np.inf
     plausible = (3 * crowding * (present.mean() + 2)) ** 2
     trust = plausible / (plausible + 2 / cells + 2 / (dof * len(squared)))
     return int(_DOFS[scores.argmax()]), float(inflation[dof == _DOFS][0, 0] ** trust)

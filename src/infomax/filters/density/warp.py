@@ -9,7 +9,7 @@ from infomax.aliases import Array
 from infomax.compilation import kernel
 from infomax.state import record
 
-_TAIL_BEND = 0.5
+_TAIL_BEND = 1.5
 
 
 @record
