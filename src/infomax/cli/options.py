@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from infomax.cli.startup import load_libraries
+
 Command = Callable[..., Any]
 
 KINDS = ("continuous", "rounded", "category", "date", "constant", "ignored")
@@ -120,6 +122,7 @@ def table_options(command: Command, *, without: tuple[str, ...] = ()) -> Command
 
     @functools.wraps(command)
     def run(*args: Any, **kwargs: Any) -> Any:
+        load_libraries()
         from infomax.io.tables import ReadOptions
 
         options = ReadOptions(**{name: kwargs.pop(name) for name in added})

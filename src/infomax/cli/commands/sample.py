@@ -14,6 +14,7 @@ from infomax.cli.options import (
     output_option,
     seed_option,
 )
+from infomax.cli.startup import load_libraries
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -47,6 +48,7 @@ def command(
     The same seed gives the same rows. Generated rows are not anonymous: one may equal a row that
     the model was fitted on.
     """
+    load_libraries()
     import numpy as np
 
     from infomax.cli.modelled import Modelled, write_counting
