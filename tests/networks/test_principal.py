@@ -131,6 +131,7 @@ def test_symmetric_units_span_the_subspace(n_units, rng):
     assert_allclose(network.lateral_, network.lateral_.T)
 
 
+@pytest.mark.filterwarnings("ignore:The lateral weights have an eigenvalue")
 @pytest.mark.parametrize("settings", [{}, {"learning_rate": 0.01, "center": False}])
 def test_sweeps_rise_with_the_units(settings, rng):
     def sweeps(n_units, seed):
@@ -143,6 +144,14 @@ def test_sweeps_rise_with_the_units(settings, rng):
 
     two, three, five = (np.median([sweeps(n, seed) for seed in range(5)]) for n in (2, 3, 5))
     assert 2 <= two < three < five < 12
+
+
+def test_lateral_weights_that_cannot_settle_are_reported(rng):
+    X = thesis_rows(rng, 10, 4)
+    network = LateralPCA(connections="symmetric", learning_rate=1e-9).partial_fit(X)
+    network.lateral_ = -1.01 * (1 - np.eye(2))
+    with pytest.warns(ConvergenceWarning, match="no longer settle"):
+        network.partial_fit(X)
 
 
 def test_a_symmetric_network_that_misses_a_component_says_so():

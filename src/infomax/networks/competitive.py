@@ -135,7 +135,8 @@ class CompetitiveNetwork(PrototypeNetwork):
         frame = self._frame()
         weights = frame.enter_single(self.components_).T.copy()
         self.distortion_ = _compete(
-            frame.enter_single(block),
+            block,
+            (frame.center, 1 / frame.length),
             weights,
             self.frequencies_,
             self.wins_,
@@ -228,6 +229,7 @@ def _spread_out(points: Array, columns: Array, draws: Array) -> Array:
 @kernel
 def _compete(
     block: Array,
+    frame: tuple[Array, float],
     weights: Array,
     frequencies: Array,
     wins: Array,
@@ -236,12 +238,14 @@ def _compete(
     fixed_scale: float,
     fixed_step: float,
 ) -> float:
-    """Learn from float32 rows, with weights as inputs x units. A fixed value of 0 means "auto"."""
+    """Learn float32 weights (inputs x units) within the frame. A fixed value of 0 means "auto"."""
     n_inputs, n_units = weights.shape
-    costs = np.empty(n_units, np.float32)
+    costs, x = np.empty(n_units, np.float32), np.empty(n_inputs, np.float32)
+    center, shrink = frame
     memory = min(0.001, 0.05 / n_units)
     for t in range(len(block)):
-        x = block[t]
+        for j in range(n_inputs):
+            x[j] = (block[t, j] - center[j]) * shrink
         gain = conscience * (fixed_scale or n_units * distortion)
         for unit in range(n_units):
             costs[unit] = gain * frequencies[unit]

@@ -30,8 +30,8 @@ from infomax.progress import progress
 
 MAX_SIDE = 1000
 _START_ROWS = 1024
-_ONLINE_RATES = (0.5, 0.02)
-_ONLINE_LAST_RADIUS = 0.68
+_ONLINE_RATES = (0.6, 0.016)
+_ONLINE_LAST_RADIUS = 0.73
 
 
 class KohonenMap(PrototypeNetwork):
@@ -214,10 +214,16 @@ class KohonenMap(PrototypeNetwork):
         frame, grid = self._frame(), self.grid_
         rates = self._schedule(block, *_path("learning_rate", self.learning_rate, _ONLINE_RATES))
         last = min(_ONLINE_LAST_RADIUS, self._batch_last_radius())
-        radii = self._schedule(block, *_path("radius", self.radius, (max(self.shape) / 2, last)))
+        radii = self._schedule(block, *self._radii(max(self.shape) / 10, last))
         weights = frame.enter_single(self.components_).T.copy()
         learn_online(frame.enter_single(block), weights, rates, radii, grid.down, grid.across)
         self.components_ = frame.leave(weights.T)
+
+    def _radii(self, first: float, last: float) -> tuple[float, float]:
+        # A map that starts in order needs no wide neighbourhood to untangle it.
+        if not (isinstance(self.init, str) and self.init == "pca"):
+            first = max(self.shape) / 2
+        return _path("radius", self.radius, (max(first, 2 * last), last))
 
     def _batch_last_radius(self) -> float:
         # The width that keeps a large map smooth would shrink a small one towards the mean.
@@ -235,7 +241,7 @@ class KohonenMap(PrototypeNetwork):
 
     def _train_in_batches(self, rows: Rows, sample: Array) -> None:
         grid, frame, last = self.grid_, self._frame(), self._batch_last_radius()
-        radii = _path("radius", self.radius, (max(max(self.shape) / 3, last), last))
+        radii = self._radii(max(self.shape) / 6, last)
         steps = (
             full_steps(rows, frame, radii, self.n_epochs)
             if self.n_epochs

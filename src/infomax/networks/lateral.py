@@ -142,7 +142,12 @@ class LateralPCA(PrincipalNetwork, SettlingNetwork):
     def _check_stable(self) -> None:
         super()._check_stable()
         if self.connections == "symmetric" and np.linalg.eigvalsh(self.lateral_)[-1] >= 1:
-            raise self._divergence()
+            warnings.warn(
+                "The lateral weights have an eigenvalue of 1 or more, so the outputs no longer "
+                f"settle. Try a learning_rate below {self.learning_rate!r}, or the default.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
 
     def _dynamics(self) -> Dynamics:
         return self._make_dynamics(LINEAR)
