@@ -80,7 +80,8 @@ def read_lexicon(
 def read_list(source: Source, *, encoding: str = "utf-8-sig") -> list[str]:
     """The lines of a list of words or of pronunciations, without blank lines and comments."""
     try:
-        return [text for _, text in _lines(source, encoding) if not text.startswith("# ")]
+        texts = (text.lstrip() for _, text in _lines(source, encoding))
+        return [text for text in texts if not text.startswith("# ")]
     except ValueError as error:
         raise ValueError(f"{_name(source)}: {error}") from None
 
@@ -96,7 +97,7 @@ def _name(source: Source) -> str:
 
 
 def _lines(source: Source, encoding: str) -> Iterator[tuple[int, str]]:
-    """The numbered lines that say something, stripped. The source is closed afterwards."""
+    """The numbered lines that say something. The source is closed afterwards."""
     binary = Path(source).open("rb") if isinstance(source, str | PathLike) else source  # noqa: SIM115
     with binary, io.TextIOWrapper(binary, encoding, errors="surrogateescape") as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
@@ -108,12 +109,15 @@ def _lines(source: Source, encoding: str) -> Iterator[tuple[int, str]]:
             if len(line) > MAX_LINE:
                 raise ValueError(f"line {number} is over the limit of {MAX_LINE:,} characters.")
             # Files that were joined keep their byte-order marks, and DOS files an end mark.
-            text = line.replace("\ufeff", "").replace("\x1a", "").strip()
-            if text and not text.startswith(";;;"):
+            text = line.replace("\ufeff", "").replace("\x1a", "").rstrip()
+            if text and not text.lstrip().startswith(";;;"):
                 yield number, text
 
 
-def _split(number: int, text: str) -> _Line:
+def _split(number: int, line: str) -> _Line:
+    text = line.lstrip()
+    if line[0] == "\t" and "\t" not in text and text[0] != "#":
+        raise ValueError(f"line {number} has no word before its tab.")
     mark = _COMMENT.search(text) if "#" in text else None
     text, after_hash = (text[: mark.start()].strip(), text[mark.end() :]) if mark else (text, "")
     if "\t" not in text:
@@ -147,6 +151,10 @@ def _entries(texts: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str, list[
 
     def are_phones(items: list[str]) -> bool:
         return sum(item in known for item in items) > len(items) / 2
+
+    first_items = {line.word for line in plain}
+    if len(first_items) < len(plain) / 5 and are_phones(list(first_items)):
+        raise ValueError("its lines start with phones. Each needs a word first.")
 
     for line in lines:
         phones = " ".join(line.columns).split()

@@ -72,6 +72,8 @@ def check_spacing(words: Sequence[str], pronunciations: Sequence[Sequence[str]])
     joined = [(word, phones[0]) for word, phones in several if len(phones) == 1 < len(phones[0])]
     if len(joined) > len(several) / 2:
         word, phone = joined[0]
+        if word.count(" ") > 1:
+            raise ValueError(f"The word {word!r} looks like phones. Words must come first.")
         raise ValueError(
             f"The phones seem to be written without spaces: {word!r} has the single phone "
             f"{reprlib.repr(phone)}. Put a space between phones."

@@ -27,6 +27,7 @@ INPUT_SCALE, OUTPUT_SCALE = 0.01, 0.2
 
 _REACH = 5  # Letters seen on each side.
 _OF_LETTERS, _OF_SOUNDS = 36, 12  # How many features there are of each kind.
+_SCRAMBLE = -7046029254386353131  # Fibonacci hashing: 2**64 over the golden ratio.
 _SETTLED = 0.99  # A sound predicted this surely teaches too little to be worth a step.
 
 
@@ -79,6 +80,7 @@ def _visit(
         (
             np.zeros(longest + 2 * _REACH + 1, np.int64),
             np.zeros((longest, _OF_LETTERS + _OF_SOUNDS), np.int64),
+            np.zeros(_OF_LETTERS + _OF_SOUNDS, np.uint32),
             np.zeros((longest + 2, n_hidden), f32),
             np.zeros(len(graphones), f32),
             np.zeros(longest),
@@ -154,21 +156,17 @@ def _describe_sounds(
 
 
 @scalar
-def _hash_to_rows(features: Array, start: int, n_rows: int, dropout: int, seed: int) -> int:
-    """Replace features by their rows, or by -1 for `dropout` in 1024. Returns the next seed."""
-    for k in range(start, len(features)):
-        seed = seed * 6364136223846793005 + 1442695040888963407
-        row = ((_pair(features[k], k) * -7046029254386353131) >> 40) & (n_rows - 1)
-        features[k] = row if (seed >> 40) & 1023 >= dropout else -1
-    return seed
-
-
-@scalar
-def _add_rows(total: Array, weights: Array, rows: Array) -> None:
-    for row in rows:
-        if row >= 0:
-            for unit in range(len(total)):
-                total[unit] += weights[row, unit]
+def _add_rows(total: Array, weights: Array, rows: Array, start: int, stop: int) -> None:
+    """Four at a time, so that their fetches from memory overlap."""
+    while start + 4 <= stop:
+        a, b, c, d = rows[start], rows[start + 1], rows[start + 2], rows[start + 3]
+        for unit in range(len(total)):
+            total[unit] += weights[a, unit] + weights[b, unit] + weights[c, unit] + weights[d, unit]
+        start += 4
+    for k in range(start, stop):
+        a = rows[k]
+        for unit in range(len(total)):
+            total[unit] += weights[a, unit]
 
 
 @kernel
@@ -203,7 +201,7 @@ def _sweep(
     letters, ranges = table
     steps, starts, order = paths
     rates, dropout, seed = training
-    word, features, layers, chances, log_chances = scratch
+    word, features, rows, layers, chances, log_chances = scratch
     hidden, error = layers[-1], layers[-2]
     previous = steps[:0]
     for turn in range(len(order)):
@@ -227,16 +225,20 @@ def _sweep(
             if same_ending:
                 scores[turn] += log_chances[i]
                 continue
-            rows, context, choices = features[i], layers[i], sounds[low:high]
-            fresh = _OF_LETTERS if same_letters else 0
-            seed = _hash_to_rows(rows, fresh, len(inputs), dropout if rate else 0, seed)
+            context, choices = layers[i], sounds[low:high]
+            n_rows = n_letter_rows = 0
+            for k in range(_OF_LETTERS if same_letters else 0, _OF_LETTERS + _OF_SOUNDS):
+                rows[n_rows] = ((_pair(features[i, k], k) * _SCRAMBLE) >> 40) & (len(inputs) - 1)
+                seed = seed * 6364136223846793005 + 1442695040888963407
+                n_rows += rate == 0 or (seed >> 40) & 1023 >= dropout
+                n_letter_rows = n_rows if k < _OF_LETTERS else n_letter_rows
             if not same_letters:
                 for unit in range(len(hidden)):
                     context[unit] = 0
-                _add_rows(context, inputs, rows[:_OF_LETTERS])
+                _add_rows(context, inputs, rows, 0, n_letter_rows)
             for unit in range(len(hidden)):
                 hidden[unit], error[unit] = context[unit], 0
-            _add_rows(hidden, inputs, rows[_OF_LETTERS:])
+            _add_rows(hidden, inputs, rows, n_letter_rows, n_rows)
             for unit in range(len(hidden)):
                 hidden[unit] = max(hidden[unit], f32(0))
             _softmax(hidden, outputs, choices, chances)
@@ -254,8 +256,8 @@ def _sweep(
                         weights[unit] += rate * miss * hidden[unit]
             for unit in range(len(hidden)):
                 error[unit] = error[unit] if hidden[unit] > 0 else f32(0)
-            for row in rows:
-                if row >= 0:
-                    for unit in range(len(hidden)):
-                        inputs[row, unit] += error[unit]
+            for k in range(n_rows):
+                row = rows[k]
+                for unit in range(len(hidden)):
+                    inputs[row, unit] += error[unit]
         previous = path
