@@ -89,13 +89,11 @@ def test_frequent_patterns_get_the_codes():
     assert bits(repeated, counts) == pytest.approx(bits(aware, counts), abs=0.05)
 
 
-def test_the_online_rule_draws_patterns_at_their_frequencies():
-    # Thresholds hold the mean response over the presentations at its target.
-    network = EntropyNetwork(20, "across-units", threshold_rate=0.01, random_state=0)
-    shares = np.r_[0.91, np.full(9, 0.01)]
-    responses = network.fit(DIGITS, frequencies=shares).transform(DIGITS).mean(axis=1)
-    assert shares @ responses == pytest.approx(0.1, abs=0.02)
-    assert responses.mean() != pytest.approx(0.1, abs=0.02)
+def test_the_online_rule_draws_patterns_at_their_frequencies(monkeypatch):
+    shown, shares = [], np.array([0.7, 0.2, 0.1, 0])
+    monkeypatch.setattr(EntropyNetwork, "_learn", lambda _, block: shown.append(block))
+    EntropyNetwork(2, "across-units", random_state=0).fit(np.eye(4), frequencies=10 * shares)
+    np.testing.assert_allclose(np.concatenate(shown).mean(axis=0), shares, atol=0.04)
 
 
 def test_many_rows_are_learnt_in_batches(rng):

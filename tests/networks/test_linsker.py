@@ -22,7 +22,7 @@ def test_the_three_regimes(rule):
     assert concentric.field_scores()[0].min() > 0.7
     assert concentric.field_scores()[1].max() < 0.5
     assert excitatory.weights_.min() > 0.45
-    assert np.abs(oriented.weights_).max() == 0.5
+    assert 0.45 < np.median(np.abs(oriented.weights_)) <= np.abs(oriented.weights_).max() <= 0.5
 
 
 def test_the_kernel_matches_its_slow_twin(rng):

@@ -13,7 +13,7 @@ from infomax.filters.linear import LinearFilter
 from infomax.filters.squashing import SquashingFilter
 from infomax.inputs import make_rng, select_columns
 
-_MEASURED_VALUES = 2**21
+_MEASURED_ROWS = 20_000
 _COMMONEST_SHARE = 0.2
 
 
@@ -60,7 +60,7 @@ def _smoothed_sample(X: Any) -> Any:
     values, rng = np.asarray(X), make_rng(0)
     if values.ndim != 2:
         return X
-    count = min(len(values), max(_MEASURED_VALUES // values.shape[1], 10 * values.shape[1]))
+    count = min(len(values), max(_MEASURED_ROWS, 10 * values.shape[1]))
     chosen = np.sort(rng.choice(len(values), count, replace=False))
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     is_frame = isinstance(frame, nw.DataFrame)
