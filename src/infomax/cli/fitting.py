@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import click
+import polars as pl
 
+from infomax.filters.density.columns import is_free_text
 from infomax.io.tables import ReadOptions, open_table
 from infomax.io.tables.source import Batch
 
@@ -15,7 +17,17 @@ def read_whole(table: str, options: ReadOptions) -> tuple[Batch, dict[str, str] 
     """The table, and the kinds declared for its columns."""
     with open_table(table, options) as opened:
         whole = opened.whole()
-    return whole, {name: kind for name, kind in opened.kinds.items() if name in whole.cells} or None
+    declared = {name: kind for name, kind in opened.kinds.items() if name in whole.cells}
+    return whole, _kinds_of_numerals(whole.cells) | declared or None
+
+
+def _kinds_of_numerals(frame: pl.DataFrame) -> dict[str, str]:
+    """Digits that the reader kept as text are codes, which a model must not turn into floats."""
+    return {
+        column.name: "ignored" if is_free_text(column.unique_counts().to_numpy()) else "category"
+        for column in frame
+        if column.dtype == pl.String and column.str.contains(r"^[0-9]{16}").any()
+    }
 
 
 def read_for_model(

@@ -22,7 +22,7 @@ def read_typed(cells: pl.Series, rows: pl.Series) -> pl.Series:
         return cells.dt.total_seconds(fractional=True)
     if cells.dtype.is_integer() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
         return cells
-    return as_text(cells)
+    return cells if cells.dtype in (pl.Categorical, pl.Enum) else as_text(cells)
 
 
 def as_text(cells: pl.Series) -> pl.Series:
