@@ -85,7 +85,7 @@ def fastica(X, seed, tol):
     from sklearn.decomposition import FastICA
 
     # Its tolerance is on the turn of a step, so it stops at a gradient of its own.
-    model = FastICA(tol=1e-6, max_iter=1000, whiten_solver="svd", random_state=seed).fit(X)
+    model = FastICA(max_iter=1000, whiten_solver="eigh", random_state=seed).fit(X)
     return model.components_, model.n_iter_
 
 

@@ -17,15 +17,14 @@ from infomax.compilation import kernel
 from infomax.filters.ica_sources import Density, LogCosh
 from infomax.state import record
 
-_MEMORY = 30
-_LEAST_CURVATURE = 0.02
-_DAMPING = 1.0
+_MEMORY = 20
+_LEAST_CURVATURE = 0.01
+_DAMPING = 0.5
 _LONGEST_STEP = 0.5
-_REFRESH_AFTER = 0.3
+_REFRESH_AFTER = 1.0  # Radians of travel, after which the preconditioner is measured again.
 _WOLFE = 0.9
-_SECOND = 0.5
 _TRIALS = 8
-_PATIENCE = 10
+_PATIENCE = 15
 _MOST_SWITCHES = 4
 # The standard deviation at which each kind of `LogCosh` best fits a normal source.
 NATURAL_SCALE = np.array([1.47, 0.76, 1.38])
@@ -94,7 +93,8 @@ class Problem:
         change = step @ unmixing
         if self.orthogonal:
             return np.linalg.solve(np.eye(len(step)) - step / 2, unmixing + change / 2)
-        return unmixing + change + _SECOND * step @ change
+        # The second-order term keeps a step in the curved valley along which sources rotate.
+        return unmixing + change + step @ change / 2
 
     def preconditioner(self, point: _Point) -> tuple[Array, Array]:
         """Matrices A and B such that A * G + B * Gᵀ is the inverse block Hessian applied to G."""
@@ -176,7 +176,7 @@ def descend(problem: Problem, start: Estimate, tol: float) -> Iterator[Estimate]
         size = float(np.abs(point.gradient).max())
         yield Estimate(point.unmixing, density, n_iter, size)
         least, idle = (size, 0) if size < least else (least, idle + 1)
-        if size < tol or (size < 8 * np.finfo(problem.dtype).eps and idle > _PATIENCE):
+        if size < tol or (size < 3 * np.finfo(problem.dtype).eps and idle > _PATIENCE):
             return
         if point.curvature is not None:
             preconditioner, travelled = problem.preconditioner(point), 0.0

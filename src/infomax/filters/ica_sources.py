@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 from infomax.aliases import Array
 from infomax.blocks import Rows
 from infomax.compilation import kernel, scalar
-from infomax.elementary import exp32, exp64
+from infomax.elementary import exp64, f32, log32, log64
 from infomax.state import record
 
 # Multiplied together, this many factors between 0.75 and 1.5 stay within float32.
@@ -63,36 +63,42 @@ def _log_masses() -> Array:
 
 
 @scalar
-def _exp(x: Any) -> Any:
-    if isinstance(x, np.float32):
-        return exp32(x)
-    return exp64(x)
+def _tanh(y: Any) -> Any:
+    """In float32, a minimax ratio of polynomials that is within 2e-8 before rounding."""
+    if isinstance(y, np.float32):
+        y = y if y < f32(8.7) else f32(8.7)
+        y = y if y > f32(-8.7) else f32(-8.7)
+        s = y * y
+        above = f32(3.517889797e-3) + s * (f32(2.098020749e-5) + s * f32(1.387966257e-8))
+        below = f32(2.596162224e-2) + s * (f32(3.322268602e-4) + s * f32(7.988977281e-7))
+        above = f32(1) + s * (f32(0.1339974135) + s * above)
+        return y * above / (f32(1) + s * (f32(0.4673306289) + s * below))
+    return 1 - 2 / (1 + exp64(2 * y))
 
 
 @kernel
 def _log_cosh_pass(sources: Array, kinds: Array, slopes: Array, sums: Array) -> None:
     real = sources.dtype.type
-    one = real(1)
     for i in range(len(sources)):
         sign, linear = real(-1 if kinds[i] < 0 else 1), real(abs(kinds[i]))
+        half_linear, steepest = real(0.5) * linear, linear + sign
         for start in range(0, sources.shape[1], _FACTORS):
             values = sources[i, start : start + _FACTORS]
             written = slopes[i % len(slopes), start : start + _FACTORS]
-            energy, slope_sum, product = real(0), real(0), one
+            energy, slope_sum, product = real(0), real(0), real(1)
             for t in range(len(values)):
                 y = values[t]
-                size = abs(y)
-                decay = real(_exp(real(-2) * size))
-                tanh = (one - decay) / (one + decay)
-                # log cosh y = |y| + log((1 + decay) / 2), which needs one log for many values.
-                product *= (one + decay) * real(0.75)
-                energy += size * (sign + real(0.5) * linear * size)
-                slope = linear + sign * (one - tanh * tanh)
+                tanh = real(_tanh(y))
+                # log cosh y = |y| − log(1 + |tanh y|), which needs one log for many values.
+                product *= real(0.75) + real(0.75) * abs(tanh)
+                energy += abs(y) * (sign + half_linear * abs(y))
+                signed = sign * tanh
+                slope = steepest - signed * tanh
                 slope_sum += slope
                 written[t] = slope
-                values[t] = linear * y + sign * np.copysign(tanh, y)
-            logs = math.log(np.float64(product)) - len(values) * math.log(1.5)
-            sums[0, i] += energy + sign * logs
+                values[t] = linear * y + signed
+            logs = math.log(np.float64(product)) - len(values) * math.log(0.75)
+            sums[0, i] += energy - sign * logs
             sums[1, i] += slope_sum
 
 
@@ -139,42 +145,53 @@ class LogSpline:
 Density: TypeAlias = LogCosh | LogSpline
 
 
+@scalar
+def _log(x: Any) -> Any:
+    if isinstance(x, np.float32):
+        return log32(x)
+    return log64(x)
+
+
 @kernel
 def _spline_pass(sources: Array, widths: Array, pieces: Array, slopes: Array, sums: Array) -> None:
-    real = sources.dtype.type
-    one, half_span, last = real(1), real(pieces.shape[1] / 2), real(pieces.shape[1] - 1)
+    real, count = sources.dtype.type, sources.shape[1]
+    one, half_span, last = real(1), real(pieces.shape[1] / 2), np.int32(pieces.shape[1] - 1)
+    intervals, scratch = np.empty(count, np.uint32), np.empty((5, count), sources.dtype)
+    roots, offsets, energies = scratch[0], scratch[1], scratch[2]
+    rises, bends = scratch[3], scratch[4]
     for i in range(len(sources)):
         shrink, cubics = real(1 / widths[i]), pieces[i]
         values, written = sources[i], slopes[i % len(slopes)]
-        energy, slope_sum, product = 0.0, 0.0, 1.0
-        for k in range(len(values)):
+        # Looking up the cubics cannot be vectorised, so it has a loop to itself.
+        for k in range(count):
             x = values[k] * shrink
-            q = one / (one + x * x)
-            root = np.sqrt(q)
-            place = (x * root + one) * half_span
-            interval = np.uint32(place if place < last else last)
-            u = place - real(interval)
-            b, c, d = cubics[interval, 1], cubics[interval, 2], cubics[interval, 3]
-            energy += cubics[interval, 0] + u * (b + u * (c + u * d))
-            speed = half_span * q * root
-            rise = (b + u * (real(2) * c + real(3) * u * d)) * speed
-            bend = (real(2) * c + real(6) * u * d) * speed * speed
-            pull = real(3) * x * q
+            roots[k] = one / np.sqrt(one + x * x)
+            place = (x * roots[k] + one) * half_span
+            interval = max(min(np.int32(place), last), np.int32(0))
+            intervals[k], offsets[k] = interval, place - real(interval)
+        for k in range(count):
+            at, u = intervals[k], offsets[k]
+            a, b, c, d = cubics[at, 0], cubics[at, 1], cubics[at, 2], cubics[at, 3]
+            inner = c + u * d
+            outer = b + u * inner
+            bend = inner + u * d
+            energies[k], rises[k], bends[k] = a + u * outer, outer + u * bend, bend + u * d
+        energy, slope_sum = real(0), real(0)
+        for k in range(count):
+            q = roots[k] * roots[k]
+            energy += energies[k] - real(3) * real(_log(roots[k]))
+            speed = half_span * q * roots[k]
+            rise, pull = rises[k] * speed, real(3) * values[k] * shrink * q
             values[k] = (rise + pull) * shrink
-            slope = (bend - rise * pull + real(3) * q * (real(2) * q - one)) * shrink * shrink
-            written[k] = slope
-            slope_sum += slope
-            product *= q
-            if product < 1e-200:
-                energy -= 1.5 * math.log(product)
-                product = 1.0
-        sums[0, i] = energy - 1.5 * math.log(product) + len(values) * math.log(widths[i])
-        sums[1, i] = slope_sum
+            slope = real(2) * bends[k] * speed * speed - rise * pull + real(3) * q * (q + q - one)
+            written[k] = slope * shrink * shrink
+            slope_sum += written[k]
+        sums[0, i], sums[1, i] = energy + count * math.log(widths[i]), slope_sum
 
 
 def fit_log_spline(rows: Rows, n_intervals: int | None = None) -> LogSpline:
     """The penalised maximum-likelihood density of each column, whose mean should be near 0."""
-    n_intervals = n_intervals or int(np.clip(0.6 * rows.n_rows ** (1 / 3), 4, 32))
+    n_intervals = n_intervals or int(np.clip(1.25 * rows.n_rows ** (1 / 3), 4, 48))
     sizes = rows.sum(lambda block: np.abs(block).sum(axis=0, dtype=np.float64)) / rows.n_rows
     widths = 2 * np.where(sizes > 0, sizes, 1.0)
     offsets = _BINS * np.arange(len(widths))
