@@ -1,1 +1,15 @@
 """Entropy, mutual information and total correlation."""
+
+from infomax.measures.pairs import InformationMatrix, information_matrix, information_scores
+from infomax.measures.question import Estimate
+from infomax.patterns import PatternInformation, information_bounds, pattern_information
+
+__all__ = [
+    "Estimate",
+    "InformationMatrix",
+    "PatternInformation",
+    "information_bounds",
+    "information_matrix",
+    "information_scores",
+    "pattern_information",
+]

@@ -1,0 +1,101 @@
+"""Odd rows, found by looking at a table both coarsely and sharply."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from infomax.aliases import Array, Seed
+from infomax.filters.novelty_views import Views, fit_views
+from infomax.filters.tabular import TableEstimator
+from infomax.inputs import check_number, make_rng
+from infomax.parallel import threaded
+
+_SAMPLED_ROWS = 8192
+_SAMPLED_CELLS = 2_000_000
+
+
+class NoveltyDetector(OutlierMixin, TableEstimator):
+    """Scores how ordinary each row of a table is. The training rows may hold anomalies.
+
+    A sharp density learns clusters of anomalies along with everything else, and a blurred one
+    misses rows whose values are ordinary but do not belong together. So there are two views:
+    mixtures of a few Student-t components fitted to blurred rows, and sharp mixtures fitted to the
+    rows that seem ordinary. A row is odd if either finds it so. Blanks are never held against a
+    row. A tight cluster of more than about a tenth of the rows counts as ordinary.
+
+    Parameters
+    ----------
+    contamination : "auto" or float
+        The share of training rows that `predict` calls odd, up to 0.5. "auto" instead sets the
+        threshold well beyond the spread of ordinary rows, so clean data has few.
+    kinds : dict, optional
+        Overrides the inferred kinds of columns, as for `MaxEntFilter`.
+    n_jobs : int, optional
+        Threads; every core by default. The result does not depend on it.
+    random_state : int or generator, optional
+
+    Attributes
+    ----------
+    offset_ : float
+        The score below which a row is odd.
+    column_kinds_ : dict
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(2000, 2))
+    >>> X = np.c_[x[:, 0], x[:, 0] + 0.1 * x[:, 1]]
+    >>> NoveltyDetector(random_state=0).fit(X).predict([[1, 1], [1, -1], [1, np.nan]])
+    array([ 1, -1,  1])
+    """
+
+    views_: Views
+    offset_: float
+
+    def __init__(
+        self,
+        contamination: float | str = "auto",
+        *,
+        kinds: Mapping[Any, str] | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.contamination = contamination
+        self.kinds = kinds
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "offset_")
+
+    @threaded
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from an array, or a pandas or Polars frame. Rows with blanks count too."""
+        if self.contamination != "auto":
+            check_number("Unless 'auto', contamination", self.contamination, above=0, at_most=0.5)
+        vars(self).pop("offset_", None)
+        rng = make_rng(self.random_state)
+        cells, sample = self._learn_columns(
+            X, rng, lambda columns: min(_SAMPLED_ROWS, _SAMPLED_CELLS // columns)
+        )
+        self.views_, threshold = fit_views(self._modelled, sample, rng)
+        if not isinstance(self.contamination, str):
+            scores = cells.map(self.views_.score).collect()
+            threshold = float(np.quantile(scores, self.contamination))
+        self.offset_ = threshold
+        return self
+
+    @threaded
+    def score_samples(self, X: Any) -> Array:
+        """Lower for odder rows, and about 0 for a typical one. The unit is roughly a nat."""
+        return self._cells(X).map(self.views_.score).collect()
+
+    def decision_function(self, X: Any) -> Array:
+        """The scores less `offset_`: negative for odd rows."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """-1 for odd rows, and 1 for ordinary ones."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
