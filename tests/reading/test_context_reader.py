@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.exceptions import NotFittedError
 
 from infomax import ContextReader
 from infomax.io.lexicons import read_lexicon
@@ -117,7 +118,7 @@ def test_nbest_is_distinct_sorted_and_normalised(context_reader, language):
 
 def test_neither_threads_nor_batches_change_an_answer(language):
     words = language[0]
-    one, two = (ContextReader(n_jobs=n).fit(*language[:2]) for n in (1, 2))
+    one, two = (ContextReader(look_up=False, n_jobs=n).fit(*language[:2]) for n in (1, 2))
     answers = one.predict_nbest(words)
     assert two.predict_nbest(words) == answers
     assert one.predict_nbest(words[600:601]) == answers[600:601]
@@ -134,9 +135,21 @@ def test_unaligned_entries_are_counted_and_named():
     ]
 
 
+def test_a_word_of_the_lexicon_gets_its_own_entries_first(language):
+    words = [*language[0], "Colonel", "colonel", "x"]
+    phones = [*language[1], list("KENAL"), list("KONAL"), list("EKSES")]
+    with pytest.warns(LexiconWarning, match="'x'"):
+        reader = ContextReader().fit(words, phones)
+    [(guesses, _)] = reader.predict_nbest(["COLONEL"], 3)
+    assert sorted(sound for sound, _ in guesses[:2]) == [list("KENAL"), list("KONAL")]
+    assert [chance for _, chance in guesses] == pytest.approx([0.5, 0.5, 0], abs=0.011)
+    assert reader.predict(["x-x"]) == [list("EKSES") * 2]
+    assert reader.set_params(look_up=False).predict(["x"]) == [["K", "S"]]
+
+
 def test_the_longest_word(language):
     word, phones = "ta" * (MAX_LETTERS // 2), ["T", "A"] * (MAX_LETTERS // 2)
-    reader = ContextReader().fit([word, *language[0]], [phones, *language[1]])
+    reader = ContextReader(look_up=False).fit([word, *language[0]], [phones, *language[1]])
     assert reader.predict([word]) == [phones]
     assert reader.spell([phones]) == [word]
 
@@ -150,7 +163,7 @@ def test_the_longest_word(language):
 )
 def test_any_tiny_lexicon_can_be_learned(entries):
     words, phones = [word for word, _ in entries], [list(sound) for _, sound in entries]
-    reader = ContextReader().fit(words, phones)
+    reader = ContextReader(look_up=False).fit(words, phones)
     assert all(reader.predict(words))
     assert all(reader.spell(phones))
 
@@ -174,3 +187,11 @@ def test_french_beats_phonetisaurus(data_dir):
     folder = data_dir / "lexicons" / "sigmorphon2021"
     train, test = (read_lexicon(folder / f"fre_{part}.tsv")[:2] for part in ("train", "test"))
     assert ContextReader().fit(*train).evaluate(*test).word_error < 0.108
+
+
+def test_a_failed_refit_leaves_no_mixture_of_two_lexicons():
+    reader = ContextReader().fit(["at"], ["a t"])
+    with pytest.raises(ValueError, match="non-negative"):
+        reader.set_params(random_state=-1).fit(["on"], ["o n"])
+    with pytest.raises(NotFittedError):
+        reader.predict(["on"])

@@ -52,16 +52,6 @@ def test_nbest_output_is_a_lexicon(run, tmp_path):
     assert words == ["cite"] * 3 and phones[0] == ["S", "I:", "T"]
 
 
-def test_listed_words_are_copied(run):
-    result = run("read model.npz Bat box --lexicon -", stdin="BAT B E T\nBAT(2) B I T\n")
-    assert result.stdout == "Bat\tB E T\nBat\tB I T\nbox\tB O K S\n"
-
-
-def test_a_lexicon_in_other_phones_is_not_mixed_in(run):
-    assert "--strip-stress" in run("read model.npz a --lexicon -", stdin="a E1\n").stderr
-    assert run("read model.npz a --lexicon - --strip-stress", stdin="a E1\n").stdout == "a\tE\n"
-
-
 def test_unreadable_words_are_counted_and_named(run):
     result = run("read model.npz bat жук bát")
     assert (result.exit_code, result.stdout) == (0, "bat\tB A T\nbát\tB A T\n")

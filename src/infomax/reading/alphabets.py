@@ -53,6 +53,9 @@ class Alphabet:
         self._codes = {symbol: chr(number) for number, symbol in enumerate(symbols, 1)}
         self._symbols = dict(zip(self._codes.values(), symbols, strict=True))
 
+    def covers(self, symbols: Iterable[str]) -> bool:
+        return all(map(self._codes.__contains__, symbols))
+
     def encode(self, symbols: Iterable[str]) -> str:
         return "".join(map(self._codes.__getitem__, symbols))
 
@@ -82,8 +85,7 @@ class Alphabet:
     def _plain(self, letter: str, fold_case: bool) -> str:
         """For an unknown letter such as ﬁ or ß, the known letters that it stands for, if any."""
         plain = unicodedata.normalize("NFKD", letter.casefold() if fold_case else letter)
-        known = letter not in self._codes and all(map(self._codes.__contains__, plain))
-        return plain if known else letter
+        return plain if letter not in self._codes and self.covers(plain) else letter
 
     def prepare_phones(self, phones: Sequence[str]) -> Prepared:
         if len(phones) > MAX_PHONES:

@@ -84,12 +84,15 @@ class Reader(BaseEstimator, ABC):
                 raise ValueError(f"{summary}. Raise max_phones.")
             warnings.warn(f"{summary}. See unaligned_ and max_phones.", LexiconWarning, 2)
 
-        letters_, phones_ = (sorted(map(str, set(chain(*side)))) for side in (spellings, sounds))
-        self._learn(
-            list(map(Alphabet(letters_).encode, spellings)),
-            list(map(Alphabet(phones_).encode, sounds)),
-        )
-        self.letters_, self.phones_, self.unaligned_ = letters_, phones_, unaligned
+        self.letters_ = sorted(set("".join(spellings)))
+        self.phones_ = sorted(map(str, set(chain.from_iterable(sounds))))
+        self.unaligned_ = unaligned
+        written, spoken = self._alphabets()
+        try:
+            self._learn(list(map(written.encode, spellings)), list(map(spoken.encode, sounds)))
+        except BaseException:
+            del self.letters_  # An earlier fit must not answer through the new alphabets.
+            raise
         return self
 
     def predict(self, words: Iterable[str]) -> list[list[str]]:

@@ -10,8 +10,10 @@ from infomax.aliases import Seed
 from infomax.blocks import spans
 from infomax.inputs import check_number, make_rng
 from infomax.parallel import parallel_map, threaded
+from infomax.reading.alphabets import normalise
 from infomax.reading.base import Reader
 from infomax.reading.joint_model import JointModel, best_outputs, fit_joint_model
+from infomax.reading.known_words import KnownWords, remember
 from infomax.reading.sequences import Guesses
 
 
@@ -34,6 +36,8 @@ class ContextReader(Reader):
         None means 10, or up to 25 for a small lexicon.
     beam : int
         Candidates kept during the search. It widens when many answers are asked for.
+    look_up : bool
+        Answer a word of the lexicon with its own entries first, sharing 99% of the probability.
     fold_case : bool
         Treat capitals as small letters.
     random_state : int, Generator or None
@@ -48,7 +52,7 @@ class ContextReader(Reader):
     letter_classes_ : tuple of two lists of str
         Letters that tend to alternate: in an alphabet, the vowels and then the consonants.
     unaligned_ : list of (str, list of str)
-        Entries that were left out, having over `max_phones` phones for each letter.
+        Entries that taught it nothing, having over `max_phones` phones for each letter.
 
     Examples
     --------
@@ -62,6 +66,7 @@ class ContextReader(Reader):
     """
 
     model_: JointModel
+    known_words_: KnownWords
 
     def __init__(
         self,
@@ -70,6 +75,7 @@ class ContextReader(Reader):
         max_phones: int = 4,
         n_passes: int | None = None,
         beam: int = 16,
+        look_up: bool = True,
         fold_case: bool = True,
         random_state: Seed = 0,
         n_jobs: int | None = None,
@@ -79,6 +85,7 @@ class ContextReader(Reader):
         self.max_phones = max_phones
         self.n_passes = n_passes
         self.beam = beam
+        self.look_up = look_up
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -106,10 +113,20 @@ class ContextReader(Reader):
             n_passes=self.n_passes,
             rng=make_rng(self.random_state),
         )
+        letters, phones = self._alphabets()
+        unaligned = [
+            (letters.encode(spelling), phones.encode(sound))
+            for word, sound in self.unaligned_
+            if letters.covers(spelling := normalise(word, self.fold_case)) and phones.covers(sound)
+        ]
+        self.known_words_ = remember([*zip(words, sounds, strict=True), *unaligned])
 
     @threaded
     def _convert(self, inputs: list[str], n: int, spelling: bool) -> list[Guesses]:
         self._check_parameters()
         blocks = [inputs[span] for span in spans(len(inputs), 32 if spelling else 512) if inputs]
         work = functools.partial(best_outputs, self.model_, n=n, beam=self.beam, spelling=spelling)
-        return list(chain(*parallel_map(work, blocks)))
+        found = list(chain(*parallel_map(work, blocks)))
+        if spelling or not self.look_up:
+            return found
+        return [self.known_words_.put_first(*pair, n) for pair in zip(inputs, found, strict=True)]

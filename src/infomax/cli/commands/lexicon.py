@@ -113,8 +113,6 @@ def train(
 @_output
 @_nbest
 @_probabilities
-@click.option("--lexicon", type=_EXISTING, help="Copy the entries of words that this lexicon has.")
-@_strip_stress
 @_encoding
 def read(
     model: str,
@@ -123,19 +121,15 @@ def read(
     output: str | None,
     nbest: int,
     probabilities: bool,
-    lexicon: str | None,
-    strip_stress: bool,
     encoding: str,
 ) -> None:
     """Write a lexicon of WORDS, or of the words in --input or on standard input."""
     from infomax.io.lexicons import format_entry
 
-    _protect(output, model, listing, lexicon)
+    _protect(output, model, listing)
     reader = _load(model)
     given = _gather(words, listing, encoding, "words", column=0)
     answers = dict(zip(given, reader.predict_nbest(given, nbest), strict=True))
-    if lexicon:
-        answers |= _look_up(reader, given, *_read_entries([lexicon], strip_stress, encoding))
     _account_for(answers, "words", "read")
     lines = (
         format_entry(word, phones, chance if probabilities else None)
@@ -262,28 +256,6 @@ def _gather(
     if not lines:
         raise click.UsageError(f"Give some {what}: as arguments, in --input or on standard input.")
     return list(dict.fromkeys(" ".join(line.split("\t")[column].split()) for line in lines))
-
-
-def _look_up(
-    reader: Reader, given: list[str], words: list[str], pronunciations: list[list[str]]
-) -> dict[str, Answer[list[str]]]:
-    from infomax.reading.alphabets import normalise
-    from infomax.reading.base import Answer
-    from infomax.reading.scoring import group_variants
-
-    inventory = {phone for phones in pronunciations for phone in phones}
-    unknown = sorted(inventory - set(reader.phones_))
-    if len(unknown) > len(inventory) / 2:
-        raise ValueError(
-            f"The lexicon has other phones than the model, such as {', '.join(unknown[:3])}. If "
-            "the model was trained with --strip-stress, give that here too."
-        )
-    variants = group_variants(words, pronunciations, reader.fold_case)
-    return {
-        word: Answer([(phones, 1 / len(listed)) for phones in listed], "")
-        for word in given
-        if (listed := variants.get(normalise(word, reader.fold_case)))
-    }
 
 
 def _account_for(answers: dict[str, Answer[Any]], what: str, done: str) -> None:
