@@ -40,7 +40,7 @@ def read_for_model(
         raise click.UsageError("Give a table, or a model and a table.")
     if options.kinds:
         raise click.UsageError("The model has fixed each column's kind, so leave out --kind.")
-    fitted = Modelled.load(paths[0], "explain", "explain rows", jobs)
+    fitted = Modelled.load(paths[0], "describe_columns", "judge a table", jobs)
     if not fitted.named:
         raise ValueError(f"{paths[0]} was fitted without column names. Give only the table.")
     with open_table(paths[1], options, fitted.wanted) as opened:

@@ -33,15 +33,18 @@ def command(
     """Add each row's log-density.
 
     The new column, log_density, is in nats, and lower for less likely rows. Blank cells are
-    left out of a row's density.
+    left out of a row's density. A NoveltyDetector has no density, so its column is named score.
     """
+    from sklearn.base import is_outlier_detector
+
     from infomax.cli.modelled import Modelled, beside, frame_of
 
     check_output(output, model)
     fitted = Modelled.load(model, "score_samples", "score rows", jobs)
+    name = "score" if is_outlier_detector(fitted.model) else "log_density"
 
     def score(frame: pl.DataFrame) -> pl.DataFrame:
         scores = fitted.model.score_samples(fitted.rows(frame))
-        return beside(frame, frame_of(scores[:, None], ["log_density"]))
+        return beside(frame, frame_of(scores[:, None], [name]))
 
     fitted.apply(score, table, options, output)

@@ -1,0 +1,67 @@
+"""infomax outliers: the oddest rows of a table, and the cells to blame."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from infomax.cli.options import (
+    check_output,
+    jobs_option,
+    model_and_table_arguments,
+    output_option,
+    seed_option,
+    table_options,
+)
+
+if TYPE_CHECKING:
+    from infomax.io.tables import ReadOptions
+
+
+@click.command()
+@model_and_table_arguments
+@output_option
+@click.option(
+    "--top", type=click.IntRange(min=1), metavar="N", help="Write only the N oddest rows."
+)
+@seed_option
+@jobs_option
+@table_options
+def command(
+    paths: tuple[str, ...],
+    output: str | None,
+    top: int | None,
+    seed: int,
+    jobs: int | None,
+    options: ReadOptions,
+) -> None:
+    """Rank rows, the oddest first, and name the cells to blame.
+
+    Without MODEL, rows are judged against the rest of TABLE. With one, they are judged against the
+    data that it was fitted on. Three columns come first: row (as a spreadsheet numbers it),
+    oddness (roughly nats beyond a typical row) and blame, which is filled for the 1,000 oddest.
+    """
+    import polars as pl
+
+    from infomax.cli.fitting import read_for_model, read_whole
+    from infomax.cli.modelled import beside
+    from infomax.io.tables import check_table_path, write_table
+    from infomax.measures.odd_rows import odd_rows, odd_rows_under
+
+    check_output(output, *paths)
+    check_table_path(output)
+    if len(paths) == 1:
+        (frame, rows), kinds = read_whole(paths[0], options)
+        odd = odd_rows(frame, top, kinds=kinds, n_jobs=jobs, random_state=seed)
+    else:
+        (frame, rows), model = read_for_model(paths, options, jobs)
+        odd = odd_rows_under(model, frame, top)
+    ranking = pl.DataFrame(
+        {
+            "row": rows[odd.positions],
+            "oddness": odd.oddness,
+            "blame": pl.Series(odd.blame, dtype=pl.String),
+        }
+    )
+    write_table(beside(ranking, frame[odd.positions]), output)

@@ -1,0 +1,58 @@
+"""infomax report: one HTML page about a table and its model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from infomax.cli.options import (
+    check_output,
+    jobs_option,
+    model_and_table_arguments,
+    seed_option,
+    table_options,
+)
+
+if TYPE_CHECKING:
+    from infomax.io.tables import ReadOptions
+
+
+@click.command()
+@model_and_table_arguments
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False),
+    default="report.html",
+    show_default=True,
+    help="Page to write.",
+)
+@seed_option
+@jobs_option
+@table_options
+def command(
+    paths: tuple[str, ...], output: str, seed: int, jobs: int | None, options: ReadOptions
+) -> None:
+    """Write a page that shows what a model found in a table.
+
+    It has the column kinds, the data beside generated rows, the flatness of the code, the
+    dependence between columns and the oddest rows. Without MODEL, one is fitted first. The page
+    shows real rows, so share it as you would the table.
+    """
+    from infomax.cli.fitting import check_page_path, read_for_model, read_whole, table_title
+    from infomax.filters.maxent import MaxEntFilter
+    from infomax.plot.report import write_report
+
+    check_output(output, *paths)
+    check_page_path(output)
+    if len(paths) == 1:
+        (frame, rows), kinds = read_whole(paths[0], options)
+        model = MaxEntFilter(kinds=kinds, n_jobs=jobs, random_state=seed).fit(frame)
+    else:
+        (frame, rows), model = read_for_model(paths, options, jobs)
+        if not isinstance(model, MaxEntFilter):
+            raise ValueError(f"{paths[0]} holds a {type(model).__name__}, which has no report.")
+    title = table_title(paths[-1])
+    write_report(model, frame, output, title=title, row_numbers=rows, random_state=seed)
+    click.echo(f"Wrote {output}.", err=True)

@@ -1,0 +1,152 @@
+"""One self-contained HTML page about a table and its filter."""
+
+import base64
+import io
+import warnings
+from importlib import resources
+from os import PathLike
+from typing import Any
+
+import jinja2
+import matplotlib as mpl
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from infomax.aliases import Array, Seed
+from infomax.inputs import make_rng
+from infomax.io.atomic import replacing
+from infomax.measures import information_matrix
+from infomax.measures.odd_rows import kinds_for_subset, odd_rows
+from infomax.plot import tables
+from infomax.plot.findings import count_copies, describe_column, held_out_code
+from infomax.progress import progress
+
+_MOST_COLUMNS = 36
+_MOST_ROWS = 20_000
+_SAMPLES = 10_000
+_ODD_ROWS = 10
+_FEWEST_ROWS = 20
+
+
+def write_report(
+    model: Any,
+    table: Any,
+    path: str | PathLike[str],
+    *,
+    title: str = "Table",
+    row_numbers: Any = None,
+    random_state: Seed = 0,
+) -> None:
+    """Write a page that shows what a fitted `MaxEntFilter` found in `table`, a frame or array.
+
+    The page loads nothing and runs no script. It names rows by `row_numbers`, or else by their
+    position from 0. Flatness is measured with a second fit, so this takes about as long as two.
+    """
+    rng, frame = make_rng(random_state), tables.as_polars(table)
+    names = list(model.get_feature_names_out())
+    if not hasattr(model, "feature_names_in_"):
+        frame.columns = list(model.column_kinds_)
+    rows = np.arange(frame.height) if row_numbers is None else np.asarray(row_numbers)
+    shown = names[:_MOST_COLUMNS]
+    figures: dict[str, Figure] = {}
+
+    with progress("Report", 5) as advance:
+        samples = tables.as_polars(model.sample(_SAMPLES, random_state=rng))
+        samples.columns = names
+        figures["marginals"] = tables.marginals(frame, samples, shown)
+        advance(1)
+
+        held_out = held_out_code(model, frame, rng)
+        if held_out and held_out.names:
+            code, flat = held_out.code[:, :_MOST_COLUMNS], held_out.names[:_MOST_COLUMNS]
+            figures["flatness"] = tables.code_flatness(code, flat, "uniform")
+        advance(1)
+
+        figures |= _dependence_figures(model, frame, samples, shown, rng)
+        advance(1)
+
+        kinds = kinds_for_subset(model)
+        odd = odd_rows(frame[names], _ODD_ROWS, kinds=kinds, n_jobs=model.n_jobs, random_state=rng)
+        telling = np.sort(np.argsort(-np.nan_to_num(odd.surprise).max(axis=0))[:_MOST_COLUMNS])
+        figures["surprise"] = tables.cell_surprise(
+            odd.surprise[:, telling], [odd.names[j] for j in telling], rows[odd.positions]
+        )
+        advance(1)
+
+        described = model.describe_columns()
+        page = _template().render(
+            title=title,
+            model=model,
+            row_count=frame.height,
+            modelled=len(names),
+            shown=len(shown),
+            columns=[
+                describe_column(frame[n], text) for n, text in described.items() if n in frame
+            ],
+            held_out=held_out,
+            odd_rows=list(zip(rows[odd.positions], odd.oddness, odd.blame, strict=True)),
+            copies=count_copies(frame, samples),
+            figures={name: _embedded(figure) for name, figure in figures.items()},
+        )
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _dependence_figures(
+    model: Any,
+    frame: pl.DataFrame,
+    samples: pl.DataFrame,
+    shown: list[str],
+    rng: np.random.Generator,
+) -> dict[str, Figure]:
+    some = frame[rng.permutation(frame.height)[:_MOST_ROWS]]
+    names = [name for name in shown if some[name].drop_nulls().n_unique() > 1]
+    if len(names) < 2 or some.height < _FEWEST_ROWS:
+        return {}
+    kinds = {name: kind for name, kind in kinds_for_subset(model).items() if name in names}
+    matrix = information_matrix(
+        some[names], unit="bits", kinds=kinds, n_jobs=model.n_jobs, random_state=rng
+    )
+    bits, names = matrix.values, matrix.names
+    figures = {"dependence": tables.dependence_map(bits, names)}
+    numeric = [model.column_kinds_[n] != "category" and some[n].n_unique() > 10 for n in names]
+    if pairs := _strongest_pairs(np.where(np.outer(numeric, numeric), bits, np.nan)):
+        figures["pairs"] = tables.column_pairs(
+            some, samples, [(names[a], names[b]) for a, b in pairs]
+        )
+    return figures
+
+
+def _strongest_pairs(bits: Array, count: int = 4) -> list[tuple[int, int]]:
+    """Pairs that share no column come first, so that one cluster does not fill the figure."""
+    pairs = [(a, b) for a, b in np.argwhere(np.triu(~np.isnan(bits), 1)).tolist()]
+    pairs.sort(key=lambda pair: -bits[pair])
+    chosen: list[tuple[int, int]] = []
+    for pair in pairs:
+        if not any(set(pair) & set(other) for other in chosen):
+            chosen.append(pair)
+    return list(dict.fromkeys(chosen + pairs))[:count]
+
+
+def _embedded(figure: Figure) -> str:
+    """SVG whose labels stay text, so that the browser draws any script with its own fonts."""
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "infomax", "text.parse_math": False}
+    image = io.BytesIO()
+    with mpl.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(image, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
+    return base64.b64encode(image.getvalue()).decode()
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["percent"] = _percent
+    source = resources.files("infomax.plot") / "templates" / "report.html"
+    return environment.from_string(source.read_text(encoding="utf-8"))
+
+
+def _percent(share: float) -> str:
+    return "0%" if share == 0 else "<0.1%" if share < 0.001 else f"{share:.1%}"
