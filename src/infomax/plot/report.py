@@ -108,7 +108,7 @@ def _dependence_figures(
     matrix = information_matrix(
         some[names], unit="bits", kinds=kinds, n_jobs=model.n_jobs, random_state=rng
     )
-    bits, names = matrix.values, matrix.names
+    bits, names = np.where(matrix.n_rows >= _FEWEST_ROWS, matrix.values, np.nan), matrix.names
     figures = {"dependence": tables.dependence_map(bits, names)}
     numeric = [model.column_kinds_[n] != "category" and some[n].n_unique() > 10 for n in names]
     if pairs := _strongest_pairs(np.where(np.outer(numeric, numeric), bits, np.nan)):

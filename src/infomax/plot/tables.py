@@ -31,6 +31,9 @@ def marginals(data: Any, samples: Any, columns: Sequence[str] | None = None) -> 
     figure, panels = _panels(len(names))
     for axes, name in zip(panels, names, strict=True):
         pair = real[name].drop_nulls(), made[name].drop_nulls()
+        if not len(pair[0]):
+            axes.set(title=f"{_short(name)}: all blank", xticks=[], yticks=[])
+            continue
         (_draw_histograms if _is_ordered(pair[1]) else _draw_shares)(axes, *pair)
         axes.set_title(_short(name))
     handles = [Patch(color=BLUE, alpha=0.45), Patch(facecolor="none", edgecolor=ORANGE, lw=1.5)]
@@ -231,4 +234,4 @@ def _uniform(code: Any, output: str) -> Array:
 
 def _short(text: str, most: int = 24) -> str:
     text = "".join(character if character.isprintable() else " " for character in str(text))
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return text if len(text) <= most else text[: most // 2] + "…" + text[1 - most // 2 :]
