@@ -1,21 +1,137 @@
+"""Which method answers a question, and what is known of the answer beforehand."""
+
+import math
+from dataclasses import replace
+
 import numpy as np
 
-from infomax.measures.counts import by_counts, single_share
+from infomax.measures.counts import by_counts, plain_entropy, single_share
+from infomax.measures.exact import (
+    find_copies,
+    has_linear_relation,
+    without_redundant,
+    without_twins,
+)
+from infomax.measures.fitted import by_filter, by_gaussian, fits_filter
 from infomax.measures.neighbours import by_neighbours
 from infomax.measures.question import Estimate, Question
+from infomax.measures.variables import Variable, as_labels, joint_codes
 
-METHODS = ("auto", "counts", "plugin", "ksg")
+METHODS = ("auto", "counts", "plugin", "gaussian", "ksg", "filter")
+NEIGHBOURS = 5
+_ROWS_TO_CHOOSE_FILTER = 100
+_FEW_DIMENSIONS = 6
 
 
 def answer(
     question: Question, method: str, k: int, rng: np.random.Generator, quick: bool = False
 ) -> Estimate:
-    from dataclasses import replace
+    """The estimate in nats. If `quick`, two columns never wait for the filter."""
+    n, is_entropy = question.n_rows, question.is_entropy
+    question = without_redundant(question)
+    question = question._replace(parts=[part for part in question.parts if part])
+    if len(question.parts) < 2 - is_entropy:
+        return Estimate(0.0, 0.0, "counts" if method == "auto" else method, n)
+    if method == "auto" and _suits_counts(question):
+        method = "counts"
+    if method in ("counts", "plugin"):
+        return _bounded(by_counts(question, corrected=method == "counts"), question)
 
-    discrete = all(variable.is_discrete for variable in question.variables)
-    labels = all(variable.is_label for variable in question.variables)
-    if method in ("counts", "plugin") or labels or (discrete and single_share(question) < 0.02):
-        found = by_counts(question, method != "plugin")
+    note = ""
+    copies = find_copies(question)
+    if copies or has_linear_relation(question):
+        cause = "The columns obey an exact linear relation"
+        if copies:
+            cause = f"{copies[1].name} is an exact function of {copies[0].name}"
+        rounded = [v for v in copies or [] if v.is_discrete or v.column.step]
+        if is_entropy:
+            note = f"{cause}, so only their precision keeps the entropy from minus infinity."
+        elif not rounded:
+            note = f"{cause}, so the information is unbounded."
+            return Estimate(math.inf, 0.0, "exact" if method == "auto" else method, n, note=note)
+        else:
+            note = f"{cause}, so the information is bounded only by the rounding."
+            if len(question.variables) == 2:
+                return replace(_entropy_of_grid(rounded[0], k, rng), note=note)
+            note += " It may be larger than this."
+
+    if method == "gaussian":
+        found = by_gaussian(question)
     else:
-        found = by_neighbours(question, k, rng)
-    return replace(found, value=max(found.value, 0.0))
+        question = without_twins(question, rng)
+        if method == "auto":
+            found = _best(question, k, rng, quick)
+        else:
+            found = (
+                by_filter(question, rng) if method == "filter" else by_neighbours(question, k, rng)
+            )
+    return _bounded(replace(found, note=note or found.note), question)
+
+
+def _suits_counts(question: Question) -> bool:
+    variables = question.variables
+    if not all(variable.is_discrete for variable in variables):
+        return False
+    singles = single_share(question)
+    if singles > 0.5 and len(variables) > 2 and question.n_rows >= _ROWS_TO_CHOOSE_FILTER:
+        return False
+    if question.is_entropy:
+        return singles <= 0.9 or question.n_rows < _ROWS_TO_CHOOSE_FILTER or variables[0].is_label
+    return singles < 0.05 or all(v.is_label or len(v.counts) <= 10 for v in variables)
+
+
+def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> Estimate:
+    """Neighbours in the fewest dimensions, and otherwise the filter.
+
+    Both miss structure and seldom invent it, so where both run, neighbours win if they find
+    clearly more.
+    """
+    variables, n = question.variables, question.n_rows
+    numbers = len(variables) - sum(as_labels(variables))
+    if n < _ROWS_TO_CHOOSE_FILTER or not fits_filter(question):
+        if not numbers:
+            return by_counts(question)
+        return by_neighbours(question, k, rng)
+    simple = numbers and len(variables) <= 2 - question.is_entropy
+    if not simple and (question.given or not 0 < numbers <= _FEW_DIMENSIONS):
+        return by_filter(question, rng)
+    near = by_neighbours(question, k, rng)
+    # Neighbours cannot see more than about log(n / k), and fall short well before that.
+    strained = numbers > 1 and not question.is_entropy and near.value > math.log(n / k) - 3
+    if simple and (quick or not strained):
+        found = near
+    else:
+        fitted = by_filter(question, rng)
+        lead = (near.value - fitted.value) * (-1 if question.is_entropy else 1)
+        trusted = numbers <= 3 or not question.is_entropy
+        found = near if trusted and lead > 2 * near.stderr else fitted
+    if strained and near.value > math.log(n / k) - 2:
+        note = (
+            f"The dependence is finer than {n:,} rows are sure to resolve, so the information "
+            "may be larger, or unbounded."
+        )
+        return replace(found, note=note)
+    return found
+
+
+def _entropy_of_grid(variable: Variable, k: int, rng: np.random.Generator) -> Estimate:
+    """The entropy of rounded values, taken as discrete."""
+    if not variable.is_discrete:
+        column = variable.column
+        steps = np.round((variable.values - column.origin) / column.step)
+        variable = Variable(variable.name, steps, False)
+    return answer(Question([[variable]], []), "auto", k, rng)
+
+
+def _bounded(found: Estimate, question: Question) -> Estimate:
+    """No information is negative, and none exceeds the entropy of a side with a few values."""
+    if question.is_entropy and not all(v.is_discrete for v in question.variables):
+        return found
+    value = max(found.value, 0.0)
+    if len(question.parts) == 2 and found.method != "counts":
+        for part in question.parts:
+            if all(variable.is_discrete for variable in part):
+                counts = np.bincount(joint_codes(part))
+                if 10 * len(counts) <= question.n_rows or len(counts) == 2:
+                    value = min(value, plain_entropy(counts))
+    return replace(found, value=value)

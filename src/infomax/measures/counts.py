@@ -15,14 +15,14 @@ _MANY_SINGLES = 10
 def by_counts(question: Question, corrected: bool = True) -> Estimate:
     n = question.n_rows
     value, pointwise, unseen_variance, cells = 0.0, np.zeros(n), 0.0, 0
-    for sign, group in question.terms:
+    for weight, group in question.terms:
         codes = joint_codes([question.variables[j] for j in group])
         counts = np.bincount(codes)
         entropy, variance = corrected_entropy(counts) if corrected else (plain_entropy(counts), 0)
-        value += sign * entropy
-        pointwise -= sign * np.log(counts)[codes]
-        unseen_variance += sign**2 * variance
-        cells += sign * (len(counts) - 1)
+        value += weight * entropy
+        pointwise -= weight * np.log(counts)[codes]
+        unseen_variance += weight**2 * variance
+        cells += weight * (len(counts) - 1)
     # At independence the first-order variance vanishes, and that of a chi-squared is left.
     variance = pointwise.var() / n + abs(cells) / (2 * n**2) + unseen_variance
     note = ""

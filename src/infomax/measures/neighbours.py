@@ -14,22 +14,20 @@ from scipy.special import digamma, gammaln
 
 from infomax.aliases import Array
 from infomax.blocks import gather
-from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import groups
 from infomax.measures.counts import corrected_entropy
 from infomax.measures.question import Estimate, Question
 from infomax.measures.tree import Tree
-from infomax.measures.variables import Variable, joint_codes
+from infomax.measures.variables import Variable, as_labels, spread_numbers, joint_codes
 
 _LABEL_GAP = 16.0  # Further than any two normal scores lie apart.
-_ROWS_A_VALUE = 50
 
 
 def by_neighbours(question: Question, k: int, rng: np.random.Generator) -> Estimate:
     if question.is_entropy:
         return _entropy(question.variables, k, rng)
     n, variables = question.n_rows, question.variables
-    apart = _kept_apart(variables)
+    apart = as_labels(variables)
     points = np.empty((len(variables), n), np.float32)
     for j, variable in enumerate(variables):
         points[j] = _LABEL_GAP * variable.codes if apart[j] else variable.normal_scores(rng)
@@ -38,7 +36,7 @@ def by_neighbours(question: Question, k: int, rng: np.random.Generator) -> Estim
     radii, inside = np.maximum(radii, 1e-30), np.maximum(inside, 1)
     digammas = digamma(np.arange(1, n + 1))
     pointwise = np.zeros(n)
-    for sign, group in question.terms:
+    for weight, group in question.terms:
         if len(group) == len(variables):
             counts = inside
         elif all(apart[j] for j in group):
@@ -48,20 +46,9 @@ def by_neighbours(question: Question, k: int, rng: np.random.Generator) -> Estim
             counts = _count_on_line(points[group[0]], variables[group[0]].order, radii)
         else:
             counts = Tree(points[group]).count(radii)
-        pointwise += sign * (digammas[-1] - digammas[counts - 1])
+        pointwise += weight * (digammas[-1] - digammas[counts - 1])
     # Neighbours share their luck, which the spread of single rows does not show.
     return Estimate.mean_of(pointwise, "ksg", 0.5 / (k * n))
-
-
-def _kept_apart(variables: list[Variable]) -> list[bool]:
-    """Labels, and numbers with so few values that every combination of them has many rows."""
-    apart = [variable.is_label for variable in variables]
-    cells = math.prod(len(variable.counts) for variable in variables if variable.is_label)
-    for j in np.argsort([len(variable.counts) for variable in variables], kind="stable"):
-        size, n = len(variables[j].counts), len(variables[j].values)
-        if not apart[j] and (size <= 2 or cells * size * _ROWS_A_VALUE <= n and size <= 20):
-            apart[j], cells = True, cells * size
-    return apart
 
 
 def _count_on_line(values: Array, order: Array, radii: Array) -> Array:
@@ -76,8 +63,7 @@ def _count_on_line(values: Array, order: Array, radii: Array) -> Array:
 
 def _entropy(variables: list[Variable], k: int, rng: np.random.Generator) -> Estimate:
     """The labels' entropy, and Kozachenko and Leonenko's (1987) of the numbers under each."""
-    n, apart = len(variables[0].values), _kept_apart(variables)
-    apart = [alone and v.is_discrete for v, alone in zip(variables, apart, strict=True)]
+    n, apart = len(variables[0].values), as_labels(variables)
     labels = [v for v, alone in zip(variables, apart, strict=True) if alone]
     codes = joint_codes(labels) if labels else np.zeros(n, np.int64)
     counts = np.bincount(codes)
@@ -91,30 +77,6 @@ def _entropy(variables: list[Variable], k: int, rng: np.random.Generator) -> Est
                 surprise[rows] = _surprise(numbers[rows], k)
         pointwise += surprise - log_stretch
     return Estimate.mean_of(pointwise, "ksg", 0.5 / (k * n))
-
-
-def spread_numbers(variables: list[Variable], rng: np.random.Generator) -> tuple[Array, Array]:
-    """The values spread over the room that ties share, and the log of what turns their density
-    into the probability of discrete values and point masses."""
-    columns, log_stretch = [], 0.0
-    for variable in variables:
-        if variable.is_discrete and not variable.is_whole:
-            variable = Variable(variable.name, variable.codes.astype(float), False)
-        column = variable.column
-        opened = Layout([column]).open(variable.values[:, None])
-        values = opened.spread(rng).numbers[:, 0]
-        if not column.step and len(variable.counts) < len(values):
-            values = _part_twins(values, rng)
-        columns.append(values)
-        log_stretch += opened.log_stretch + math.log(variable.is_discrete and column.step or 1)
-    return np.stack(columns, axis=1), np.asarray(log_stretch)
-
-
-def _part_twins(values: Array, rng: np.random.Generator) -> Array:
-    """Spread values that tie on no grid between the midpoints to their neighbours."""
-    distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-    room = np.gradient(distinct) * (counts > 1)
-    return values + room[which] * (rng.random(len(values)) - 0.5)
 
 
 def _surprise(numbers: Array, k: int) -> Array:

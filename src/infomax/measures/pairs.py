@@ -10,7 +10,7 @@ import numpy as np
 
 from infomax.aliases import Array, Seed
 from infomax.inputs import check_choice, check_number, make_rng
-from infomax.measures.choice import METHODS, answer
+from infomax.measures.choice import METHODS, NEIGHBOURS, answer
 from infomax.measures.question import UNITS, Estimate, Question
 from infomax.measures.variables import Variable, read_table, read_variables
 from infomax.parallel import parallel_map, threads
@@ -18,7 +18,6 @@ from infomax.progress import progress
 
 _ROW_BUDGET = 4_000_000  # Rows times pairs.
 _LEAST_ROWS = 5000
-_NEIGHBOURS = 6
 
 
 @dataclass(frozen=True)
@@ -149,8 +148,8 @@ def measure_pairs(
         if len(first.values) < 2:
             return Estimate(math.nan, math.nan, "none", len(first.values), unit)
         own_rng = np.random.default_rng([seed, *pair])
-        question = Question.shared([[first], [second]], known)
-        return answer(question, method, _NEIGHBOURS, own_rng, quick=True).to(unit)
+        question = Question([[first], [second]], known)
+        return answer(question, method, NEIGHBOURS, own_rng, quick=True).to(unit)
 
     with progress("Measuring", len(pairs)) as advance:
 

@@ -1,5 +1,6 @@
 """Every measure is a signed sum of entropies of groups of columns, and so is every answer."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -14,35 +15,37 @@ UNITS = {"nats": 1.0, "bits": math.log(2)}
 
 
 class Question(NamedTuple):
-    """Σ sign · H(group), over variables that have no blanks."""
+    """The information that the parts share, or the entropy of a lone part. No cell is blank."""
 
-    variables: list[Variable]
-    terms: list[tuple[int, list[int]]]
+    parts: list[list[Variable]]
+    given: list[Variable]
 
-    @staticmethod
-    def entropy(x: list[Variable]) -> "Question":
-        return Question(x, [(1, list(range(len(x))))])
+    @property
+    def variables(self) -> list[Variable]:
+        return [variable for part in (*self.parts, self.given) for variable in part]
 
-    @staticmethod
-    def shared(parts: list[list[Variable]], given: list[Variable]) -> "Question":
-        """What the parts have in common: mutual information if they are two."""
-        variables = [variable for part in (*parts, given) for variable in part]
-        ends = np.cumsum([0, *map(len, parts)])
-        known = list(range(ends[-1], len(variables)))
-        terms = [(1, [*range(ends[i], ends[i + 1]), *known]) for i in range(len(parts))]
-        terms.append((-1, list(range(len(variables)))))
-        return Question(variables, terms + [(1 - len(parts), known)] * bool(known))
+    @property
+    def terms(self) -> list[tuple[int, list[int]]]:
+        """The answer is Σ weight · H(group), with each group as positions in `variables`."""
+        ends = np.cumsum([0, *map(len, self.parts)])
+        known = list(range(ends[-1], ends[-1] + len(self.given)))
+        terms = [(1, [*range(start, end), *known]) for start, end in itertools.pairwise(ends)]
+        if self.is_entropy:
+            return terms
+        terms.append((-1, [*range(ends[-1]), *known]))
+        return terms + [(1 - len(self.parts), known)] * bool(known)
 
     @property
     def n_rows(self) -> int:
-        return len(self.variables[0].values)
+        return len(self.parts[0][0].values)
 
     @property
     def is_entropy(self) -> bool:
-        return len(self.terms) == 1
+        return len(self.parts) == 1
 
     def take(self, rows: Array) -> "Question":
-        return Question([variable.take(rows) for variable in self.variables], self.terms)
+        *parts, given = ([v.take(rows) for v in part] for part in (*self.parts, self.given))
+        return Question(parts, given)
 
 
 @dataclass(frozen=True)

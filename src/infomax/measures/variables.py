@@ -1,5 +1,6 @@
 """Whatever a caller passes as a variable, as columns of floats that know what they hold."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -12,10 +13,12 @@ from sklearn.base import BaseEstimator
 
 from infomax.aliases import Array
 from infomax.filters.density.columns import Column, profile
+from infomax.filters.density.layout import Layout
 from infomax.filters.density.schema import infer_columns, to_cells
 from infomax.filters.density.sources import Field, Source, read_source
 
 _FEW_VALUES = 20
+_ROWS_A_VALUE = 50
 _SAMPLED_ROWS = 20_000
 
 
@@ -100,12 +103,6 @@ def read_table(
     return variables
 
 
-def complete_rows(variables: list[Variable]) -> list[Variable]:
-    """The variables on the rows where none is blank."""
-    blank = np.logical_or.reduce([np.isnan(variable.values) for variable in variables])
-    return [variable.take(~blank) for variable in variables] if blank.any() else variables
-
-
 def joint_codes(variables: list[Variable]) -> Array:
     """A number for each distinct combination of values, counting from 0."""
     codes = variables[0].codes
@@ -116,6 +113,44 @@ def joint_codes(variables: list[Variable]) -> Array:
         else:
             codes = np.unique(codes, return_inverse=True)[1]
     return codes
+
+
+def as_labels(variables: list[Variable]) -> list[bool]:
+    """Labels, and numbers with so few values that every combination of them has many rows."""
+    apart = [variable.is_label for variable in variables]
+    cells = math.prod(len(variable.counts) for variable in variables if variable.is_label)
+    for j in np.argsort([len(variable.counts) for variable in variables], kind="stable"):
+        size, n = len(variables[j].counts), len(variables[j].values)
+        crowded = size <= _FEW_VALUES and cells * size * _ROWS_A_VALUE <= n
+        if not apart[j] and variables[j].is_discrete and (size <= 2 or crowded):
+            apart[j], cells = True, cells * size
+    return apart
+
+
+def spread_numbers(variables: list[Variable], rng: np.random.Generator) -> tuple[Array, Array]:
+    """The values spread over the room that ties share, and the log of what turns their density
+    into the probability of discrete values and point masses."""
+    columns, log_stretch = [], 0.0
+    for variable in variables:
+        if variable.is_discrete and len(variable.counts) <= _FEW_VALUES:
+            variable = Variable(variable.name, variable.codes.astype(float), False)
+        column = variable.column
+        opened = Layout([column]).open(variable.values[:, None])
+        values = opened.spread(rng).numbers[:, 0]
+        if not column.step and len(variable.counts) < len(values):
+            values = _part_twins(values, rng)
+        columns.append(values)
+        log_stretch += opened.log_stretch + (
+            math.log(column.step or 1) if variable.is_discrete else 0
+        )
+    return np.stack(columns, axis=1), np.asarray(log_stretch)
+
+
+def _part_twins(values: Array, rng: np.random.Generator) -> Array:
+    """Spread values that tie on no grid between the midpoints to their neighbours."""
+    distinct, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    room = np.gradient(distinct) * (counts > 1)
+    return values + room[which] * (rng.random(len(values)) - 0.5)
 
 
 def _read(x: Any, name: str) -> Source:

@@ -1,0 +1,96 @@
+"""Exact relations and repeated rows, which no estimate from a sample's density can handle."""
+
+import numpy as np
+
+from infomax.aliases import Array
+from infomax.measures.question import Question
+from infomax.measures.variables import Variable, joint_codes
+
+_BEYOND_CHANCE = 12  # Distinct values that do not fall into one order by luck.
+_PROBED_ROWS = 2000
+
+
+def _identity(variable: Variable) -> bytes | int:
+    """Equal for variables that are rising or falling functions of each other."""
+    size = len(variable.counts)
+    if variable.is_label or (size < _BEYOND_CHANCE and not variable.is_discrete):
+        return id(variable)
+    return min(variable.codes.tobytes(), (size - 1 - variable.codes).tobytes())
+
+
+def without_redundant(question: Question) -> Question:
+    """Drop constants, and columns that repeat another of their part or a given one."""
+
+    def novel(part: list[Variable], known: list[Variable]) -> list[Variable]:
+        taken = set(map(_identity, known))
+        distinct = {_identity(v): v for v in reversed(part) if len(v.counts) > 1}
+        return [v for identity, v in reversed(distinct.items()) if identity not in taken]
+
+    given = novel(question.given, [])
+    if question.is_entropy:  # A continuous copy makes the density singular, and must be reported.
+        part = question.parts[0]
+        kept = novel([v for v in part if v.is_discrete], [])
+        return Question([kept + [v for v in part if not v.is_discrete]], [])
+    return Question([novel(part, given) for part in question.parts], given)
+
+
+def find_copies(question: Question) -> tuple[Variable, Variable] | None:
+    """Two many-valued variables, of which one is a monotone function of the other."""
+    seen: dict[bytes | int, Variable] = {}
+    for variable in (v for part in question.parts for v in part):
+        if len(variable.counts) >= _BEYOND_CHANCE and not variable.is_label:
+            if (identity := _identity(variable)) in seen:
+                return seen[identity], variable
+            seen[identity] = variable
+    return None
+
+
+def has_linear_relation(question: Question) -> bool:
+    """Whether unrounded columns lose a dimension together that they do not lose apart."""
+    variables, n = question.variables, question.n_rows
+    unrounded = [j for j, v in enumerate(variables) if not v.is_discrete]
+    if len(unrounded) < 2 or min(n, _PROBED_ROWS) < len(unrounded) + 5:
+        return False
+    rows = slice(None, None, max(1, n // _PROBED_ROWS))
+
+    def lost(group: list[int]) -> int:
+        values = np.stack([np.ones(n)[rows], *(variables[j].values[rows] for j in group)], axis=1)
+        values[:, 1:] -= np.median(values[:, 1:], axis=0)
+        values /= [np.median(np.abs(c[c != 0])) if c.any() else 1 for c in values.T]
+        # Each row counts alike, or one wild row would flatten all the others.
+        values /= np.abs(values).max(1, keepdims=True)
+        lengths = np.linalg.svd(values, compute_uv=False)
+        return int((lengths < 1e-11 * lengths[0]).sum())
+
+    if not lost(unrounded):
+        return False
+    unrounded = [j for j in unrounded if not variables[j].column.step]
+    return sum(w * lost([j for j in group if j in unrounded]) for w, group in question.terms) != 0
+
+
+def without_twins(question: Question, rng: np.random.Generator) -> Question:
+    """Keep one of each row that was entered more than once.
+
+    Copies would pass for dependence. They are told from chance ties by a finely measured column,
+    whose values recur only when the whole row does.
+    """
+    variables, n = question.variables, question.n_rows
+    tied = [v for v in variables if not v.is_discrete and len(v.counts) < n]
+    if not tied or any(len(v.counts) == n for v in variables):
+        return question
+    codes = joint_codes(variables)
+    for variable in sorted(tied, key=lambda v: -len(v.counts))[:1]:
+        column, distinct = variable.column, len(variable.counts)
+        quartiles = variable.values[variable.order[[n // 4, 3 * n // 4]]]
+        free = ~np.isin(variable.values, column.masses)
+        firsts = np.unique(codes[free], return_index=True)[1]
+        is_fine = column.step * distinct * 10 < quartiles[1] - quartiles[0]
+        if is_fine and 0 < len(firsts) < min(free.sum(), 1.1 * distinct):
+            return question.take(_thinned(free, firsts, rng))
+    return question
+
+
+def _thinned(free: Array, firsts: Array, rng: np.random.Generator) -> Array:
+    """The first of each free row, and as large a share of the rows on point masses."""
+    massed = rng.permutation(np.flatnonzero(~free))
+    return np.r_[np.flatnonzero(free)[firsts], massed[: len(massed) * len(firsts) // free.sum()]]
