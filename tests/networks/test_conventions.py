@@ -158,6 +158,12 @@ def test_a_rate_that_diverges_is_named_and_leaves_no_bad_weights(name):
     assert network.n_samples_seen_ == len(X)
 
 
+@pytest.mark.parametrize("name", ["oja", "sanger", "one-way", "symmetric", "streaming"])
+def test_values_too_large_to_square_are_refused(name):
+    with pytest.raises(ValueError, match="overflowed"):
+        clone(NETWORKS[name]).partial_fit(X * 1e200)
+
+
 @pytest.mark.parametrize("name", ["competitive", "online map", "foldiak"])
 def test_a_rate_that_overshoots_the_row_is_refused(name):
     with pytest.raises(ValueError, match=r"learning_rate .* not 2\.5"):

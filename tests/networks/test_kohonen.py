@@ -219,3 +219,9 @@ def test_the_batch_map_needs_only_sums_and_a_sample(n_epochs, rng, monkeypatch):
 def test_bad_settings_are_named(settings, message, rng):
     with pytest.raises(ValueError, match=message):
         KohonenMap(**settings).fit(rng.random((9, 2)))
+
+
+def test_a_map_cannot_change_shape_in_mid_stream(rng):
+    som = KohonenMap((2, 2)).fit(rng.random((9, 2)))
+    with pytest.raises(ValueError, match=r"shape=\(9, 9\)"):
+        som.set_params(shape=(9, 9)).partial_fit(rng.random((9, 2)))

@@ -62,7 +62,7 @@ def test_foldiak_codes_are_binary_sparse_and_name_the_bars(rng):
 
 
 def test_foldiak_learns_larger_bars(rng):
-    network = FoldiakNetwork(24, activity=1 / 12, random_state=0).fit(bar_images(rng, 4000, 12))
+    network = FoldiakNetwork(24, random_state=0).fit(bar_images(rng, 4000, 12))
     assert bars_learnt(network, 12) == 24
 
 

@@ -30,8 +30,8 @@ from infomax.progress import progress
 
 MAX_SIDE = 1000
 _START_ROWS = 1024
-_ONLINE_RATES = (0.6, 0.016)
-_ONLINE_LAST_RADIUS = 0.73
+_ONLINE_RATES = (0.6, 0.006)
+_ONLINE_LAST_RADIUS = 0.72
 
 
 class KohonenMap(PrototypeNetwork):
@@ -195,7 +195,11 @@ class KohonenMap(PrototypeNetwork):
 
     def _presentations(self, n_rows: int | None) -> int:
         n_units = math.prod(self.shape)
-        return max(5000, 50 * n_units if n_rows is None else min(200 * n_units, 25 * n_rows))
+        if n_rows is None:
+            return max(5000, 50 * n_units)
+        # With more inputs, a unit needs more rows to average its noise away.
+        per_unit = min(180 + 2 * self.n_features_in_, 310)
+        return max(5000, min(per_unit * n_units, 20 * n_rows))
 
     def _start(self, sample: Array, rng: np.random.Generator, rows: Rows | None = None) -> None:
         frame, grid = self._choose_frame(sample), self.grid_
@@ -212,6 +216,8 @@ class KohonenMap(PrototypeNetwork):
 
     def _learn(self, block: Array) -> None:
         frame, grid = self._frame(), self.grid_
+        if grid.n_units != len(self.components_):
+            raise ValueError(f"The map was not fitted with shape={self.shape}. Call fit again.")
         rates = self._schedule(block, *_path("learning_rate", self.learning_rate, _ONLINE_RATES))
         last = min(_ONLINE_LAST_RADIUS, self._batch_last_radius())
         radii = self._schedule(block, *self._radii(max(self.shape) / 10, last))

@@ -59,6 +59,11 @@ class PrincipalNetwork(Network):
         if self.center:
             self.mean_ = rows.sum(lambda block: block.sum(axis=0)) / rows.n_rows
 
+    def _check_stable(self) -> None:
+        super()._check_stable()
+        if not np.isfinite(self.power_).all():
+            raise self._divergence()
+
     def _centred(self, block: Array) -> Array:
         return (
             _subtract_running_mean(block, self.mean_, self.n_samples_seen_)

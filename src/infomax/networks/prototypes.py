@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from infomax.aliases import Array
-from infomax.blocks import BlockFunction, Rows
+from infomax.blocks import BlockFunction, Rows, spans
 from infomax.compilation import kernel
 from infomax.networks.base import Network, typical_size
 from infomax.parallel import threaded
@@ -165,12 +165,13 @@ def sums_by_winner(rows: Rows, units: Array) -> tuple[Array, Array]:
 
     def totals(block: Array) -> tuple[Array, Array]:
         extended = extend(block)
-        winners = scorer(extended).argmax(axis=1)
+        parts = spans(len(block), block_rows(n_units))
+        winners = np.concatenate([scorer(extended[part]).argmax(axis=1) for part in parts])
         marks = np.ones(len(block), np.float32), winners, np.arange(len(block) + 1)
         sums = csc_array(marks, shape=(n_units, len(block))) @ extended
         return sums[:, :n_inputs], np.broadcast_to(sums[:, n_inputs:], units.shape)
 
-    sums, counts = rows.sum(totals, block_rows(n_units))
+    sums, counts = rows.sum(totals, max(1024, n_units))
     return sums, counts[:, :1] if (counts == counts[:, :1]).all() else counts
 
 

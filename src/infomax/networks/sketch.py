@@ -117,7 +117,8 @@ def _compress(old: Array, news: Array, rng: np.random.Generator) -> Array:
     probes = rng.standard_normal((len(old) - len(axes) + _PROBES, len(news))) @ news
     probes -= (probes @ axes.T) @ axes
     trial = np.vstack([axes, probes / (np.abs(probes).max() or 1.0)]).T
-    for _ in range(2 if known.any() else 4):
+    # Fewer rounds lose weak components among many of nearly their size.
+    for _ in range(3 if known.any() else 4):
         basis = scipy.linalg.qr(
             np.vstack([old @ trial, news @ trial]), mode="economic", check_finite=False
         )[0]

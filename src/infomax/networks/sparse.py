@@ -8,7 +8,7 @@ from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction
 from infomax.compilation import kernel
 from infomax.inputs import check_number
-from infomax.networks.base import adapt_thresholds, check_rate, dot, typical_size
+from infomax.networks.base import adapt_thresholds, check_rate, dot, fixed_rate, typical_size
 from infomax.networks.settling import (
     CLIPPED,
     LOGISTIC,
@@ -43,6 +43,7 @@ class _SparseNetwork(SettlingNetwork):
     _recorded: ClassVar[tuple[str, ...]] = ("components_", "lateral_", "thresholds_")
     # The squared length of a typical row in the experiment that the rates were chosen for.
     _reference_power: ClassVar[float]
+    _reference_activity: ClassVar[float]
 
     def _rule(self) -> _Rule:
         raise NotImplementedError
@@ -50,7 +51,7 @@ class _SparseNetwork(SettlingNetwork):
     def _check_parameters(self) -> None:
         self._check_settling()
         check_number("n_units", self.n_units, at_least=1, whole=True)
-        check_number("activity", self.activity, above=0, at_most=1)
+        check_rate("activity", self.activity, at_most=1)
         check_number("learning_rate", self.learning_rate, at_least=0, at_most=1)
         check_number("lateral_rate", self.lateral_rate, at_least=0)
         check_number("threshold_rate", self.threshold_rate, at_least=0)
@@ -66,7 +67,7 @@ class _SparseNetwork(SettlingNetwork):
         self._start_lateral(self.n_units)
         self.components_ = rng.random((self.n_units, sample.shape[1]))
         self.thresholds_ = np.zeros(self.n_units)
-        self.activity_ = np.full(self.n_units, float(self.activity))
+        self.activity_ = np.full(self.n_units, self._target())
         self.scale_ = self._measure_scale(sample) if self.scale == "auto" else float(self.scale)
 
     def _measure_scale(self, sample: Array) -> float:
@@ -80,6 +81,9 @@ class _SparseNetwork(SettlingNetwork):
         state = self.components_, self.lateral_, self.thresholds_, self.activity_
         rule, dynamics, seen = self._rule(), self._dynamics(), self.n_samples_seen_
         self._count(*_learn_sparsely(block / self.scale_, *state, rule, dynamics, seen, self.seed_))
+
+    def _target(self) -> float:
+        return fixed_rate(self.activity) or min(self._reference_activity, 2 / self.n_units)
 
     def _rates(self) -> tuple[float, float, float]:
         return float(self.learning_rate), float(self.lateral_rate), float(self.threshold_rate)
@@ -107,8 +111,9 @@ class FoldiakNetwork(_SparseNetwork):
     Parameters
     ----------
     n_units : int
-    activity : float
-        The share of rows for which a unit should fire.
+    activity : "auto" or float
+        The share of rows for which a unit should fire. It should be near the share in which a part
+        appears. "auto" is the published 1/8, or less if that would be over two units a row.
     learning_rate, lateral_rate, threshold_rate : float
         The published β, α and γ. They apply to the rows divided by `scale`.
     scale : "auto" or float
@@ -143,12 +148,13 @@ class FoldiakNetwork(_SparseNetwork):
     """
 
     _reference_power: ClassVar[float] = 15.0
+    _reference_activity: ClassVar[float] = 1 / 8
 
     def __init__(
         self,
         n_units: int = 16,
         *,
-        activity: float = 0.125,
+        activity: str | float = "auto",
         learning_rate: float = 0.02,
         lateral_rate: float = 0.1,
         threshold_rate: float = 0.02,
@@ -182,7 +188,7 @@ class FoldiakNetwork(_SparseNetwork):
         self.components_ /= np.linalg.norm(self.components_, axis=1, keepdims=True)
 
     def _rule(self) -> _Rule:
-        target = float(self.activity)
+        target = self._target()
         return _Rule(*self._rates(), target, target, tracking=1.0, binary=True, warm_up=100)
 
     def _dynamics(self) -> Dynamics:
@@ -202,7 +208,8 @@ class FeatureDetectorNetwork(_SparseNetwork):
     `transform` falls back on random order for those rows.
 
     The parameters and attributes are those of `FoldiakNetwork`, except that `step` applies to
-    every `update`, so that "batch" and "differential" are the same.
+    every `update`, so that "batch" and "differential" are the same, and "auto" activity is at
+    most 0.1.
 
     Examples
     --------
@@ -213,12 +220,13 @@ class FeatureDetectorNetwork(_SparseNetwork):
     """
 
     _reference_power: ClassVar[float] = 4.0
+    _reference_activity: ClassVar[float] = 0.1
 
     def __init__(
         self,
         n_units: int = 10,
         *,
-        activity: float = 0.1,
+        activity: str | float = "auto",
         learning_rate: float = 0.02,
         lateral_rate: float = 0.05,
         threshold_rate: float = 0.02,
@@ -253,7 +261,7 @@ class FeatureDetectorNetwork(_SparseNetwork):
         self.thresholds_ += 0.5
 
     def _rule(self) -> _Rule:
-        low, high = 0.5 * float(self.activity), 1.5 * float(self.activity)
+        low, high = 0.5 * self._target(), 1.5 * self._target()
         return _Rule(*self._rates(), low, high, tracking=0.01, binary=False, warm_up=0)
 
     def _dynamics(self) -> Dynamics:
