@@ -5,6 +5,7 @@ from .filters.ica import InfomaxICA as InfomaxICA
 from .filters.local import LocalWhitening as LocalWhitening
 from .filters.maxent import MaxEntFilter as MaxEntFilter
 from .filters.novelty import NoveltyDetector as NoveltyDetector
+from .filters.squashing import SquashingFilter as SquashingFilter
 from .filters.stack import Stack as Stack
 from .filters.whitening import Whitening as Whitening
 from .io.models import load as load

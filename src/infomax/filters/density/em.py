@@ -13,7 +13,14 @@ import numpy as np
 from infomax.aliases import Array
 from infomax.compilation import kernel
 from infomax.elementary import exp32, log32
-from infomax.filters.density.mixture import WIDE, Mixture, Points, cholesky, invert_lower
+from infomax.filters.density.mixture import (
+    WIDE,
+    Mixture,
+    Points,
+    cholesky,
+    inverse_roots,
+    invert_lower,
+)
 
 f32 = np.float32
 _BLOCK = 128
@@ -27,6 +34,7 @@ class Prior(NamedTuple):
     pooling: float  # Rows shaped like the average component, scaled to this one's size.
     ridge: float  # Rows with this component's variances and no correlation.
     smoothing: float  # Rows whose labels follow the whole table's frequencies.
+    spectral: bool = False  # A lone component has its eigenvalues shrunk, in place of the ridge.
 
 
 class Statistics(NamedTuple):
@@ -85,16 +93,34 @@ def iterate(
 
 def maximise(statistics: Statistics, previous: Mixture, frame: Frame, prior: Prior) -> Mixture:
     state = _enter(previous, frame)
+    spectral = prior.spectral and len(state.weights) == 1
+    prior = prior._replace(ridge=0.0) if spectral else prior
     # Each component's size is estimated from its last precision, so repeating refines it.
     for _ in range(2 if len(state.weights) > 1 else 1):
         _update(statistics, frame, prior, state)
+    factors = state.factors @ frame.whiten_t.T
     return replace(
         previous,
         weights=state.weights,
         means=state.means @ frame.colour_t + frame.centre,
-        factors=state.factors @ frame.whiten_t.T,
+        factors=_shrink_spectrum(factors[0], statistics.counts[0]) if spectral else factors,
         tables=state.tables,
     )
+
+
+def _shrink_spectrum(factor: Array, rows: float) -> Array:
+    """Undo the spread that sampling gives eigenvalues, by quadratic-inverse shrinkage.
+
+    This is Ledoit and Wolf (2022), with each column in units of what the others leave unexplained.
+    """
+    units = np.linalg.norm(factor, axis=0)
+    inverse, vectors = np.linalg.eigh((factor / units).T @ (factor / units))
+    inverse, ratio = np.maximum(inverse, 1e-14), len(factor) / rows
+    width = inverse * (ratio**2 / len(factor)) ** 0.35
+    gaps = inverse - inverse[:, None]
+    transform = (inverse * (gaps + 1j * width) / (gaps**2 + width**2)).mean(1)
+    variances = 1 / (inverse * np.abs(1 - ratio + ratio * transform) ** 2)
+    return inverse_roots(((vectors * variances) @ vectors.T)[None]) * units
 
 
 def split(mixture: Mixture, count: int, rng: np.random.Generator) -> Mixture:

@@ -11,8 +11,6 @@ from infomax.filters.density.mixture import BLANK, Mixture, Points, inverse_root
 from infomax.filters.density.warp import Warp
 from infomax.parallel import parallel_map
 
-_COMPARED_ROWS = 1000
-
 
 class Information(NamedTuple):
     entropy: float
@@ -27,13 +25,12 @@ def measure(
     numbers, log_slopes = warp.with_log_slopes(held.numbers)
     warped = Points(numbers, held.labels)
     joint = _log_density(mixture, warped)
-    few = slice(0, _COMPARED_ROWS)
-    apart = _log_marginals(mixture, warped.take(few))
+    apart = _log_marginals(mixture, warped)
     total = joint + log_slopes.sum(1)
     gaussian = _log_gaussian(warp.inverse(train.numbers[:8000]), mixture, held)
     return Information(
         -float(np.mean(total + log_stretch)),
-        float(np.mean(joint[few] - apart)),
+        float(np.mean(joint - apart)),
         float(np.mean(total - gaussian)),
     )
 

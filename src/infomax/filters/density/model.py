@@ -1,6 +1,7 @@
 """A fitted density over cells, and the questions that it answers about a block of rows."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from infomax.filters.density import rosenblatt
 from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import BLANK, Distances, Mixture, Points, posterior
-from infomax.filters.density.relations import enforce
+from infomax.filters.density.relations import enforce, holds
 from infomax.filters.density.rosenblatt import UNSEEN_LOGIT
 from infomax.filters.density.warp import Warp
 from infomax.state import record
@@ -77,22 +78,32 @@ class Density:
         return cells
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
-        drawn = self._cells(self.mixture.sample(n, rng))
-        return self._merge(np.full(drawn.shape, np.nan), self.layout.confine(drawn, reflect=True))
+        blank = np.full((n, len(self.columns)), np.nan)
+        return self._generate(blank, lambda cells: self.mixture.sample(len(cells), rng))
 
     def draw_blanks(self, cells: Array, rng: np.random.Generator) -> Array:
-        drawn = self._cells(self.mixture.complete(self._points(cells, rng), rng))
-        return self._merge(cells, self.layout.confine(drawn, reflect=True))
+        return self._generate(
+            cells, lambda rows: self.mixture.complete(self._points(rows, rng), rng)
+        )
+
+    def _generate(self, cells: Array, draw: Callable[[Array], Points], tries: int = 10) -> Array:
+        made = self._merge(cells, self.layout.confine(self._cells(draw(cells)), reflect=True))
+        if tries and len(self.relations) and not (kept := holds(self.relations, made)).all():
+            made[~kept] = self._generate(cells[~kept], draw, tries - 1)
+        return made
 
     def _merge(self, cells: Array, proposed: Array) -> Array:
-        """The cells, with blanks taken from the proposal and exact relations restored."""
+        """The cells, with blanks taken from the proposal and, within bounds, relations restored."""
         blank = np.isnan(cells)
         merged = np.where(blank, proposed, cells)
-        if len(self.relations):
-            ranges = np.array([c.high - c.low if c.is_number else 0.0 for c in self.columns])
-            related = self.layout.tidy(enforce(self.relations, merged.copy(), blank, ranges))
-            merged = np.where(blank, related, cells)
-        return merged
+        if not len(self.relations):
+            return merged
+        low, high = np.array([(c.low, c.high) for c in self.columns]).T
+        ranges = np.where(np.isfinite(high), high - low, 0)
+        related = self.layout.tidy(enforce(self.relations, merged.copy(), blank, ranges))
+        clipped = np.clip(related, low, high)
+        possible = ~(blank & (np.abs(related - clipped) > 1e-9 * ranges)).any(1)
+        return np.where(blank & possible[:, None], clipped, merged)
 
     def fill_blanks(self, cells: Array, coverage: float | None = None) -> Array:
         """(rows, 1, columns): each blank's median or likeliest label.

@@ -8,6 +8,8 @@ import numpy as np
 
 from infomax.aliases import Array
 
+_TOLERANCE = 1e-5  # In standard deviations.
+
 
 def find_relations(cells: Array, numbers: list[int]) -> Array:
     """(relations, columns + 1) coefficients with `[cells, 1] @ coefficients.T == 0`."""
@@ -26,11 +28,12 @@ def find_relations(cells: Array, numbers: list[int]) -> Array:
     relations[:, -1] = -weights @ mean[varying]
     # A relation must also hold in the rows that were not used to find it.
     scatter = np.abs(np.nan_to_num(cells[:, numbers] @ relations[:, numbers].T + relations[:, -1]))
-    return relations[scatter.max(0, initial=0) < 1e-5]
+    return relations[scatter.max(0, initial=0) < _TOLERANCE]
 
 
 def enforce(relations: Array, cells: Array, free: Array, spreads: Array) -> Array:
-    """Recompute as few of the `free` cells as make the relations hold, totals before parts."""
+    """Recompute as few of the `free` cells as make the relations hold, widest first:
+    a total follows from its parts without breaking their bounds, as they need not from it."""
     involved = np.flatnonzero(np.abs(relations[:, :-1]).sum(0))
     if not len(involved):
         return cells
@@ -38,11 +41,7 @@ def enforce(relations: Array, cells: Array, free: Array, spreads: Array) -> Arra
     for index, pattern in enumerate(patterns):
         candidates = involved[pattern]
         solved: list[int] = []
-        for j in candidates[
-            np.argsort(
-                -np.abs(relations[:, candidates]).sum(0) * spreads[candidates], kind="stable"
-            )
-        ]:
+        for j in candidates[np.argsort(-spreads[candidates], kind="stable")]:
             trial = relations[:, [*solved, j]] * spreads[[*solved, j]]
             if np.linalg.matrix_rank(trial, tol=1e-6) > len(solved):
                 solved.append(j)
@@ -51,3 +50,9 @@ def enforce(relations: Array, cells: Array, free: Array, spreads: Array) -> Arra
         correction = np.linalg.pinv(relations[:, solved] * spreads[solved]).T * spreads[solved]
         cells[np.ix_(rows, solved)] -= excess @ correction
     return cells
+
+
+def holds(relations: Array, cells: Array) -> Array:
+    """Which rows keep every relation."""
+    excess = np.nan_to_num(cells) @ relations[:, :-1].T + relations[:, -1]
+    return (np.abs(excess) < _TOLERANCE).all(1)

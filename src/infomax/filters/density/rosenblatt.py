@@ -20,7 +20,7 @@ from infomax.filters.density.mixture import BLANK, UNSEEN, Mixture, Points, grou
 UNSEEN_LOGIT = 30.0
 # No share underflows, and the broad last component is held at one that keeps the function rising,
 # and so invertible, across gaps between the others.
-_FLOOR, _BROAD_FLOOR = 1e-80, 1e-7
+_FLOOR, _BROAD_FLOOR = 1e-80, 2e-6
 _FAR = 1e6
 _DEGREE = 9
 # A component's residual at z, _OFFSET + _SLOPE * z, is a t variable over √dof. Far-out earlier

@@ -16,7 +16,7 @@ from scipy.special import gammaln
 from infomax.aliases import Array
 from infomax.blocks import gather, spans
 from infomax.filters.density import em
-from infomax.filters.density.mixture import Distances, Mixture, Points, choose, posterior
+from infomax.filters.density.mixture import WIDE, Distances, Mixture, Points, choose, posterior
 from infomax.filters.density.warp import Splines, Warp, gentle, normal_scores, straight
 from infomax.filters.density.warp_learning import Bend, Partition, refine
 from infomax.parallel import parallel_map
@@ -115,7 +115,7 @@ class Search:
         )
         ladder = [math.ceil(largest / 2**i) for i in range(int(math.log2(max(largest, 1))), -1, -1)]
         ladder = [size for size in ladder if size > 1]
-        early = [size for size in ladder if size <= 4]
+        early = [size for size in ladder if size <= 4 and self.d <= WIDE]
 
         climbs = [self._climb(self._begin(start), early) for start in self._starts()]
         current, best = max(climbs, key=lambda climb: climb[1].score)
@@ -187,9 +187,14 @@ class Search:
     def _begin(self, start: Splines) -> Candidate:
         ridge = self.d if self.rows < 30 * self.d else 0.0
         fit = self._judge(self._single(start, em.Prior(4.0 + self.d / 4, ridge, 1.0)))
-        if fit.next_dof != fit.members[0].dof:
-            fit = self._judge(self._train(fit, 3))
-        return self._bend(self._tune(fit, rounds=6), rounds=3)
+        fit = self._tune(fit, rounds=6)
+        if self.d >= 8 and 1.3 * self.d < self.rows < 300 * self.d:
+            spectral = self._with_prior(fit, fit.prior._replace(spectral=True))
+            fit = max(fit, spectral, key=lambda fit: fit.score)
+        for _ in range(2):
+            if fit.next_dof != fit.members[0].dof:
+                fit = self._judge(self._train(fit, 3))
+        return self._bend(fit, rounds=3)
 
     def _climb(
         self, current: Candidate, sizes: list[int], best: Candidate | None = None
@@ -202,7 +207,7 @@ class Search:
             if 4 <= size <= _LARGEST_BENT:
                 current = self._bend(current, rounds=1 + (self.effort >= 2))
             current = self._tune(current, rounds=1)
-            if current.score > best.score + 1 / len(self.held.numbers):
+            if current.score > best.score + 1 / len(self.held.numbers) + 3e-4 * self.d:
                 best = current
             self.advance(1)
         return current, best
@@ -214,7 +219,7 @@ class Search:
             self.effort * np.clip(120 / (self.d + 1), 2, 10),
         )
         wanted = min(wanted, 8e9 * self.effort / self._cost() / best.size)
-        if wanted < 1 or self.rows < 4 * self.d:
+        if wanted < 1 or self.rows < 4 * self.d or (best.size == 1 and self.d > WIDE):
             return best
         count = 2 * math.ceil(wanted / 2)
         room = (total - 2 * best.size) / count
@@ -316,7 +321,7 @@ class Search:
     def _tune(self, fit: Candidate, rounds: int) -> Candidate:
         """Move each strength of the prior up or down while held-out rows approve."""
         floors = {}
-        if self.d > 1:
+        if self.d > 1 and (fit.size > 1 or not fit.prior.spectral):
             floors["ridge"] = 0.03
         if fit.size > 1 and self.d:
             floors["pooling"] = 2.0

@@ -1,0 +1,143 @@
+"""The mixture's kernels against slow twins built on scipy.stats."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.special import expit, logsumexp
+
+from infomax.filters.density import em, rosenblatt
+from infomax.filters.density.mixture import BLANK, Mixture, Points, inverse_roots
+from infomax.filters.density.warp import Splines, Warp, gentle, normal_scores, straight
+
+
+def random_mixture(rng, count, d, dof):
+    roots = rng.normal(size=(count, d, d + 3)) / np.sqrt(d + 3)
+    scales = roots @ roots.mT
+    tables = rng.dirichlet(np.ones(3), count).T.copy()
+    weights, means = rng.dirichlet(np.full(count, 5)), rng.normal(size=(count, d))
+    return Mixture(weights, means, inverse_roots(scales), dof, tables, np.array([0, 3])), scales
+
+
+def slow_log_terms(mixture, scales, numbers, label):
+    seen = ~np.isnan(numbers)
+    terms = np.log(mixture.weights * (1 if label == BLANK else mixture.tables[label]))
+    for k, (mean, scale) in enumerate(zip(mixture.means, scales, strict=True)):
+        if seen.any():
+            t = stats.multivariate_t(mean[seen], scale[np.ix_(seen, seen)], df=mixture.dof)
+            terms[k] += t.logpdf(numbers[seen])
+    return terms
+
+
+def slow_cdf(mixture, scales, numbers, label, j):
+    """P(column j <= its value | the label and the other numbers that are present)."""
+    others = numbers.copy()
+    others[j] = np.nan
+    seen = np.flatnonzero(~np.isnan(others))
+    terms = slow_log_terms(mixture, scales, others, label)
+    total = 0
+    for share, mean, scale in zip(
+        np.exp(terms - logsumexp(terms)), mixture.means, scales, strict=True
+    ):
+        inverse, offset = np.linalg.inv(scale[np.ix_(seen, seen)]), numbers[seen] - mean[seen]
+        slope, dof = scale[j, seen] @ inverse, mixture.dof + len(seen)
+        variance = (scale[j, j] - slope @ scale[seen, j]) * (
+            mixture.dof + offset @ inverse @ offset
+        )
+        total += share * stats.t.cdf(
+            numbers[j], dof, mean[j] + slope @ offset, np.sqrt(variance / dof)
+        )
+    return total
+
+
+def with_blanks(mixture, rng, n=12):
+    numbers, labels = mixture.sample(n, rng)
+    numbers[2:][rng.random(numbers[2:].shape) < 0.35] = np.nan
+    labels[::4] = BLANK
+    return Points(numbers, labels)
+
+
+@pytest.mark.parametrize(("count", "d", "dof"), [(1, 1, 1), (3, 4, 5), (14, 5, 30), (2, 75, 200)])
+def test_density_marginalises_blanks(rng, count, d, dof):
+    mixture, scales = random_mixture(rng, count, d, dof)
+    points = with_blanks(mixture, rng)
+    slow = [
+        logsumexp(slow_log_terms(mixture, scales, x, c[0])) for x, c in zip(*points, strict=True)
+    ]
+    np.testing.assert_allclose(mixture.log_density(points), slow, atol=1e-6)
+
+
+@pytest.mark.parametrize("dof", [1, 2, 7, 100, 2000])
+def test_code_is_the_conditional_distribution_function(rng, dof):
+    mixture, scales = random_mixture(rng, 4, 5, dof)
+    points = with_blanks(mixture, rng)
+    logits, label_logits = rosenblatt.encode(mixture, points)
+    assert np.array_equal(np.isnan(logits), np.isnan(points.numbers))
+    for i, j in np.argwhere(~np.isnan(logits)):
+        earlier = np.where(np.arange(5) <= j, points.numbers[i], np.nan)
+        slow = slow_cdf(mixture, scales, earlier, points.labels[i, 0], j)
+        assert expit(logits[i, j]) == pytest.approx(slow, abs=2e-5)
+    decoded = rosenblatt.decode(mixture, logits, label_logits)
+    np.testing.assert_allclose(decoded.numbers, points.numbers, rtol=1e-9, atol=1e-9)
+    assert np.array_equal(decoded.labels, points.labels)
+
+
+def test_far_tail_does_not_underflow(rng):
+    mixture, scales = random_mixture(rng, 1, 1, 2000)
+    points = Points(mixture.means - 80 * np.sqrt(scales[0]), np.array([[BLANK]]))
+    logits, label_logits = rosenblatt.encode(mixture, points)
+    # Far out, the tail is the density over its logarithmic slope.
+    expected = stats.t.logpdf(80, 2000) - np.log(2001 * 80 / (2000 + 80**2))
+    assert logits[0, 0] == pytest.approx(expected, rel=1e-4)
+    np.testing.assert_allclose(
+        rosenblatt.decode(mixture, logits, label_logits).numbers, points.numbers
+    )
+
+
+def test_drawn_blanks_follow_their_conditional_distribution(rng):
+    mixture, scales = random_mixture(rng, 3, 4, 4)
+    row = np.array([np.nan, 1.5, np.nan, -0.5])
+    drawn = mixture.complete(Points(np.tile(row, (400, 1)), np.full((400, 1), 1)), rng).numbers
+    second = [slow_cdf(mixture, scales, x, 1, 2) for x in drawn]
+    first = [slow_cdf(mixture, scales, np.r_[x[0], row[1:]], 1, 0) for x in drawn]
+    assert min(stats.kstest(u, "uniform").pvalue for u in (first, second)) > 0.01
+
+
+@pytest.mark.parametrize("d", [3, 75])
+def test_em_statistics_match_a_slow_e_step(rng, d):
+    mixture, scales = random_mixture(rng, 3, d, 6)
+    points = mixture.sample(150, rng)
+    frame = em.Frame.around(points.numbers)
+    entered = frame.enter(points)
+    counts, moments, label_counts = em.Sweep(mixture, frame).expect(entered)
+
+    terms = np.array(
+        [slow_log_terms(mixture, scales, x, c[0]) for x, c in zip(*points, strict=True)]
+    )
+    shares = np.exp(terms - logsumexp(terms, axis=1, keepdims=True))
+    offsets = points.numbers[:, None] - mixture.means
+    squared = np.einsum("ika,kab,ikb->ik", offsets, np.linalg.inv(scales), offsets)
+    u, (a, b) = entered.numbers.astype(float), np.tril_indices(d)
+    features = np.c_[np.ones(150), u, u[:, a] * u[:, b]]
+    np.testing.assert_allclose(counts, shares.sum(0), rtol=1e-3)
+    np.testing.assert_allclose(moments, (shares / (1 + squared / 6)).T @ features, atol=2e-3)
+    np.testing.assert_allclose(label_counts, np.eye(3)[points.labels[:, 0]].T @ shares, atol=1e-2)
+
+
+@given(
+    st.sampled_from([gentle, normal_scores, straight]),
+    st.sampled_from(["standard_normal", "standard_cauchy", "lognormal", "random"]),
+    st.integers(2, 3000),
+    st.integers(-9, 9),
+)
+def test_warps_rise_invert_and_know_their_slope(start, law, n, exponent):
+    values = np.sort(getattr(np.random.default_rng(n), law)(size=n)) * 10.0**exponent
+    warp = Warp((Splines.join([start(values)]),))
+    width = np.ptp(values)
+    x = np.sort(np.r_[values, values[0] - 100 * width, values[-1] + 100 * width])[:, None]
+    z, log_slopes = warp.with_log_slopes(x)
+    assert (np.diff(z[:, 0]) > 0).all()
+    np.testing.assert_allclose(warp.inverse(z), x, atol=1e-9 * width)
+    step = 1e-7 / np.exp(log_slopes)
+    np.testing.assert_allclose(warp.forward(x + step) - warp.forward(x - step), 2e-7, rtol=1e-2)
