@@ -134,7 +134,9 @@ def judge(X, unmixing, model):
         energy = (signs * log_cosh(Y) + Y**2 / 2).mean(0).sum() + sum(map(log_mass, signs))
     gradient = score.T @ Y / len(Y) - np.eye(len(signs))
     if model == "orthogonal":
-        gradient = (gradient - gradient.T) / 2
+        # At a fixed variance the likelihood mostly counts sub-Gaussian sources, so use the contrast.
+        contrast = np.abs(log_cosh(Y).mean(0) - stats.norm.expect(log_cosh)).sum()
+        return np.abs(gradient - gradient.T).max() / 2, contrast
     return np.abs(gradient).max(), log_det - energy
 
 
@@ -153,6 +155,7 @@ def run_peer(peer, X, seed, tol, kept):
     if kept and kept.exists():
         with np.load(kept) as earlier:
             return earlier["unmixing"], int(earlier["n_iter"]), float(earlier["seconds"])
+    peer(X[::10, :3], seed, tol)  # Imports are not timed.
     (unmixing, n_iter), seconds = timed(lambda: peer(X, seed, tol))
     if kept:
         np.savez(kept, unmixing=unmixing, n_iter=n_iter, seconds=seconds)

@@ -90,6 +90,19 @@ def test_adaptive_densities_separate_sources_that_are_only_skewed(rng):
     assert adaptive.score(X[1::2]) > fixed.score(X[1::2]) + 0.2
 
 
+@pytest.mark.parametrize("kind", ["silent", "binary", "cauchy"])
+def test_adaptive_densities_cope_with_spiky_distributions(rng, kind):
+    sources = {
+        "silent": rng.normal(size=(5000, 4)) * (rng.random((5000, 4)) < 0.05),
+        "binary": rng.choice([-1.0, 1.0], (5000, 4)),
+        "cauchy": rng.standard_cauchy((5000, 4)),
+    }[kind]
+    X = sources @ rng.normal(size=(4, 4))
+    model = fit(X, adaptive=True, reject_spikes=False)
+    assert model.converged_
+    assert least_match(sources, model.transform(X)) > 0.999
+
+
 def test_information_removed_matches_a_closed_form(rng):
     # Sums and differences of two uniform sources are triangular: I = 1 − log 2.
     X = rng.uniform(-1, 1, (50_000, 2)) @ [[1, 1], [1, -1]]
@@ -198,6 +211,13 @@ def test_separation_survives_a_spike_which_is_named(sources, X, columns, size):
     with pytest.warns(UserWarning, match="spikes.* row 1234 "):
         model = fit(spiked)
     assert least_match(sources, model.transform(X)) > 0.997
+
+
+def test_separation_survives_a_burst_on_one_channel(sources, X):
+    faulty = X.copy()
+    faulty[500:560, 1] = 1e5
+    with pytest.warns(UserWarning, match="rows 500, .* and 50 more .*column 1.*left out"):
+        assert least_match(sources, fit(faulty).transform(X)) > 0.997
 
 
 def test_a_sparse_source_is_kept(sources, rng):

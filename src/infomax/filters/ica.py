@@ -51,7 +51,7 @@ class InfomaxICA(LinearFilter):
     max_iter : int
         The most steps on all the rows. Cheaper steps on samples of them come first.
     reject_spikes : bool
-        Leave out of the fit, and name, a few rows that lie some 50 standard deviations out.
+        Leave out of the fit, and name, occasional rows that lie far beyond all the others.
     warm_start : bool
         Begin from the previous fit.
     random_state : int, generator or None

@@ -175,11 +175,13 @@ def descend(problem: Problem, start: Estimate, tol: float) -> Iterator[Estimate]
                 memory.count = 0
         size = float(np.abs(point.gradient).max())
         yield Estimate(point.unmixing, density, n_iter, size)
-        least, idle = (size, 0) if size < least else (least, idle + 1)
-        if size < tol or (size < 3 * np.finfo(problem.dtype).eps and idle > _PATIENCE):
-            return
         if point.curvature is not None:
             preconditioner, travelled = problem.preconditioner(point), 0.0
+            # Rounding the matrix itself moves the gradient by about this much.
+            noise = np.finfo(problem.dtype).eps * max(3, point.curvature.max())
+        least, idle = (size, 0) if size < least else (least, idle + 1)
+        if size < tol or (size < noise and idle > _PATIENCE):
+            return
         direction = memory.direction(point.gradient, *preconditioner)
         if problem.orthogonal:
             direction = (direction - direction.T) / 2

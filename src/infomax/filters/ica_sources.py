@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.interpolate import BSpline
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import logsumexp
 
 from infomax.aliases import Array
@@ -22,6 +23,7 @@ from infomax.state import record
 _FACTORS = 192
 _BINS = 1024
 _SMOOTHING = 1.0
+_BLUR_BINS = 12
 
 
 @record
@@ -107,11 +109,12 @@ class LogSpline:
     """A free shape for each component: skewed, flat, sharp or with several peaks.
 
     t = y / √(width² + y²) lies in (−1, 1), and its energy is a cubic spline with evenly spaced
-    knots and B-spline `coefficients` (components x knots). A constant spline is Student's t with
-    two degrees of freedom, so the tails always fall as |y|⁻³ and no outlier can dominate a fit.
+    knots and B-spline `coefficients` (components x knots), plus rate · √(1 + y²/width²). So the
+    tails are heavy whatever the spline: they fall as |y|⁻³, times an exponential of that rate.
     """
 
     widths: Array
+    rates: Array
     coefficients: Array
 
     @functools.cached_property
@@ -123,7 +126,8 @@ class LogSpline:
     def evaluate(self, sources: Array, slopes: Array) -> Array:
         """As `LogCosh.evaluate`."""
         sums = np.zeros((2, len(sources)))
-        _spline_pass(sources, self.widths, self._pieces.astype(sources.dtype), slopes, sums)
+        pieces = self._pieces.astype(sources.dtype)
+        _spline_pass(sources, self.widths, self.rates, pieces, slopes, sums)
         return sums
 
     def log_density(self, sources: Array) -> Array:
@@ -134,12 +138,14 @@ class LogSpline:
         interval = np.minimum(place.astype(np.intp), n_intervals - 1)
         cubics = np.moveaxis(self._pieces[np.arange(len(sources))[:, None], interval], -1, 0)
         energy = np.polynomial.polynomial.polyval(place - interval, cubics, tensor=False)
-        return 2 * np.log(widths) - 3 * np.log(radius) - energy
+        return (
+            2 * np.log(widths) - 3 * np.log(radius) - self.rates[:, None] * radius / widths - energy
+        )
 
     def rearranged(self, order: Array, signs: Array) -> "LogSpline":
         """The density of `(signs * sources)[order]`."""
         mirrored = np.where(signs[:, None] < 0, self.coefficients[:, ::-1], self.coefficients)
-        return LogSpline(self.widths[order], mirrored[order])
+        return LogSpline(self.widths[order], self.rates[order], mirrored[order])
 
 
 Density: TypeAlias = LogCosh | LogSpline
@@ -153,14 +159,16 @@ def _log(x: Any) -> Any:
 
 
 @kernel
-def _spline_pass(sources: Array, widths: Array, pieces: Array, slopes: Array, sums: Array) -> None:
+def _spline_pass(
+    sources: Array, widths: Array, rates: Array, pieces: Array, slopes: Array, sums: Array
+) -> None:
     real, count = sources.dtype.type, sources.shape[1]
     one, half_span, last = real(1), real(pieces.shape[1] / 2), np.int32(pieces.shape[1] - 1)
     intervals, scratch = np.empty(count, np.uint32), np.empty((5, count), sources.dtype)
     roots, offsets, energies = scratch[0], scratch[1], scratch[2]
     rises, bends = scratch[3], scratch[4]
     for i in range(len(sources)):
-        shrink, cubics = real(1 / widths[i]), pieces[i]
+        shrink, rate, cubics = real(1 / widths[i]), real(rates[i]), pieces[i]
         values, written = sources[i], slopes[i % len(slopes)]
         # Looking up the cubics cannot be vectorised, so it has a loop to itself.
         for k in range(count):
@@ -179,36 +187,57 @@ def _spline_pass(sources: Array, widths: Array, pieces: Array, slopes: Array, su
         energy, slope_sum = real(0), real(0)
         for k in range(count):
             q = roots[k] * roots[k]
-            energy += energies[k] - real(3) * real(_log(roots[k]))
+            x, tail = values[k] * shrink, rate * roots[k]
+            energy += energies[k] - real(3) * real(_log(roots[k])) + tail * (one + x * x)
             speed = half_span * q * roots[k]
-            rise, pull = rises[k] * speed, real(3) * values[k] * shrink * q
-            values[k] = (rise + pull) * shrink
+            rise, pull = rises[k] * speed, real(3) * x * q
+            values[k] = (rise + pull + tail * x) * shrink
             slope = real(2) * bends[k] * speed * speed - rise * pull + real(3) * q * (q + q - one)
-            written[k] = slope * shrink * shrink
+            written[k] = (slope + tail * q) * shrink * shrink
             slope_sum += written[k]
         sums[0, i], sums[1, i] = energy + count * math.log(widths[i]), slope_sum
 
 
-def fit_log_spline(rows: Rows, n_intervals: int | None = None) -> LogSpline:
-    """The penalised maximum-likelihood density of each column, whose mean should be near 0."""
-    n_intervals = n_intervals or int(np.clip(1.25 * rows.n_rows ** (1 / 3), 4, 48))
+def fit_log_spline(rows: Rows, *, for_descent: bool = True) -> LogSpline:
+    """The penalised maximum-likelihood density of each column, whose mean should be near 0.
+
+    Repeated values, as in a mostly silent source, would make a spike that no descent can follow.
+    So `for_descent` blurs the histogram, then trims the tails until the present scale is the best.
+    """
+    widths, counts = _histograms(rows)
+    n_intervals = int(np.clip(rows.n_rows ** (1 / 3), 3, 40) * (1.25 if for_descent else 2))
+    t = (np.arange(_BINS) + 0.5) * (2 / _BINS) - 1
+    knots = np.arange(-3, n_intervals + 4) * (2 / n_intervals) - 1
+    splines = BSpline(knots, np.eye(n_intervals + 3), 3)
+    basis = splines(t)
+    blurred = gaussian_filter1d(counts, _BLUR_BINS) if for_descent else counts
+    # One row's worth of counts, spread evenly, keeps empty stretches from having no density.
+    coefficients = _smooth_log_counts(blurred + 1 / _BINS, basis)
+
+    root, rates = np.sqrt(1 - t * t), np.zeros(len(widths))
+    if for_descent:
+        # The scale is best when E[ψ y] = 1. With x = y / width, a unit of rate adds E[x t] to that,
+        # which is found from E|x| = 1/2 because the last bins are too wide to show it.
+        shares = counts / rows.n_rows
+        stiffness = np.sum(shares * (coefficients @ splines(t, 1).T * root**2 + 3 * t) * t, axis=1)
+        rates = np.maximum(1 - stiffness, 0) / (0.5 - shares @ (np.abs(t) * (1 - np.abs(t)) / root))
+    log_mass = logsumexp(-coefficients @ basis.T - np.outer(rates, 1 / root), axis=1, keepdims=True)
+    return LogSpline(widths, rates, coefficients + log_mass + math.log(2 / _BINS))
+
+
+def _histograms(rows: Rows) -> tuple[Array, Array]:
+    """Each column's width, twice its mean size, and its counts in even bins of t."""
     sizes = rows.sum(lambda block: np.abs(block).sum(axis=0, dtype=np.float64)) / rows.n_rows
     widths = 2 * np.where(sizes > 0, sizes, 1.0)
     offsets = _BINS * np.arange(len(widths))
 
-    def histogram(block: Array) -> Array:
+    def count(block: Array) -> Array:
         x = block / widths
         bins = ((x / np.sqrt(1 + x * x) + 1) * (_BINS / 2)).astype(np.intp)
         cells = np.minimum(bins, _BINS - 1) + offsets
         return np.bincount(cells.ravel(), minlength=_BINS * len(widths))
 
-    counts = rows.sum(histogram, 4 * _BINS).reshape(-1, _BINS)
-    centres = (np.arange(_BINS) + 0.5) * (n_intervals / _BINS)
-    basis = BSpline.design_matrix(centres, np.arange(-3.0, n_intervals + 4), 3).toarray()
-    # One row's worth of counts, spread evenly, keeps empty stretches from having no density.
-    coefficients = _smooth_log_counts(counts + 1 / _BINS, basis)
-    log_mass = logsumexp(-coefficients @ basis.T, axis=1, keepdims=True) + math.log(2 / _BINS)
-    return LogSpline(widths, coefficients + log_mass)
+    return widths, rows.sum(count, 4 * _BINS).reshape(-1, _BINS)
 
 
 def _smooth_log_counts(counts: Array, basis: Array) -> Array:
@@ -233,5 +262,5 @@ def _smooth_log_counts(counts: Array, basis: Array) -> Array:
 
 def marginal_entropies(rows: Rows) -> Array:
     """The entropy of each centred column in nats, as that of its own fitted density."""
-    density = fit_log_spline(rows, int(np.clip(2 * rows.n_rows ** (1 / 3), 4, 64)))
+    density = fit_log_spline(rows, for_descent=False)
     return -rows.sum(lambda block: density.log_density(block.T).sum(axis=1)) / rows.n_rows

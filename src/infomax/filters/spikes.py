@@ -9,14 +9,13 @@ from infomax.blocks import Rows
 
 _PILOT_ROWS = 2048
 _LEAST_ROWS = 50
-# In units of the distance that holds 99% of a column: about 50 standard deviations if it is normal.
-_SPIKE_DISTANCE = 20
 
 
 def without_spikes(rows: Rows, label: Callable[[int], str] = str) -> tuple[Rows, str]:
     """The rows with isolated spikes set to the median row, and a sentence that names any spikes.
 
-    Spikes in more than 10 rows and 0.2% of all rows may be a sparse source, so those are kept.
+    A spike is 8 to 20 times as far out as 99% of its column; the more rows, the less one matters.
+    Frequent spikes that show in most columns at once may be a sparse source, so those are kept.
     """
     if rows.n_rows < _LEAST_ROWS:
         return rows, ""
@@ -24,7 +23,7 @@ def without_spikes(rows: Rows, label: Callable[[int], str] = str) -> tuple[Rows,
     centre = np.sort(pilot)[:, pilot.shape[1] // 2]
     usual = np.sort(np.abs(pilot - centre[:, None]))[:, int(0.99 * (pilot.shape[1] - 1))]
     # A column that is nearly always constant, such as a trigger, has no scale to judge by.
-    limit = np.where(usual > 0, _SPIKE_DISTANCE * usual, np.inf)
+    limit = np.where(usual > 0, np.clip(0.1 * np.sqrt(rows.n_rows), 8, 20) * usual, np.inf)
     low, high = centre - limit, centre + limit
 
     def outside(block: Array) -> Array:
@@ -37,7 +36,8 @@ def without_spikes(rows: Rows, label: Callable[[int], str] = str) -> tuple[Rows,
     def mend(block: Array) -> Array:
         return np.where(outside(block).any(axis=1, keepdims=True), centre, block)
 
-    columns = np.flatnonzero(rows.sum(count, max(1024, 2**16 // len(centre))))
+    counts = rows.sum(count, max(1024, 2**16 // len(centre)))
+    columns = np.flatnonzero(counts)
     if len(columns) == 0:
         return rows, ""
     spiked = np.flatnonzero(rows.map(lambda block: outside(block).any(axis=1)).collect())
@@ -45,7 +45,8 @@ def without_spikes(rows: Rows, label: Callable[[int], str] = str) -> tuple[Rows,
         f"There are spikes, far beyond the usual values, in {_some('row', spiked, str)} "
         f"(counting from 0) of {_some('column', columns, label)}."
     )
-    if len(spiked) > max(10, rows.n_rows // 500):
+    widespread = counts.sum() > len(spiked) * len(centre) / 2
+    if len(spiked) > max(10, rows.n_rows * (0.002 if widespread else 0.05)):
         return rows, f"{found} They are many, so they were kept. If they are faults, drop them."
     return rows.map(mend), f"{found} Those rows were left out of the fit."
 
