@@ -142,7 +142,7 @@ def test_sweeps_rise_with_the_units(settings, rng):
         except DivergenceError:  # At the published rates, about one five-unit run in ten does.
             return np.inf
 
-    two, three, five = (np.median([sweeps(n, seed) for seed in range(5)]) for n in (2, 3, 5))
+    two, three, five = (np.median([sweeps(n, seed) for seed in range(15)]) for n in (2, 3, 5))
     assert 2 <= two < three < five < 12
 
 

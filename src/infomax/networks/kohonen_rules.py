@@ -91,8 +91,10 @@ def sampled_steps(
     steps, start = [], 0
     for size, radius in zip(sizes.astype(int), widths, strict=True):
         start = start if start + size <= len(pool) else 0
-        # The batch rule creeps towards its fixed point, so overshooting gets there sooner.
-        steps.append(BatchStep(ArrayRows(pool[start : start + size]), radius, stride=1.4))
+        # The batch rule creeps towards its fixed point, so overshooting gets there sooner. The
+        # first steps shrink the sheet so much that overshooting would turn it inside out.
+        stride = 1.0 if len(steps) < 2 else 1.4
+        steps.append(BatchStep(ArrayRows(pool[start : start + size]), radius, stride))
         start += size
     return [*steps, BatchStep(rows.map(frame.enter_single), last)]
 
