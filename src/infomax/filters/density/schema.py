@@ -148,7 +148,8 @@ def _meaning_of_text(source: Source, j: int, kind: str | None) -> str:
     if kind == "date" or (kind is None and len(dates) > 0.9 * len(words)):
         return "date" if all(len(word.strip()) == 10 for word in dates) else "datetime"
     numerals = [word for word in words if not math.isnan(_number(word))]
-    padded = any(re.match(r"0\d", word) for word in numerals)
+    # Leading zeros, or more digits than a float holds, mark codes and not quantities.
+    padded = any(re.match(r"0\d|\d{16}", word) for word in numerals)
     spelt = len(words) > _FEW_LABELS and len(numerals) > 0.9 * len(words) and not padded
     return "float" if kind or spelt else "text"
 
