@@ -134,7 +134,7 @@ def judge(X, unmixing, model):
         energy = (signs * log_cosh(Y) + Y**2 / 2).mean(0).sum() + sum(map(log_mass, signs))
     gradient = score.T @ Y / len(Y) - np.eye(len(signs))
     if model == "orthogonal":
-        # At a fixed variance the likelihood mostly counts sub-Gaussian sources, so use the contrast.
+        # At a fixed variance the likelihood mostly counts the sub-Gaussian sources.
         contrast = np.abs(log_cosh(Y).mean(0) - stats.norm.expect(log_cosh)).sum()
         return np.abs(gradient - gradient.T).max() / 2, contrast
     return np.abs(gradient).max(), log_det - energy

@@ -141,14 +141,14 @@ def test_a_spike_is_named_and_costs_no_component(raw, sources):
     assert least_match(sources, ica.get_sources(raw).get_data()) > 0.97
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_iclabel_finds_the_blinks_in_real_eeg(data_dir):
     icalabel = pytest.importorskip("mne_icalabel")
     raw = mne.io.read_raw_edf(data_dir / "signals" / "eegmmidb_S001R03.edf", preload=True)
     raw.rename_channels(lambda name: name.strip(".")).drop_channels(["T9", "T10"]).crop(0, 60)
     raw.set_montage("easycap-M1", match_case=False).filter(1, None).set_eeg_reference()
     ica = fit_ica(raw, 12, random_state=0)
-    assert icalabel.label_components(raw, ica, "iclabel")["labels"][0] == "eye blink"
+    with pytest.warns(RuntimeWarning, match="between 1 and 100 Hz"):  # The rate is only 160 Hz.
+        assert icalabel.label_components(raw, ica, "iclabel")["labels"][0] == "eye blink"
 
 
 def test_faults_are_explained(raw):

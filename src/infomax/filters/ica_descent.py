@@ -214,7 +214,7 @@ def _line_search(
     problem: Problem, density: Density, point: _Point, direction: Array, with_curvature: bool
 ) -> tuple[Array, _Point] | None:
     """A step along `direction` that lowers the loss, and the point that it reaches."""
-    slope = np.vdot(point.gradient, direction)
+    slope = float(np.vdot(point.gradient, direction))
     if not slope < 0:
         return None
     longest = _LONGEST_STEP / np.abs(direction).max()
@@ -223,7 +223,7 @@ def _line_search(
     for _ in range(_TRIALS):
         step = length * direction
         trial = problem.measure(problem.move(point.unmixing, step), density, with_curvature)
-        end_slope = np.vdot(trial.gradient, direction)
+        end_slope = float(np.vdot(trial.gradient, direction))
         change = trial.loss - point.loss
         if abs(change) < noise:  # Rounding hides the change, but the slopes still tell it.
             change = length * (slope + end_slope) / 2

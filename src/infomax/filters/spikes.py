@@ -33,14 +33,17 @@ def without_spikes(rows: Rows, label: Callable[[int], str] = str) -> tuple[Rows,
         far = outside(block)
         return far.sum(axis=0) if far.any() else np.zeros(len(centre))
 
+    def has_spike(block: Array) -> Array:
+        return np.asarray(outside(block).any(axis=1))
+
     def mend(block: Array) -> Array:
-        return np.where(outside(block).any(axis=1, keepdims=True), centre, block)
+        return np.where(has_spike(block)[:, None], centre, block)
 
     counts = rows.sum(count, max(1024, 2**16 // len(centre)))
     columns = np.flatnonzero(counts)
     if len(columns) == 0:
         return rows, ""
-    spiked = np.flatnonzero(rows.map(lambda block: outside(block).any(axis=1)).collect())
+    spiked = np.flatnonzero(rows.map(has_spike).collect())
     found = (
         f"There are spikes, far beyond the usual values, in {_some('row', spiked, str)} "
         f"(counting from 0) of {_some('column', columns, label)}."
