@@ -7,13 +7,15 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from infomax.aliases import Array, Seed
-from infomax.filters.novelty_views import Views, fit_views
+from infomax.filters.novelty_fitting import fit_views
+from infomax.filters.novelty_views import Views
 from infomax.filters.tabular import TableEstimator
 from infomax.inputs import check_number, make_rng
 from infomax.parallel import threaded
 
-_SAMPLED_ROWS = 8192
+_SAMPLED_ROWS = 4096
 _SAMPLED_CELLS = 2_000_000
+_ODD_SPREADS = 5.0
 
 
 class NoveltyDetector(OutlierMixin, TableEstimator):
@@ -78,9 +80,9 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
         vars(self).pop("offset_", None)
         rng = make_rng(self.random_state)
         cells, sample = self._learn_columns(
-            X, rng, lambda columns: min(_SAMPLED_ROWS, _SAMPLED_CELLS // columns)
+            X, rng, lambda columns: min(_SAMPLED_ROWS, _SAMPLED_CELLS // max(columns, 1))
         )
-        self.views_, threshold = fit_views(self._modelled, sample, rng)
+        self.views_, threshold = fit_views(self._modelled, sample, rng), -_ODD_SPREADS
         if not isinstance(self.contamination, str):
             scores = cells.map(self.views_.score).collect()
             threshold = float(np.quantile(scores, self.contamination))
@@ -89,7 +91,7 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
 
     @threaded
     def score_samples(self, X: Any) -> Array:
-        """Lower for odder rows, and about 0 for a typical one. The unit is roughly a nat."""
+        """Lower for odder rows: 0 for a typical one, in units of the spread of ordinary rows."""
         return self._cells(X).map(self.views_.score).collect()
 
     def decision_function(self, X: Any) -> Array:

@@ -1,62 +1,116 @@
-"""The coarse and the sharp view of a table, and how their verdicts make one score."""
+"""Four views of how odd a row is, and how they make one score.
+
+Two always count: how far out each cell is, and how far out the row is under mixtures fitted to
+blurred rows. Two come from sharp mixtures, which are too fickle to rank ordinary rows, and count
+only when they object strongly: how rare the values are, and how rare it is to meet them together.
+"""
 
 import math
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import entr, gammaln
 
 from infomax.aliases import Array
-from infomax.filters.density import em
 from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
-from infomax.filters.density.mixture import BLANK, Mixture, Points, posterior
-from infomax.filters.density.warp import Splines, straight
+from infomax.filters.density.mixture import BLANK, UNSEEN, Mixture, Points, posterior
+from infomax.filters.density.warp import Splines
 from infomax.state import record
 
-P = dict(
-    noise=1.0,
-    cdof=4,
-    sdof=8,
-    trim=0.05,
-    ctrim=0.1,
-    size=16,
-    w=1.0,
-    cs=(1, 2, 4, 8),
-    rows=4096,
-    steps=10,
-    mode=0,
-    retrim=0.05,
-    members=2,
-)
+_CELL_DOF = 8
+_NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
+_LEAST_SPREADS = np.array([0.4, 0.2, 0.6, 0.6])  # Nats. Most rows of a table may be alike.
+P = dict(rv=3.0, rw=1.0, dv=2.0, dw=3.0, lo=1.5, hi=3.0, cw=0.5)
+
+
+@record
+class Margins:
+    """Each column's own log density under some mixtures, tabulated."""
+
+    knots: Array  # (d, knots), rising.
+    log_densities: Array  # (d, knots)
+    log_frequencies: Array  # (labels,)
+    typical: Array  # (d + categories,) the mean log density, which a blank is given.
+
+    @staticmethod
+    def of(mixture: Mixture, knots: Array, quantiles: Array) -> "Margins":
+        """`quantiles` marks the knots that are evenly spread over the rows."""
+        scales, dof = np.linalg.norm(mixture.roots, axis=2).T[:, :, None], mixture.dof
+        residuals = (knots[:, None] - mixture.means.T[:, :, None]) / scales
+        heights = np.exp(-(dof + 1) / 2 * np.log1p(residuals**2 / dof)) / scales
+        constant = gammaln((dof + 1) / 2) - gammaln(dof / 2) - math.log(math.pi * dof) / 2
+        log_densities = np.log(mixture.weights @ heights) + constant
+        frequencies = mixture.tables @ mixture.weights
+        numbers = (log_densities * quantiles).sum(1) / quantiles.sum(1)
+        labels = -np.diff(np.r_[0, np.cumsum(entr(frequencies))][mixture.label_starts])
+        return Margins(knots, log_densities, np.log(frequencies), np.r_[numbers, labels])
+
+    def of_numbers(self, numbers: Array) -> Array:
+        total = np.zeros(len(numbers))
+        for values, knots, heights, typical in zip(
+            numbers.T, self.knots, self.log_densities, self.typical, strict=False
+        ):
+            total += np.where(np.isnan(values), typical, np.interp(values, knots, heights))
+        return total
+
+    def of_labels(self, labels: Array) -> Array:
+        typical = self.typical[len(self.knots) :]
+        return np.where(labels < 0, typical, self.log_frequencies[np.maximum(labels, 0)]).sum(1)
 
 
 @record
 class Views:
     columns: list[Column]
-    scaling: Splines
-    coarse: list[Mixture]
+    warp: Splines
+    medians: Array  # Of the warped numbers.
+    blurred: list[Mixture]
     sharp: list[Mixture]
-    centres: Array  # Each view's median oddness.
-    spreads: Array
+    margins: Margins  # Of the sharp mixtures.
+    unexpected_costs: Array  # (columns,) for a new label or a changed constant.
+    centres: Array  # (4,) each view's median over the training rows.
+    spreads: Array  # (4,) and its spread over the ordinary ones.
 
     @cached_property
     def layout(self) -> Layout:
         return Layout(self.columns)
 
     def oddness(self, cells: Array) -> Array:
+        """(rows, 4) in nats: cells far out, row far out, rare values, rare combination."""
         numbers, labels = self.layout.open(cells).points
-        points = Points(self.scaling.apply(numbers)[0], labels)
-        return np.stack([_oddness(view, points) for view in (self.coarse, self.sharp)], axis=1)
+        points = Points(self.warp.apply(numbers)[0], np.where(labels == UNSEEN, BLANK, labels))
+        of_labels = self.margins.of_labels(points.labels)
+        apart = self.margins.of_numbers(points.numbers) + of_labels
+        squares = np.square(points.numbers - self.medians)
+        squares[np.isnan(squares)] = 0.8
+        far_cells = (_CELL_DOF + 1) / 2 * np.log1p(squares / _CELL_DOF).sum(1) - of_labels
+        far_row = -mean_log_density(self.blurred, points)
+        together = mean_log_density(self.sharp, points)
+        return np.stack([far_cells, far_row, -apart, apart - together], axis=1)
 
     def score(self, cells: Array) -> Array:
-        excess = (self.oddness(cells) - self.centres) / self.spreads
-        return -np.logaddexp(*excess.T) - 10 * self.layout.unexpected(cells).sum(1)
+        """Minus the number of spreads by which a row is odder than the median one."""
+        far_cells, far_row, values, combination = ((self.oddness(cells) - self.centres) / self.spreads).T
+        # A combination is suspect once it is rarer than chance would make it.
+        chance = np.clip(-self.centres[3] / self.spreads[3], P["lo"], P["hi"])
+        coarse = P["cw"] * far_cells + (1 - P["cw"]) * far_row
+        oddness = (
+            coarse
+            + P["rw"] * np.maximum(values - np.maximum(coarse, 0) - P["rv"], 0)
+            + P["dw"] * np.maximum(combination - chance - P["dv"] + 2, 0)
+        )
+        return -oddness - self.layout.unexpected(cells) @ self.unexpected_costs
 
 
-def _oddness(members: list[Mixture], points: Points) -> Array:
-    return -sum(_log_density(member, points) for member in members) / len(members)
+def calibrate(oddness: Array) -> tuple[Array, Array]:
+    """Each view's centre and spread, from quantiles that anomalies hardly move."""
+    low, middle, high = np.quantile(oddness, [0.1, 0.5, 0.8], axis=0)
+    return middle, np.maximum((high - low) / 2, _LEAST_SPREADS)
+
+
+def mean_log_density(members: list[Mixture], points: Points) -> Array:
+    """Averaging logs lets any one member object, where averaging densities would let it excuse."""
+    return np.mean([_log_density(member, points) for member in members], axis=0)
 
 
 def _log_density(mixture: Mixture, points: Points) -> Array:
@@ -67,46 +121,9 @@ def _log_density(mixture: Mixture, points: Points) -> Array:
     if len(rows := np.flatnonzero(distances.present < d)):
         whole = mixture.distances(Points(np.zeros((len(rows), d)), points.labels[rows]))
         narrowing = (shares[rows] * (whole.log_prior - distances.log_prior[rows])).sum(1)
-        log_density[rows] += narrowing - (d - distances.present[rows]) * 1.419
+        log_density[rows] += narrowing - (d - distances.present[rows]) * _NORMAL_ENTROPY
     for j in np.flatnonzero((points.labels == BLANK).any(0)):
         first, last = mixture.label_starts[j : j + 2]
         entropies = entr(mixture.tables[first:last]).sum(0)
         log_density -= (points.labels[:, j] == BLANK) * (shares @ entropies)
     return log_density
-
-
-def fit_views(
-    columns: list[Column], sample: Array, rng: np.random.Generator
-) -> tuple[Views, float]:
-    layout = Layout(columns)
-    sample = sample[: P["rows"]]
-    numbers, labels = layout.open(sample).spread(rng)
-    scaling = Splines.join([straight(np.sort(c[~np.isnan(c)])) for c in numbers.T])
-    numbers = scaling.apply(numbers)[0]
-    numbers = np.where(np.isnan(numbers), rng.standard_normal(numbers.shape), numbers)
-    points, starts = Points(numbers, labels), layout.label_starts
-    blurred = Points(numbers + P["noise"] * rng.standard_normal(numbers.shape), labels)
-    coarse = _grow(blurred, starts, P["cs"], P["cdof"], rng)
-    odd = _oddness(coarse, points)
-    kept = points.take(odd <= np.quantile(odd, 1 - P["ctrim"]))
-    sharp = _grow(kept, starts, (1, 2, 4, 8, 16), P["sdof"], rng)[2:]
-    views = Views(columns, scaling, coarse, sharp, np.zeros(2), np.ones(2))
-    low, middle, high = np.quantile(views.oddness(sample), [0.1, 0.5, 0.8], axis=0)
-    return replace(views, centres=middle, spreads=(high - low) / 2 + 0.1), -7.0
-
-
-def _grow(
-    points: Points, starts: Array, sizes: tuple, dof: int, rng: np.random.Generator
-) -> list[Mixture]:
-    n, d = points.numbers.shape
-    frame = em.Frame.around(points.numbers)
-    entered, prior = frame.enter(points), em.Prior(4.0 + d, 0.1, 1.0)
-    even = 1 / np.repeat(np.diff(starts), np.diff(starts))[:, None]
-    member = Mixture(np.ones(1), frame.centre[None], frame.whiten_t.T[None], dof, even, starts)
-    members = []
-    for size in sizes:
-        member = em.split(member, size, rng)
-        batches = np.full(P["steps"], min(n, 1024))
-        statistics = em.iterate(member, frame, entered, prior, batches, int(rng.integers(n)), n)
-        members.append(member := em.maximise(statistics, member, frame, prior))
-    return members
