@@ -7,14 +7,13 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from infomax.aliases import Array, Seed
-from infomax.filters.novelty_fitting import fit_views
+from infomax.filters.novelty_fitting import fit_views, sample_size
 from infomax.filters.novelty_views import Views
 from infomax.filters.tabular import TableEstimator
 from infomax.inputs import check_number, make_rng
 from infomax.parallel import threaded
 
-_SAMPLED_ROWS = 4096
-_SAMPLED_CELLS = 2_000_000
+_BLOCK_ROWS = 2048
 _ODD_SPREADS = 5.0
 
 
@@ -22,10 +21,11 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
     """Scores how ordinary each row of a table is. The training rows may hold anomalies.
 
     A sharp density learns clusters of anomalies along with everything else, and a blurred one
-    misses rows whose values are ordinary but do not belong together. So there are two views:
-    mixtures of a few Student-t components fitted to blurred rows, and sharp mixtures fitted to the
-    rows that seem ordinary. A row is odd if either finds it so. Blanks are never held against a
-    row. A tight cluster of more than about a tenth of the rows counts as ordinary.
+    misses rows whose values are ordinary but do not belong together. So a blurred mixture ranks
+    rows by how far out they lie, and a sharp one, fitted without the rows that it finds
+    implausible, adds to that where a value or a combination is rare. Blanks are never held against
+    a row. The fit looks at a few thousand rows, and a tight cluster of more than about a tenth
+    of them counts as ordinary. Beyond about 30 columns, only linear dependence is checked.
 
     Parameters
     ----------
@@ -79,12 +79,10 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
             check_number("Unless 'auto', contamination", self.contamination, above=0, at_most=0.5)
         vars(self).pop("offset_", None)
         rng = make_rng(self.random_state)
-        cells, sample = self._learn_columns(
-            X, rng, lambda columns: min(_SAMPLED_ROWS, _SAMPLED_CELLS // max(columns, 1))
-        )
+        cells, sample = self._learn_columns(X, rng, sample_size)
         self.views_, threshold = fit_views(self._modelled, sample, rng), -_ODD_SPREADS
         if not isinstance(self.contamination, str):
-            scores = cells.map(self.views_.score).collect()
+            scores = cells.map(self.views_.score).collect(_BLOCK_ROWS)
             threshold = float(np.quantile(scores, self.contamination))
         self.offset_ = threshold
         return self
@@ -92,7 +90,7 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
     @threaded
     def score_samples(self, X: Any) -> Array:
         """Lower for odder rows: 0 for a typical one, in units of the spread of ordinary rows."""
-        return self._cells(X).map(self.views_.score).collect()
+        return self._cells(X).map(self.views_.score).collect(_BLOCK_ROWS)
 
     def decision_function(self, X: Any) -> Array:
         """The scores less `offset_`: negative for odd rows."""

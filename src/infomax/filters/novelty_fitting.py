@@ -1,7 +1,7 @@
 """Fitting the novelty detector's mixtures to rows among which there may be anomalies.
 
 Each mixture grows from the one before by splitting, and sees only the rows which that one found
-most ordinary. A cluster of anomalies that is left out early so never gets a component of its own.
+ordinary. A cluster of anomalies that is left out early so never gets a component of its own.
 """
 
 import math
@@ -10,19 +10,23 @@ from dataclasses import replace
 import numpy as np
 
 from infomax.aliases import Array
-from infomax.blocks import gather
 from infomax.filters.density import em
 from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.warp import Splines, gentle
-from infomax.filters.novelty_views import Margins, Views, calibrate, mean_log_density
+from infomax.filters.novelty_views import Margins, Views, calibrate, filled_log_density
 from infomax.parallel import parallel_map
 
 _BATCH = 1024
 _ENOUGH_DRAWS = 1500
 _QUANTILES = 48
-Q = dict(blur=1.0, ctrim=0.15, strim=0.05, cdof=4, sdof=10, use=2, steps=10, cmax=8, smax=16)
+_BLUR = 1.4  # Standard deviations of each warped column.
+
+
+def sample_size(columns: int) -> int:
+    """How many rows the fit looks at."""
+    return int(np.clip(max(40_000 / max(columns, 1), 6 * columns**1.5), 1500, 4096))
 
 
 def fit_views(columns: list[Column], sample: Array, rng: np.random.Generator) -> Views:
@@ -49,8 +53,7 @@ def fit_views(columns: list[Column], sample: Array, rng: np.random.Generator) ->
         np.zeros(4),
         np.ones(4),
     )
-    judged = sample[:2048]
-    centres, spreads = calibrate(gather(lambda span: views.oddness(judged[span]), len(judged)))
+    centres, spreads = calibrate(views.oddness(sample))
     return replace(views, centres=centres, spreads=spreads)
 
 
@@ -78,39 +81,40 @@ class _Grower:
         crowding = min(self.needed / rows, 4) ** 2
         self.prior = em.Prior(4.0 + d, 0.03 + (self.needed - 20) * crowding, 1.0)
 
-    def sharp(self, quantiles: Array) -> tuple[list[Mixture], Margins]:
-        even = np.broadcast_to(np.sinh(np.linspace(-3, 3, 65)) * 0.9, (self.d, 65))
+    def sharp(self, quantiles: Array) -> tuple[Mixture, Margins]:
+        even = np.broadcast_to(0.9 * np.sinh(np.linspace(-3, 3, 65)), (self.d, 65))
         order = np.argsort(knots := np.hstack([quantiles, even]), axis=1)
         knots, is_quantile = np.take_along_axis(knots, order, 1), order <= _QUANTILES
         points, frame = self.points, em.Frame.around(self.points.numbers)
-        member, kept, members = self._seed(frame, Q["sdof"]), points, []
+        mixture, kept = self._seed(frame, dof=10), points
         for _ in range(4 if len(self.incomplete) else 0):
-            member = self._train(member, frame, points, 2)
-            self._redraw(member)
+            mixture = self._train(mixture, frame, points, 2)
+            self._redraw(mixture)
         most_labels = np.diff(self.label_starts).max(initial=0)
-        for size in self._sizes(int(np.clip(4 * most_labels, Q["smax"], 64))):
-            member = self._train(em.split(member, size, self.rng), frame, kept, Q["steps"])
-            self._redraw(member)
-            margins = Margins.of(member, knots, is_quantile)
+        sizes = self._sizes(np.clip(4 * most_labels, 32 if self.d <= 5 else 16, 64))
+        for size in sizes:
+            mixture = self._train(em.split(mixture, size, self.rng), frame, kept, 10)
+            self._redraw(mixture)
+            margins = Margins.of(mixture, knots, is_quantile)
             apart = margins.of_numbers(points.numbers) + margins.of_labels(points.labels)
-            kept = points.take(_likeliest(mean_log_density([member], points) - apart, Q["strim"]))
-            members.append(member := self._train(member, frame, kept, 4))
-        members = members[-Q["use"] :]
-        return members, Margins.of(Mixture.average(members), knots, is_quantile)
+            kept = points.take(_plausible(filled_log_density(mixture, points) - apart))
+        mixture = self._train(mixture, frame, kept, 4)
+        return mixture, Margins.of(mixture, knots, is_quantile)
 
-    def blurred(self) -> list[Mixture]:
+    def blurred(self) -> Mixture:
         numbers, labels = self.points
-        points = Points(numbers + Q["blur"] * self.rng.standard_normal(numbers.shape), labels)
+        points = Points(numbers + _BLUR * self.rng.standard_normal(numbers.shape), labels)
         frame = em.Frame.around(points.numbers)
-        member, kept, members = self._seed(frame, Q["cdof"]), points, []
-        for size in self._sizes(Q["cmax"]):
-            member = self._train(em.split(member, size, self.rng), frame, kept, Q["steps"] // 2)
-            kept = points.take(_likeliest(mean_log_density([member], self.points), Q["ctrim"]))
-            members.append(member := self._train(member, frame, kept, 4))
-        return members
+        mixture, kept = self._seed(frame, dof=4), points
+        for size in self._sizes(2):
+            mixture = self._train(em.split(mixture, size, self.rng), frame, kept, 5)
+            log_density = filled_log_density(mixture, self.points)
+            kept = points.take(log_density >= np.quantile(log_density, 0.15))
+        return self._train(mixture, frame, kept, 4)
 
     def _sizes(self, most: int) -> list[int]:
-        most = int(max(1, min(most, self.rows / self.needed, 16_000 / (self.d**2 + 1))))
+        """Powers of two, as far as the rows support them and the columns make them affordable."""
+        most = int(max(1, min(most, self.rows / self.needed, max(2, 3000 / (self.d**2 + 1)))))
         return [2**power for power in range(most.bit_length())]
 
     def _seed(self, frame: em.Frame, dof: int) -> Mixture:
@@ -120,22 +124,27 @@ class _Grower:
             np.ones(1), frame.centre[None], frame.whiten_t.T[None], dof, even, self.label_starts
         )
 
-    def _train(self, member: Mixture, frame: em.Frame, points: Points, steps: int) -> Mixture:
+    def _train(self, mixture: Mixture, frame: em.Frame, points: Points, steps: int) -> Mixture:
         n = len(points.numbers)
-        batches = np.full(steps if len(member.weights) > 1 else 2, min(n, _BATCH))
+        batches = np.full(steps if len(mixture.weights) > 1 else 2, min(n, _BATCH))
         batches[-1] = n
         start = int(self.rng.integers(n))
-        sums = em.iterate(member, frame, frame.enter(points), self.prior, batches, start, self.rows)
-        return em.maximise(sums, member, frame, self.prior)
+        sums = em.iterate(
+            mixture, frame, frame.enter(points), self.prior, batches, start, self.rows
+        )
+        return em.maximise(sums, mixture, frame, self.prior)
 
-    def _redraw(self, member: Mixture) -> None:
+    def _redraw(self, mixture: Mixture) -> None:
         if len(rows := self.incomplete):
             numbers, labels = self.points.take(rows)
             hidden = Points(np.where(self.blank[rows], np.nan, numbers), labels)
-            drawn = np.clip(member.complete(hidden, self.rng).numbers, -8, 8)
+            drawn = np.clip(mixture.complete(hidden, self.rng).numbers, -8, 8)
             self.points.numbers[rows] = np.where(self.blank[rows], drawn, numbers)
 
 
-def _likeliest(log_density: Array, trimmed: float) -> Array:
-    count = int(trimmed * len(log_density))
-    return np.flatnonzero(log_density >= np.partition(log_density, count)[count])
+def _plausible(log_ratios: Array) -> Array:
+    """All rows but those, at most a twentieth, whose values meet far less often than by chance."""
+    least, low, middle, high = np.quantile(log_ratios, [0.05, 0.2, 0.5, 0.9])
+    spread = (high - low) / 2
+    cut = max(min(-2, middle - 2.5 * spread), middle - 6 * max(spread, 0.6))
+    return log_ratios >= min(cut, least)

@@ -1,7 +1,7 @@
 """Four views of how odd a row is, and how they make one score.
 
-Two always count: how far out each cell is, and how far out the row is under mixtures fitted to
-blurred rows. Two come from sharp mixtures, which are too fickle to rank ordinary rows, and count
+Two always count: how far out each cell is, and how far out the row is under a mixture fitted to
+blurred rows. Two come from a sharp mixture, which is too fickle to rank ordinary rows, and count
 only when they object strongly: how rare the values are, and how rare it is to meet them together.
 """
 
@@ -12,6 +12,8 @@ import numpy as np
 from scipy.special import entr, gammaln
 
 from infomax.aliases import Array
+from infomax.compilation import kernel
+from infomax.elementary import log64
 from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import BLANK, UNSEEN, Mixture, Points, posterior
@@ -19,14 +21,14 @@ from infomax.filters.density.warp import Splines
 from infomax.state import record
 
 _CELL_DOF = 8
+_TYPICAL_SQUARE = 0.8
 _NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
 _LEAST_SPREADS = np.array([0.4, 0.2, 0.6, 0.6])  # Nats. Most rows of a table may be alike.
-P = dict(rv=3.0, rw=1.0, dv=2.0, dw=3.0, lo=1.5, hi=3.0, cw=0.5)
 
 
 @record
 class Margins:
-    """Each column's own log density under some mixtures, tabulated."""
+    """Each column's own log density under a mixture, tabulated."""
 
     knots: Array  # (d, knots), rising.
     log_densities: Array  # (d, knots)
@@ -48,10 +50,7 @@ class Margins:
 
     def of_numbers(self, numbers: Array) -> Array:
         total = np.zeros(len(numbers))
-        for values, knots, heights, typical in zip(
-            numbers.T, self.knots, self.log_densities, self.typical, strict=False
-        ):
-            total += np.where(np.isnan(values), typical, np.interp(values, knots, heights))
+        _add_tabulated(self.knots, self.log_densities, self.typical, numbers, total)
         return total
 
     def of_labels(self, labels: Array) -> Array:
@@ -64,9 +63,9 @@ class Views:
     columns: list[Column]
     warp: Splines
     medians: Array  # Of the warped numbers.
-    blurred: list[Mixture]
-    sharp: list[Mixture]
-    margins: Margins  # Of the sharp mixtures.
+    blurred: Mixture
+    sharp: Mixture
+    margins: Margins  # Of the sharp mixture.
     unexpected_costs: Array  # (columns,) for a new label or a changed constant.
     centres: Array  # (4,) each view's median over the training rows.
     spreads: Array  # (4,) and its spread over the ordinary ones.
@@ -81,25 +80,25 @@ class Views:
         points = Points(self.warp.apply(numbers)[0], np.where(labels == UNSEEN, BLANK, labels))
         of_labels = self.margins.of_labels(points.labels)
         apart = self.margins.of_numbers(points.numbers) + of_labels
-        squares = np.square(points.numbers - self.medians)
-        squares[np.isnan(squares)] = 0.8
-        far_cells = (_CELL_DOF + 1) / 2 * np.log1p(squares / _CELL_DOF).sum(1) - of_labels
-        far_row = -mean_log_density(self.blurred, points)
-        together = mean_log_density(self.sharp, points)
+        far_cells = -of_labels
+        _add_tails(points.numbers, self.medians, far_cells)
+        far_row = -filled_log_density(self.blurred, points)
+        together = filled_log_density(self.sharp, points)
         return np.stack([far_cells, far_row, -apart, apart - together], axis=1)
 
     def score(self, cells: Array) -> Array:
         """Minus the number of spreads by which a row is odder than the median one."""
-        far_cells, far_row, values, combination = ((self.oddness(cells) - self.centres) / self.spreads).T
-        # A combination is suspect once it is rarer than chance would make it.
-        chance = np.clip(-self.centres[3] / self.spreads[3], P["lo"], P["hi"])
-        coarse = P["cw"] * far_cells + (1 - P["cw"]) * far_row
-        oddness = (
-            coarse
-            + P["rw"] * np.maximum(values - np.maximum(coarse, 0) - P["rv"], 0)
-            + P["dw"] * np.maximum(combination - chance - P["dv"] + 2, 0)
-        )
-        return -oddness - self.layout.unexpected(cells) @ self.unexpected_costs
+        far_cells, far_row, values, together = (
+            (self.oddness(cells) - self.centres) / self.spreads
+        ).T
+        coarse = (far_cells + far_row) / 2
+        # A combination is suspect as it nears being rarer than chance would make it.
+        suspect = np.clip(-self.centres[3] / self.spreads[3], 1.5, 4.0) - 0.75
+        rare_values = np.maximum(values - np.maximum(coarse, 0) - 1, 0)
+        oddness = coarse + 2 * (rare_values + np.maximum(together - suspect, 0))
+        if self.layout.categories or self.layout.constants:
+            oddness += (self.layout.unexpected(cells) * self.unexpected_costs).sum(1)
+        return -oddness
 
 
 def calibrate(oddness: Array) -> tuple[Array, Array]:
@@ -108,12 +107,7 @@ def calibrate(oddness: Array) -> tuple[Array, Array]:
     return middle, np.maximum((high - low) / 2, _LEAST_SPREADS)
 
 
-def mean_log_density(members: list[Mixture], points: Points) -> Array:
-    """Averaging logs lets any one member object, where averaging densities would let it excuse."""
-    return np.mean([_log_density(member, points) for member in members], axis=0)
-
-
-def _log_density(mixture: Mixture, points: Points) -> Array:
+def filled_log_density(mixture: Mixture, points: Points) -> Array:
     """The log density that each row would be expected to have if its blanks were filled."""
     distances = mixture.distances(points)
     log_density, shares = posterior(distances, mixture.dof)
@@ -127,3 +121,37 @@ def _log_density(mixture: Mixture, points: Points) -> Array:
         entropies = entr(mixture.tables[first:last]).sum(0)
         log_density -= (points.labels[:, j] == BLANK) * (shares @ entropies)
     return log_density
+
+
+@kernel
+def _add_tabulated(
+    knots: Array, heights: Array, typical: Array, numbers: Array, total: Array
+) -> None:
+    """Linear interpolation, searching for all rows together so that no step waits on the last."""
+    low = np.empty(len(numbers), np.uint64)
+    for j in range(len(knots)):
+        span = knots.shape[1] - 1
+        for i in range(len(numbers)):
+            low[i] = 0
+        while span > 1:
+            half = np.uint64(span >> 1)
+            for i in range(len(numbers)):
+                low[i] += half * np.uint64(knots[j, low[i] + half] <= numbers[i, j])
+            span -= span >> 1
+        for i in range(len(numbers)):
+            value, at = numbers[i, j], np.int64(low[i])
+            share = (value - knots[j, at]) / (knots[j, at + 1] - knots[j, at] + 1e-100)
+            height = heights[j, at] + min(max(share, 0.0), 1.0) * (
+                heights[j, at + 1] - heights[j, at]
+            )
+            total[i] += typical[j] if math.isnan(value) else height
+
+
+@kernel
+def _add_tails(numbers: Array, medians: Array, total: Array) -> None:
+    """Minus the log density of independent t columns, but for a constant."""
+    for j in range(len(medians)):
+        for i in range(len(numbers)):
+            square = (numbers[i, j] - medians[j]) ** 2
+            square = _TYPICAL_SQUARE if math.isnan(square) else square
+            total[i] += (_CELL_DOF + 1) / 2 * log64(1.0 + square / _CELL_DOF)
