@@ -118,3 +118,13 @@ def test_a_wrong_label_is_blamed(model):
     surprise, expected = model.explain(pd.DataFrame({"x": [0.0], "group": "a", "y": [3.0]}))
     assert surprise[0, 1] > 4
     assert expected.group[0] == "b"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lone_training_outlier_is_not_memorised(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(600, 1)) + 0.05 * rng.normal(size=(600, 2))
+    X[0] = 1.5, -1.5
+    model = MaxEntFilter(random_state=0).fit(X)
+    assert model.score_samples(X).argmin() == 0
+    assert np.nansum(model.explain(X).surprise, axis=1).argmax() == 0

@@ -78,12 +78,17 @@ def broad_component(frame: em.Frame, like: Mixture, frequencies: Array) -> Mixtu
 
 
 def assemble(members: list[Mixture], frame: em.Frame, inflation: float, rows: float) -> Mixture:
-    """The average of the members, with a broad last component that weighs half a row."""
+    """The average of the members, with a broad last component.
+
+    That takes the place of components which hold a row or two, and so have only memorised them.
+    """
     average = Mixture.average(members)
-    average = average.take(np.flatnonzero(average.weights * len(members) * rows > 0.5))
-    average = replace(average, factors=average.factors / math.sqrt(inflation))
     broad = broad_component(frame, average, average.tables @ average.weights)
-    return Mixture.average([average, broad], np.array([rows, 0.5]) / (rows + 0.5))
+    kept = average.weights >= min(2.5 / len(members) / rows, average.weights.max())
+    shares = np.array([average.weights[kept].sum(), average.weights[~kept].sum() + 0.5 / rows])
+    average = average.take(np.flatnonzero(kept))
+    average = replace(average, factors=average.factors / math.sqrt(inflation))
+    return Mixture.average([average, broad], shares / shares.sum())
 
 
 class Search:
