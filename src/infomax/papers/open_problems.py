@@ -27,11 +27,15 @@ _NOISE = 0.3
 
 @dataclass(frozen=True)
 class Outcome:
-    """What an experiment measured, with one value for each run, and whether each claim held."""
+    """What an experiment measured, with one value for each run, and whether each claim held.
+
+    `evidence` names the measures on which each claim rests.
+    """
 
     title: str
     measures: dict[str, Array]
     claims: dict[str, bool]
+    evidence: dict[str, list[str]]
 
     @property
     def passed(self) -> bool:
@@ -48,6 +52,20 @@ class Outcome:
         ]
         n_runs = len(next(iter(self.measures.values())))
         return "\n".join([f"{self.title}: median and range of {n_runs} runs", *figures, *verdicts])
+
+
+# For each claim: whether it held, and the measures on which it rests.
+_Claims = dict[str, tuple[bool, list[str]]]
+
+
+def _outcome(title: str, measures: dict[str, Array], claims: _Claims) -> Outcome:
+    held = {claim: bool(verdict) for claim, (verdict, _) in claims.items()}
+    return Outcome(title, measures, held, {claim: names for claim, (_, names) in claims.items()})
+
+
+def _rising(measures: dict[str, Array], *names: str) -> tuple[bool, list[str]]:
+    """The claim that the medians of these measures rise, in this order."""
+    return bool(np.all(np.diff([np.median(measures[name]) for name in names]) > 0)), list(names)
 
 
 def _repeat(
@@ -84,20 +102,18 @@ def line_filter(n_runs: int = 10, n_images: int = 2000, seed: int = 0) -> Outcom
         return found
 
     got = _repeat(run, n_runs, seed)
-    claims: dict[str, bool] = {}
+    claims: _Claims = {}
     for method in ("moments", "entropy"):
-        fall = got[f"{method}: collinear third moment"] / got["ZCA: collinear third moment"]
+        gain, control = f"{method}: gain, nats", f"{method}: gain on the control, nats"
+        moments = [f"{name}: collinear third moment" for name in (method, "ZCA")]
+        fall, found = got[moments[0]] / got[moments[1]], f"{method}: share of lines found"
         claims |= {
-            f"{method}: beats ZCA in 9 runs of 10": _nine_in_ten(got[f"{method}: gain, nats"] > 0),
-            f"{method}: collinear third moments fall by half": bool(np.median(fall) <= 0.5),
-            f"{method}: most lines become features": bool(
-                np.median(got[f"{method}: share of lines found"]) > 0.5
-            ),
-            f"{method}: the control gains nothing": bool(
-                np.median(got[f"{method}: gain on the control, nats"]) <= 0
-            ),
+            f"{method}: beats ZCA in 9 runs of 10": (_nine_in_ten(got[gain] > 0), [gain]),
+            f"{method}: collinear third moments fall by half": (np.median(fall) <= 0.5, moments),
+            f"{method}: most lines become features": (np.median(got[found]) > 0.5, [found]),
+            f"{method}: the control gains nothing": (np.median(got[control]) <= 0, [control]),
         }
-    return Outcome("A non-linear filter for straight lines", got, claims)
+    return _outcome("A non-linear filter for straight lines", got, claims)
 
 
 def _describe_code(name: str, outputs: Array, features: Array) -> dict[str, float]:
@@ -204,28 +220,30 @@ def stacked_layers(
         return found
 
     got = _repeat(run, n_runs, seed)
-    median = {name: float(np.median(runs)) for name, runs in got.items()}
     bits = {
-        n: median[f"{n}: top layer's information, bits"]
-        for n in ("local", "full", "untrained", "shuffled")
+        name: f"{name}: top layer's information, bits"
+        for name in ("local", "full", "untrained", "shuffled")
     }
-    accuracy = [median[f"local: shape accuracy, layer {depth}"] for depth in (1, 2, 3)]
-    excess = [median[f"local: redundancy a unit, layer {depth}"] for depth in (1, 2, 3)]
-    claims = {}
+    claims: _Claims = {}
     for rival in ("full", "untrained"):
-        fewer = median["local: duplicate pairs"] < median[f"{rival}: duplicate pairs"]
-        claims[f"fewer duplicate pairs than the {rival} network"] = fewer
-        claims[f"more information at the top than the {rival} network"] = (
-            bits["local"] > bits[rival]
+        claims[f"fewer duplicate pairs than the {rival} network"] = _rising(
+            got, "local: duplicate pairs", f"{rival}: duplicate pairs"
+        )
+        claims[f"more information at the top than the {rival} network"] = _rising(
+            got, bits[rival], bits["local"]
         )
     claims |= {
-        "shape is read better with depth": accuracy[0] < accuracy[1] < accuracy[2],
-        "redundancy falls with depth": excess[0] > excess[1] > excess[2],
-        "shuffling the pixels removes an advantage over the full network": (
-            bits["shuffled"] <= bits["full"] < bits["local"]
+        "shape is read better with depth": _rising(
+            got, *(f"local: shape accuracy, layer {depth}" for depth in (1, 2, 3))
+        ),
+        "redundancy falls with depth": _rising(
+            got, *(f"local: redundancy a unit, layer {depth}" for depth in (3, 2, 1))
+        ),
+        "shuffling the pixels removes an advantage over the full network": _rising(
+            got, bits["shuffled"], bits["full"], bits["local"]
         ),
     }
-    return Outcome("Stacked layers with limited connectivity", got, claims)
+    return _outcome("Stacked layers with limited connectivity", got, claims)
 
 
 def amorphous_network(
@@ -260,12 +278,12 @@ def amorphous_network(
         return found
 
     got = _repeat(run, n_runs, seed)
-    claims = {
-        f"brightness is read better than from the {rival} network in 9 runs of 10": _nine_in_ten(
-            got["amorphous: brightness, R²"] > got[f"{rival}: brightness, R²"]
-        )
-        for rival in ("layered", "untrained")
-    }
-    shortfall = np.median(got["layered: shape accuracy"] - got["amorphous: shape accuracy"])
-    claims["shape is read no worse than from the layered network"] = bool(shortfall <= 0)
-    return Outcome("An amorphous network", got, claims)
+    claims: _Claims = {}
+    for rival in ("layered", "untrained"):
+        fits = [f"{name}: brightness, R²" for name in ("amorphous", rival)]
+        claim = f"brightness is read better than from the {rival} network in 9 runs of 10"
+        claims[claim] = _nine_in_ten(got[fits[0]] > got[fits[1]]), fits
+    shapes = [f"{name}: shape accuracy" for name in ("amorphous", "layered")]
+    no_worse = np.median(got[shapes[0]] - got[shapes[1]]) >= 0
+    claims["shape is read no worse than from the layered network"] = no_worse, shapes
+    return _outcome("An amorphous network", got, claims)

@@ -1,4 +1,4 @@
-"""The images that the experiments learn from. Each is a row of pixels, read row by row."""
+"""What the experiments learn from. An image is a row of pixels, read row by row."""
 
 import numpy as np
 
@@ -70,3 +70,18 @@ def shape_images(
             pixels = np.rint(points + 1e-6 * along * (end - start)).astype(int)
             images[which[:, None], pixels[..., 0], pixels[..., 1]] = 1
     return images.reshape(n_images, -1) + rng.normal(0, noise, (n_images, 256)), labels
+
+
+def bar_patterns(side: int = 8) -> Array:
+    """The horizontal bars, then the vertical ones."""
+    return np.vstack([np.repeat(np.eye(side), side, axis=1), np.tile(np.eye(side), side)])
+
+
+def tapered_rows(n_rows: int, n_inputs: int = 4, random_state: Seed = None) -> Array:
+    """Rows no longer than 1, whose principal axes are the inputs, of variance 1/3, 1/9, 1/27...
+
+    The thesis describes such rows without a recipe. Its weights and variances fit this one.
+    """
+    draws = make_rng(random_state).uniform(-1, 1, (n_rows, n_inputs))
+    room = np.cumprod(1 - np.abs(draws[:, :-1]), axis=1)
+    return draws * np.column_stack([np.ones(n_rows), room])
