@@ -75,7 +75,7 @@ class Problem:
             squares, slopes = sources * sources, np.empty_like(sources)
             return density.evaluate(sources, slopes), sources @ block, slopes @ squares.T
 
-        totals = self.rows.sum(statistic, 768 * max(2, 96 // n))
+        totals = self.rows.sum(statistic, 1920 * max(1, 48 // n))
         (energy, slope), products, *curvature = (total / self.rows.n_rows for total in totals)
         gradient = products @ unmixing.T
         stiffness = np.diag(gradient).copy()
@@ -160,7 +160,9 @@ def descend(problem: Problem, start: Estimate, tol: float) -> Iterator[Estimate]
     It ends when the gradient is below `tol`, or when rounding error leaves no way down.
     """
     density, n_iter = start.density, start.n_iter
-    point = problem.measure(start.unmixing, density, True)
+    point = problem.measure(start.unmixing, density, start.gradient >= tol)
+    if point.curvature is None and np.abs(point.gradient).max() >= tol:
+        point = problem.measure(start.unmixing, density, True)
     memory = _Memory(len(start.unmixing))
     switches = np.zeros(len(start.unmixing), int)
     travelled, least, idle = 0.0, np.inf, 0
@@ -175,12 +177,14 @@ def descend(problem: Problem, start: Estimate, tol: float) -> Iterator[Estimate]
                 memory.count = 0
         size = float(np.abs(point.gradient).max())
         yield Estimate(point.unmixing, density, n_iter, size)
+        if size < tol:
+            return
         if point.curvature is not None:
             preconditioner, travelled = problem.preconditioner(point), 0.0
             # Rounding the matrix itself moves the gradient by about this much.
             noise = np.finfo(problem.dtype).eps * max(3, point.curvature.max())
         least, idle = (size, 0) if size < least else (least, idle + 1)
-        if size < tol or (size < noise and idle > _PATIENCE):
+        if size < noise and idle > _PATIENCE:
             return
         direction = memory.direction(point.gradient, *preconditioner)
         if problem.orthogonal:

@@ -86,11 +86,12 @@ def _rough_estimate(rows: Rows, n: int, settings: Settings, rng: np.random.Gener
     while size >= max(_LEAST_ROWS * n, 2000):
         sizes.append(size)
         size //= _SAMPLE_RATIO
-    sample = rows.sample(sizes[0], rng) if sizes else np.empty((0, n))
-    for size in reversed(sizes):
-        if _whiten_in_place(sample[:size]):
-            problem = Problem(ArrayRows(sample[:size]), np.float32, settings.orthogonal)
-            steps = descend(problem, estimate, _SAMPLE_TOL / np.sqrt(size))
+    sample = rows.sample(sum(sizes), rng) if sizes else np.empty((0, n))
+    # The samples share no rows, so that none confirms the noise that another has fitted.
+    for part in reversed(np.split(sample, np.cumsum(sizes, dtype=int))[:-1]):
+        if _whiten_in_place(part):
+            problem = Problem(ArrayRows(part), np.float32, settings.orthogonal)
+            steps = descend(problem, estimate, _SAMPLE_TOL / np.sqrt(len(part)))
             for reached in islice(steps, min(_SAMPLE_STEPS, settings.max_iter) + 1):
                 estimate = Estimate(reached.unmixing, reached.density)
     return estimate
