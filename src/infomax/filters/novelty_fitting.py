@@ -8,6 +8,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import betaln, entr, ndtri
 
 from infomax.aliases import Array
 from infomax.filters.density import em
@@ -20,7 +21,7 @@ from infomax.parallel import parallel_map
 
 _BATCH = 1024
 _ENOUGH_DRAWS = 1500
-_QUANTILES = 48
+_QUANTILES = 64
 _BLUR = 1.4  # Standard deviations of each warped column.
 
 
@@ -36,23 +37,10 @@ def fit_views(columns: list[Column], sample: Array, rng: np.random.Generator) ->
     numbers, labels = opened.spread(rng)
     ordered = [np.sort(column[~np.isnan(column)]) for column in numbers[: len(sample)].T]
     warp = Splines.join(parallel_map(gentle, ordered))
-    shares = (np.arange(_QUANTILES + 1) + 0.5) / (_QUANTILES + 1)
-    picked = [values[(shares * len(values)).astype(int)] for values in ordered]
-    quantiles = warp.apply(np.reshape(picked, (len(picked), len(shares))).T)[0].T
-
     grower = _Grower(Points(warp.apply(numbers)[0], labels), layout.label_starts, len(sample), rng)
-    sharp, margins = grower.sharp(quantiles)
-    views = Views(
-        columns,
-        warp,
-        quantiles[:, _QUANTILES // 2].copy(),
-        grower.blurred(),
-        sharp,
-        margins,
-        _unexpected_costs(layout, sample),
-        np.zeros(4),
-        np.ones(4),
-    )
+    sharp, margins = grower.sharp(_Tabulator(ordered, warp))
+    unexpected = _unexpected_costs(layout, sample)
+    views = Views(columns, warp, grower.blurred(), sharp, margins, unexpected, *np.ones((2, 4)))
     centres, spreads = calibrate(views.oddness(sample))
     return replace(views, centres=centres, spreads=spreads)
 
@@ -63,6 +51,40 @@ def _unexpected_costs(layout: Layout, sample: Array) -> Array:
     for j in layout.categories:
         singles[j] = np.count_nonzero(np.unique(sample[:, j], return_counts=True)[1] == 1)
     return np.log((len(sample) + 1) / (singles + 0.25))
+
+
+class _Tabulator:
+    """Tables of each column's costs, at its quantiles and at knots that reach far beyond them."""
+
+    def __init__(self, ordered: list[Array], warp: Splines) -> None:
+        d, shares = len(ordered), (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+        quantiles = np.reshape([v[(shares * len(v)).astype(int)] for v in ordered], (d, _QUANTILES))
+        even = np.tile(0.9 * np.sinh(np.linspace(-3, 3, 65)), (d, 1))
+        knots = np.hstack([warp.apply(quantiles.T)[0].T, even])
+        order = knots.argsort(axis=1)
+        self.knots, self.is_quantile = np.take_along_axis(knots, order, 1), order < _QUANTILES
+        unwarped = warp.apply(self.knots.T, inverse=True)[0].T
+        self.far = np.reshape(list(map(_far_costs, ordered, unwarped)), knots.shape)
+
+    def margins(self, mixture: Mixture) -> Margins:
+        scales, dof = np.linalg.norm(mixture.roots, axis=2).T[:, :, None], mixture.dof
+        residuals = (self.knots[:, None] - mixture.means.T[:, :, None]) / scales
+        heights = np.exp(-(dof + 1) / 2 * np.log1p(residuals**2 / dof)) / scales
+        rare = betaln(0.5, dof / 2) + math.log(dof) / 2 - np.log(mixture.weights @ heights)
+        costs, frequencies = np.stack([self.far, rare], axis=2), mixture.tables @ mixture.weights
+        of_numbers = (costs * self.is_quantile[:, :, None]).sum(1) / _QUANTILES
+        of_labels = np.diff(np.r_[0, np.cumsum(entr(frequencies))][mixture.label_starts])
+        typical = np.vstack([of_numbers, np.c_[of_labels, of_labels]])
+        return Margins(self.knots, costs, -np.log(frequencies), typical)
+
+
+def _far_costs(ordered: Array, values: Array) -> Array:
+    """The mean of two costs: by rank, which ignores skew, and by distance, which sees gaps."""
+    n = len(ordered)
+    scores = ndtri(np.interp(values, ordered, (np.arange(n) + 0.5) / n))
+    span = ordered[-1] - ordered[0] or 1.0
+    distances = (values - ordered[n // 2]) / span / (((ordered - ordered[0]) / span).std() or 1.0)
+    return (scores**2 / 2 + 4.5 * np.log1p(distances**2 / 8)) / 2
 
 
 class _Grower:
@@ -81,10 +103,7 @@ class _Grower:
         crowding = min(self.needed / rows, 4) ** 2
         self.prior = em.Prior(4.0 + d, 0.03 + (self.needed - 20) * crowding, 1.0)
 
-    def sharp(self, quantiles: Array) -> tuple[Mixture, Margins]:
-        even = np.broadcast_to(0.9 * np.sinh(np.linspace(-3, 3, 65)), (self.d, 65))
-        order = np.argsort(knots := np.hstack([quantiles, even]), axis=1)
-        knots, is_quantile = np.take_along_axis(knots, order, 1), order <= _QUANTILES
+    def sharp(self, tabulator: _Tabulator) -> tuple[Mixture, Margins]:
         points, frame = self.points, em.Frame.around(self.points.numbers)
         mixture, kept = self._seed(frame, dof=10), points
         for _ in range(4 if len(self.incomplete) else 0):
@@ -95,11 +114,10 @@ class _Grower:
         for size in sizes:
             mixture = self._train(em.split(mixture, size, self.rng), frame, kept, 10)
             self._redraw(mixture)
-            margins = Margins.of(mixture, knots, is_quantile)
-            apart = margins.of_numbers(points.numbers) + margins.of_labels(points.labels)
-            kept = points.take(_plausible(filled_log_density(mixture, points) - apart))
+            rare_values = tabulator.margins(mixture).costs(points)[:, 1]
+            kept = points.take(_plausible(filled_log_density(mixture, points) + rare_values))
         mixture = self._train(mixture, frame, kept, 4)
-        return mixture, Margins.of(mixture, knots, is_quantile)
+        return mixture, tabulator.margins(mixture)
 
     def blurred(self) -> Mixture:
         numbers, labels = self.points

@@ -9,63 +9,47 @@ import math
 from functools import cached_property
 
 import numpy as np
-from scipy.special import entr, gammaln
+from scipy.special import entr
 
 from infomax.aliases import Array
 from infomax.compilation import kernel
-from infomax.elementary import log64
 from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import BLANK, UNSEEN, Mixture, Points, posterior
 from infomax.filters.density.warp import Splines
 from infomax.state import record
 
-_CELL_DOF = 8
-_TYPICAL_SQUARE = 0.8
 _NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
 _LEAST_SPREADS = np.array([0.4, 0.2, 0.6, 0.6])  # Nats. Most rows of a table may be alike.
 
 
 @record
 class Margins:
-    """Each column's own log density under a mixture, tabulated."""
+    """Two costs in nats for each cell alone: of lying far out, and of being rare."""
 
-    knots: Array  # (d, knots), rising.
-    log_densities: Array  # (d, knots)
-    log_frequencies: Array  # (labels,)
-    typical: Array  # (d + categories,) the mean log density, which a blank is given.
+    knots: Array  # (d, knots) warped values, rising.
+    number_costs: Array  # (d, knots, 2)
+    label_costs: Array  # (labels,) the same for both.
+    typical: Array  # (d + categories, 2) the mean costs, which a blank is given.
 
-    @staticmethod
-    def of(mixture: Mixture, knots: Array, quantiles: Array) -> "Margins":
-        """`quantiles` marks the knots that are evenly spread over the rows."""
-        scales, dof = np.linalg.norm(mixture.roots, axis=2).T[:, :, None], mixture.dof
-        residuals = (knots[:, None] - mixture.means.T[:, :, None]) / scales
-        heights = np.exp(-(dof + 1) / 2 * np.log1p(residuals**2 / dof)) / scales
-        constant = gammaln((dof + 1) / 2) - gammaln(dof / 2) - math.log(math.pi * dof) / 2
-        log_densities = np.log(mixture.weights @ heights) + constant
-        frequencies = mixture.tables @ mixture.weights
-        numbers = (log_densities * quantiles).sum(1) / quantiles.sum(1)
-        labels = -np.diff(np.r_[0, np.cumsum(entr(frequencies))][mixture.label_starts])
-        return Margins(knots, log_densities, np.log(frequencies), np.r_[numbers, labels])
-
-    def of_numbers(self, numbers: Array) -> Array:
-        total = np.zeros(len(numbers))
-        _add_tabulated(self.knots, self.log_densities, self.typical, numbers, total)
-        return total
-
-    def of_labels(self, labels: Array) -> Array:
-        typical = self.typical[len(self.knots) :]
-        return np.where(labels < 0, typical, self.log_frequencies[np.maximum(labels, 0)]).sum(1)
+    def costs(self, points: Points) -> Array:
+        """(rows, 2), summed over the cells."""
+        totals, labels = np.zeros((len(points.numbers), 2)), points.labels
+        _add_tabulated(self.knots, self.number_costs, self.typical, points.numbers, totals)
+        if labels.size:
+            typical = self.typical[len(self.knots) :, 0]
+            known = self.label_costs[np.maximum(labels, 0)]
+            totals += np.where(labels < 0, typical, known).sum(1, keepdims=True)
+        return totals
 
 
 @record
 class Views:
     columns: list[Column]
     warp: Splines
-    medians: Array  # Of the warped numbers.
     blurred: Mixture
     sharp: Mixture
-    margins: Margins  # Of the sharp mixture.
+    margins: Margins
     unexpected_costs: Array  # (columns,) for a new label or a changed constant.
     centres: Array  # (4,) each view's median over the training rows.
     spreads: Array  # (4,) and its spread over the ordinary ones.
@@ -78,13 +62,10 @@ class Views:
         """(rows, 4) in nats: cells far out, row far out, rare values, rare combination."""
         numbers, labels = self.layout.open(cells).points
         points = Points(self.warp.apply(numbers)[0], np.where(labels == UNSEEN, BLANK, labels))
-        of_labels = self.margins.of_labels(points.labels)
-        apart = self.margins.of_numbers(points.numbers) + of_labels
-        far_cells = -of_labels
-        _add_tails(points.numbers, self.medians, far_cells)
+        far_cells, rare_values = self.margins.costs(points).T
         far_row = -filled_log_density(self.blurred, points)
-        together = filled_log_density(self.sharp, points)
-        return np.stack([far_cells, far_row, -apart, apart - together], axis=1)
+        rare_together = -filled_log_density(self.sharp, points) - rare_values
+        return np.stack([far_cells, far_row, rare_values, rare_together], axis=1)
 
     def score(self, cells: Array) -> Array:
         """Minus the number of spreads by which a row is odder than the median one."""
@@ -125,7 +106,7 @@ def filled_log_density(mixture: Mixture, points: Points) -> Array:
 
 @kernel
 def _add_tabulated(
-    knots: Array, heights: Array, typical: Array, numbers: Array, total: Array
+    knots: Array, costs: Array, typical: Array, numbers: Array, totals: Array
 ) -> None:
     """Linear interpolation, searching for all rows together so that no step waits on the last."""
     low = np.empty(len(numbers), np.uint64)
@@ -141,17 +122,7 @@ def _add_tabulated(
         for i in range(len(numbers)):
             value, at = numbers[i, j], np.int64(low[i])
             share = (value - knots[j, at]) / (knots[j, at + 1] - knots[j, at] + 1e-100)
-            height = heights[j, at] + min(max(share, 0.0), 1.0) * (
-                heights[j, at + 1] - heights[j, at]
-            )
-            total[i] += typical[j] if math.isnan(value) else height
-
-
-@kernel
-def _add_tails(numbers: Array, medians: Array, total: Array) -> None:
-    """Minus the log density of independent t columns, but for a constant."""
-    for j in range(len(medians)):
-        for i in range(len(numbers)):
-            square = (numbers[i, j] - medians[j]) ** 2
-            square = _TYPICAL_SQUARE if math.isnan(square) else square
-            total[i] += (_CELL_DOF + 1) / 2 * log64(1.0 + square / _CELL_DOF)
+            share = min(max(share, 0.0), 1.0)
+            for view in range(2):
+                cost = (1 - share) * costs[j, at, view] + share * costs[j, at + 1, view]
+                totals[i, view] += typical[j, view] if math.isnan(value) else cost

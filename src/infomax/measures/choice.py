@@ -21,17 +21,20 @@ METHODS = ("auto", "counts", "plugin", "gaussian", "ksg", "filter")
 NEIGHBOURS = 5
 _ROWS_TO_CHOOSE_FILTER = 100
 _FEW_DIMENSIONS = 6
+_FEW_SINGLES = 0.05
 
 
 def answer(
     question: Question, method: str, k: int, rng: np.random.Generator, quick: bool = False
 ) -> Estimate:
-    """The estimate in nats. If `quick`, two columns never wait for the filter."""
+    """The estimate in nats. If `quick`, up to three columns never wait for the filter."""
     n, is_entropy = question.n_rows, question.is_entropy
     question = without_redundant(question)
     question = question._replace(parts=[part for part in question.parts if part])
     if len(question.parts) < 2 - is_entropy:
         return Estimate(0.0, 0.0, "counts" if method == "auto" else method, n)
+    if method in ("auto", "ksg", "filter"):
+        question = without_twins(question, rng)
     if method == "auto" and _suits_counts(question):
         method = "counts"
     if method in ("counts", "plugin"):
@@ -57,27 +60,27 @@ def answer(
 
     if method == "gaussian":
         found = by_gaussian(question)
+    elif method == "filter":
+        found = by_filter(question, rng)
+    elif method == "ksg":
+        found = by_neighbours(question, k, rng)
     else:
-        question = without_twins(question, rng)
-        if method == "auto":
-            found = _best(question, k, rng, quick)
-        else:
-            found = (
-                by_filter(question, rng) if method == "filter" else by_neighbours(question, k, rng)
-            )
+        found = _best(question, k, rng, quick)
     return _bounded(replace(found, note=note or found.note), question)
 
 
 def _suits_counts(question: Question) -> bool:
-    variables = question.variables
+    variables, few_rows = question.variables, question.n_rows < _ROWS_TO_CHOOSE_FILTER
     if not all(variable.is_discrete for variable in variables):
-        return False
+        # Shared information does not depend on units, so coarsely rounded numbers count too.
+        coarse = all(20 * len(variable.counts) < question.n_rows for variable in variables)
+        return coarse and not question.is_entropy and single_share(question) < _FEW_SINGLES
     singles = single_share(question)
-    if singles > 0.5 and len(variables) > 2 and question.n_rows >= _ROWS_TO_CHOOSE_FILTER:
+    if singles > 0.5 and len(variables) > 2 and not few_rows:
         return False
     if question.is_entropy:
-        return singles <= 0.9 or question.n_rows < _ROWS_TO_CHOOSE_FILTER or variables[0].is_label
-    return singles < 0.05 or all(v.is_label or len(v.counts) <= 10 for v in variables)
+        return singles <= 0.9 or few_rows or all(variable.is_label for variable in variables)
+    return singles < _FEW_SINGLES or all(v.is_label or len(v.counts) <= 10 for v in variables)
 
 
 def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> Estimate:
@@ -93,6 +96,8 @@ def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> 
             return by_counts(question)
         return by_neighbours(question, k, rng)
     simple = numbers and len(variables) <= 2 - question.is_entropy
+    if quick and numbers and len(variables) == 3:
+        return by_neighbours(question, k, rng)
     if not simple and (question.given or not 0 < numbers <= _FEW_DIMENSIONS):
         return by_filter(question, rng)
     near = by_neighbours(question, k, rng)

@@ -75,18 +75,21 @@ def without_twins(question: Question, rng: np.random.Generator) -> Question:
     whose values recur only when the whole row does.
     """
     variables, n = question.variables, question.n_rows
-    tied = [v for v in variables if not v.is_discrete and len(v.counts) < n]
-    if not tied or any(len(v.counts) == n for v in variables):
+    finest = max(variables, key=lambda v: 0 if v.is_label else len(v.counts))
+    distinct, copies = len(finest.counts), np.median(finest.counts)
+    if finest.is_label or not _BEYOND_CHANCE * 2 < distinct < n:
         return question
+    if finest.is_whole and (question.is_entropy or copies > 10):
+        return question  # These are more likely codes that do recur.
     codes = joint_codes(variables)
-    for variable in sorted(tied, key=lambda v: -len(v.counts))[:1]:
-        column, distinct = variable.column, len(variable.counts)
-        quartiles = variable.values[variable.order[[n // 4, 3 * n // 4]]]
-        free = ~np.isin(variable.values, column.masses)
-        firsts = np.unique(codes[free], return_index=True)[1]
-        is_fine = column.step * distinct * 10 < quartiles[1] - quartiles[0]
-        if is_fine and 0 < len(firsts) < min(free.sum(), 1.1 * distinct):
-            return question.take(_thinned(free, firsts, rng))
+    if codes.max() == n - 1:
+        return question
+    free = ~np.isin(finest.values, finest.column.masses)
+    firsts = np.unique(codes[free], return_index=True)[1]
+    low, high = finest.values[finest.order[[n // 4, 3 * n // 4]]]
+    is_fine = finest.column.step * distinct * 10 < high - low
+    if is_fine and distinct / 2 < len(firsts) < min(free.sum(), 1.1 * distinct):
+        return question.take(_thinned(free, firsts, rng))
     return question
 
 

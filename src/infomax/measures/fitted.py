@@ -65,8 +65,9 @@ def by_filter(question: Question, rng: np.random.Generator) -> Estimate:
     question = question.take(rng.permutation(question.n_rows)[:_MOST_FILTER_ROWS])
     n, d = question.n_rows, len(question.variables)
     columns, cells, log_stretch = _cells(question, rng)
-    fits = int(np.clip(30_000 / (n * math.sqrt(d)), 2, _FOLDS))
-    effort = 3.0 if d <= 12 else 1.0
+    fits = _FOLDS if n < 300 else 3 if n < 1000 else 2
+    # Only many rows of few columns can use more components than the filter's default.
+    effort = 3.0 if n >= 5000 and 2 < d <= 12 else 1.0
     left_out = np.arange(n) % _FOLDS == np.arange(fits)[:, None]
     pointwise = np.empty((fits, n))
     for fit, unseen in enumerate(left_out):

@@ -128,10 +128,10 @@ def _ask(
             f"Fewer than 2 rows have no blank. {variables[blank.sum(1).argmax()].name} has the "
             "most blanks: fill them or leave it out."
         )
+    # The data may have been drawn from this very seed, and ties must be broken independently.
+    rng = np.random.default_rng(make_rng(seed).integers(2**63))
     with threads(n_jobs):
-        found = answer(
-            question if complete.all() else question.take(complete), method, k, make_rng(seed)
-        )
+        found = answer(question if complete.all() else question.take(complete), method, k, rng)
     if math.isinf(found.value):
         warnings.warn(found.note, stacklevel=3)
     return found.to(unit)

@@ -18,7 +18,7 @@ from infomax.filters.density.mixture import groups
 from infomax.measures.counts import corrected_entropy
 from infomax.measures.question import Estimate, Question
 from infomax.measures.tree import Tree
-from infomax.measures.variables import Variable, as_labels, spread_numbers, joint_codes
+from infomax.measures.variables import Variable, as_labels, joint_codes, spread_numbers
 
 _LABEL_GAP = 16.0  # Further than any two normal scores lie apart.
 
@@ -47,8 +47,9 @@ def by_neighbours(question: Question, k: int, rng: np.random.Generator) -> Estim
         else:
             counts = Tree(points[group]).count(radii)
         pointwise += weight * (digammas[-1] - digammas[counts - 1])
-    # Neighbours share their luck, which the spread of single rows does not show.
-    return Estimate.mean_of(pointwise, "ksg", 0.5 / (k * n))
+    # Neighbours share their luck, which the spread of single rows does not show. The allowance
+    # for that was set by simulation.
+    return Estimate.mean_of(pointwise, "ksg", (pointwise.var() + 1 / k) / (2 * n))
 
 
 def _count_on_line(values: Array, order: Array, radii: Array) -> Array:

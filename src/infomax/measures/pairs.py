@@ -16,6 +16,7 @@ from infomax.measures.variables import Variable, read_table, read_variables
 from infomax.parallel import parallel_map, threads
 from infomax.progress import progress
 
+MAX_PAIRED_COLUMNS = 500
 _ROW_BUDGET = 4_000_000  # Rows times pairs.
 _LEAST_ROWS = 5000
 
@@ -24,7 +25,7 @@ _LEAST_ROWS = 5000
 class InformationMatrix:
     """Square, symmetric arrays over the columns in `names`. `np.asarray` gives `values`.
 
-    The diagonal is a discrete column's entropy, and infinite for a continuous one. A pair that
+    The diagonal is a discrete or rounded column's entropy, and otherwise infinite. A pair that
     is present together in fewer than two rows is NaN.
     """
 
@@ -38,10 +39,14 @@ class InformationMatrix:
     @property
     def correlation(self) -> Array:
         """From 0 to 1: the correlation of two Gaussians that share as much (Linfoot, 1957)."""
-        return np.sqrt(-np.expm1(-2 * self.values * UNITS[self.unit]))
+        return equivalent_correlation(self.values, self.unit)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.values, dtype, copy=copy)
+
+
+def equivalent_correlation(information: Array, unit: str) -> Array:
+    return np.sqrt(-np.expm1(-2 * information * UNITS[unit]))
 
 
 def information_matrix(
@@ -70,7 +75,7 @@ def information_matrix(
     with threads(n_jobs):
         variables = [v for v in read_table(table, kinds, rng).values() if v is not None]
         d = len(variables)
-        pairs = list(itertools.combinations_with_replacement(range(d), 2))
+        pairs = all_pairs(d) + [(j, j) for j in range(d)]
         found = measure_pairs(variables, pairs, [], unit, method, max_rows, rng)
     place = np.empty((d, d), int)
     first, second = np.transpose(pairs)
@@ -116,6 +121,15 @@ def information_scores(
     return np.where(np.isnan(scores), 0, scores)
 
 
+def all_pairs(columns: int) -> list[tuple[int, int]]:
+    if columns > MAX_PAIRED_COLUMNS:
+        raise ValueError(
+            f"There are {columns:,} columns, and all pairs are measured for at most "
+            f"{MAX_PAIRED_COLUMNS}. Choose some, or measure each against one target."
+        )
+    return list(itertools.combinations(range(columns), 2))
+
+
 def measure_pairs(
     variables: list[Variable],
     pairs: list[tuple[int, int]],
@@ -129,7 +143,7 @@ def measure_pairs(
     check_choice("unit", unit, UNITS)
     check_choice("method", method, METHODS)
     if max_rows is None:
-        max_rows = max(_LEAST_ROWS, _ROW_BUDGET // max(len(pairs), 1))
+        max_rows = max(_LEAST_ROWS, _ROW_BUDGET // max(sum(a != b for a, b in pairs), 1))
     check_number("max_rows", max_rows, at_least=2, whole=True)
     n, seed = len(variables[0].values), int(rng.integers(2**63))
     everything, shuffled = variables + given, rng.permutation(n)
@@ -146,7 +160,8 @@ def measure_pairs(
             chosen = [everything[j].take(rows) for j in used]
         first, second, *known = chosen
         if len(first.values) < 2:
-            return Estimate(math.nan, math.nan, "none", len(first.values), unit)
+            note = "Fewer than 2 rows have both."
+            return Estimate(math.nan, math.nan, "none", len(first.values), unit, note)
         own_rng = np.random.default_rng([seed, *pair])
         question = Question([[first], [second]], known)
         return answer(question, method, NEIGHBOURS, own_rng, quick=True).to(unit)
