@@ -214,3 +214,30 @@ def test_empty_and_constant_columns_alone():
     model = fit(X)
     assert np.array_equal(model.sample(2), X[:2], equal_nan=True)
     assert model.score(X) == pytest.approx(0, abs=1e-6)
+
+
+def test_flags_keep_their_dependence_and_round_trip_any_value(rng):
+    X = (rng.normal(size=(4000, 1)) + 0.3 * rng.normal(size=(4000, 6)) > 0) * 5.0
+    model = fit(X)
+    sampled = model.sample(20_000, random_state=0)
+    assert set(np.unique(sampled)) == {0, 5}
+    np.testing.assert_allclose(np.corrcoef(sampled.T), np.corrcoef(X.T), atol=0.03)
+    odd = np.array([[0, 5, 2.5, -300, np.nan, 7], [5, 5, 5, 5, 5, 0]])
+    np.testing.assert_allclose(model.inverse_transform(model.transform(odd)), odd, atol=1e-9)
+    assert model.impute([[5, 5, 5, 5, 5, np.nan]])[0, 5] == 5
+
+
+def test_one_hot_samples_stay_one_hot(rng):
+    group = rng.integers(4, size=2000)
+    sampled = fit(np.c_[np.eye(4)[group], group + rng.normal(size=2000)]).sample(
+        3000, random_state=0
+    )
+    assert np.array_equal(np.sort(sampled[:, :4], axis=1), np.tile([0, 0, 0, 1], (3000, 1)))
+
+
+def test_a_category_of_many_labels_is_learnt_from(rng):
+    shop = rng.integers(500, size=15_000)
+    table = pl.DataFrame(
+        {"shop": [f"s{i}" for i in shop], "sales": shop % 4 * 6 + rng.normal(size=15_000)}
+    )
+    assert fit(table).redundancy_ > 1.6  # Of 2 bits.

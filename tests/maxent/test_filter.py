@@ -48,7 +48,9 @@ def test_bits_match_closed_forms(model):
     assert model.entropy_ * np.log(2) == pytest.approx(
         -banana_log_density(banana(50_000, 1)).mean(), abs=0.1
     )
-    gaussian = fit(np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 25_000))
+    gaussian = fit(
+        np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 25_000)
+    )
     assert gaussian.redundancy_ == pytest.approx(-0.5 * np.log2(1 - 0.81), abs=0.1)
     assert gaussian.gain_over_gaussian_ == pytest.approx(0, abs=0.02)
 

@@ -1,7 +1,7 @@
 """What kind of thing each column holds, and what a number column's values look like."""
 
 import re
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ class Column:
     kind: str
     storage: str  # "float", "integer", "boolean", "text", "date", "datetime" or "duration".
     time_zone: str | None = None
-    labels: list[Any] = field(default_factory=list)  # A category's, or a constant's only value.
+    labels: list[Any] = field(default_factory=list)  # A category's, a flag's or a constant's.
     step: float = 0.0  # Values lie on origin + step * whole numbers, if this is not zero.
     origin: float = 0.0
     masses: list[float] = field(default_factory=list)  # Values with a probability of their own.
@@ -34,6 +34,11 @@ class Column:
     @property
     def is_number(self) -> bool:
         return self.kind in ("continuous", "rounded", "date")
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether the column holds numbers, of which the mixture treats its two as labels."""
+        return self.is_number and bool(self.labels)
 
     @property
     def is_labelled(self) -> bool:
@@ -58,6 +63,15 @@ class Column:
             listed = ", ".join(f"{mass:g}" for mass in self.masses[:3])
             details.append(f"point mass at {listed}" + " and more" * (len(self.masses) > 3))
         return ", ".join(details)
+
+
+def mark_flag(column: Column, values: Array) -> Column:
+    """Note the values of a rounded column that has only two: labels capture its dependences best."""
+    values = values[~np.isnan(values)]
+    if column.kind != "rounded" or len(values) < 30:
+        return column
+    ends = [float(values.min()), float(values.max())]
+    return replace(column, labels=ends) if np.isin(values, ends).all() else column
 
 
 def is_identifier(name: str, values: Array) -> bool:

@@ -33,7 +33,7 @@ class Prior(NamedTuple):
 
     pooling: float  # Rows shaped like the average component, scaled to this one's size.
     ridge: float  # Rows with this component's variances and no correlation.
-    smoothing: float  # Rows whose labels follow the whole table's frequencies.
+    smoothing: float  # Rows whose labels follow the whole table's; more if there are many.
     spectral: bool = False  # A lone component has its eigenvalues shrunk, in place of the ridge.
 
 
@@ -393,13 +393,14 @@ def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -
 
     starts, tables = state.label_starts, state.tables
     for j in range(len(starts) - 1):
+        smoothing = prior.smoothing * max(1.0, (starts[j + 1] - starts[j]) / 8)
         for label in range(starts[j], starts[j + 1]):
             seen = 0.5
             for k in range(count):
                 seen += label_counts[label, k]
             for k in range(count):
                 # No label's interval in the code may be too narrow for float64 to find.
-                imagined = max(prior.smoothing * seen / rows, 1e-10 * counts[k])
+                imagined = max(smoothing * seen / rows, 1e-10 * counts[k])
                 tables[label, k] = label_counts[label, k] + imagined
         for k in range(count):
             total = 0.0

@@ -9,7 +9,7 @@ import numpy as np
 from infomax.aliases import Array
 from infomax.blocks import Rows
 from infomax.filters.density import em
-from infomax.filters.density.columns import Column
+from infomax.filters.density.columns import Column, mark_flag
 from infomax.filters.density.information import Information, measure
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import Mixture, Points
@@ -32,6 +32,7 @@ def fit_density(
     columns: list[Column], cells: Rows, sample: Array, effort: float, rng: np.random.Generator
 ) -> tuple[Density, Information]:
     """`sample` holds some of the cells, or all, in random order."""
+    columns = list(map(mark_flag, columns, sample.T))
     layout = Layout(columns)
     # Twins stay together, or held-out rows would reward memorising.
     twins = first_twins(sample)
@@ -68,8 +69,11 @@ def fit_density(
     # More rows than the search saw leave less overfitting to make up for.
     inflation = best.inflation ** (search.rows / (worth * cells.n_rows))
     mixture = assemble(members, frame, inflation, worth * cells.n_rows)
-    relations = find_relations(sample, layout.numbers)
-    return Density(columns, warp, mixture, relations, cells.n_rows), information
+    relations = find_relations(sample, layout.quantities)
+    # A row pulls its own component towards it by about this much, and so narrows its intervals.
+    leverage = np.mean([len(m.weights) for m in members]) * (len(layout.numbers) + 1) / cells.n_rows
+    widening = 1 + 0.3 * min(leverage, 1) * np.isnan(sample).any(1).mean()
+    return Density(columns, warp, mixture, relations, cells.n_rows, float(widening)), information
 
 
 def _few_possible_rows(layout: Layout, sample: Array, distinct: int) -> bool:

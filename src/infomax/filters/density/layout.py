@@ -30,8 +30,10 @@ class Layout:
 
     def __init__(self, columns: list[Column]) -> None:
         self.columns = columns
-        self.numbers = [j for j, column in enumerate(columns) if column.is_number]
-        self.categories = [j for j, column in enumerate(columns) if column.kind == "category"]
+        self.quantities = [j for j, column in enumerate(columns) if column.is_number]
+        self.flags = [j for j in self.quantities if columns[j].is_flag]
+        self.numbers = [j for j in self.quantities if not columns[j].is_flag]
+        self.categories = [j for j, c in enumerate(columns) if c.kind == "category" or c.is_flag]
         self.constants = [j for j, column in enumerate(columns) if column.kind == "constant"]
         self.label_starts = np.cumsum([0, *(len(columns[j].labels) for j in self.categories)])
         self._steps = np.array([columns[j].step for j in self.numbers])
@@ -41,6 +43,12 @@ class Layout:
     def constant_cells(self) -> Array:
         constants = [self.columns[j] for j in self.constants]
         return np.array([0.0 if c.is_labelled else (c.labels or [np.nan])[0] for c in constants])
+
+    @cached_property
+    def anchors(self) -> tuple[list[int], Array]:
+        """The constants and flags, each with a value to measure its unexpected values from."""
+        lows = [self.columns[j].labels[0] for j in self.flags]
+        return self.constants + self.flags, np.r_[np.nan_to_num(self.constant_cells), lows]
 
     def open(self, cells: Array) -> Opened:
         numbers = np.array(cells[:, self.numbers], np.float64, order="C")
@@ -58,10 +66,22 @@ class Layout:
             numbers[:, a] += np.r_[0, np.cumsum(room)][passed] + own / 2
             widths[:, a] += own
             log_stretch[on_mass] += np.log(widths[on_mass, a] / (column.step or 1))
-        positions = cells[:, self.categories]
+        positions = self._positions(cells)
+        for j in self.flags:
+            log_stretch -= np.log(self.columns[j].step) * ~np.isnan(cells[:, j])
         labels = np.where(positions >= 0, positions + self.label_starts[:-1], positions)
         labels = np.nan_to_num(labels, nan=BLANK).astype(np.int64, order="C")
         return Opened(Points(numbers, labels), widths, log_stretch)
+
+    def _positions(self, cells: Array) -> Array:
+        positions = cells[:, self.categories]
+        for j in self.flags:
+            low, high = self.columns[j].labels
+            share = (cells[:, j] - low) / (high - low)
+            nearest = np.clip(np.round(share), 0, 1)
+            unseen = np.abs(share - nearest) > 1e-6
+            positions[:, self.categories.index(j)] = np.where(unseen, UNSEEN, nearest)
+        return positions
 
     def close(self, points: Points) -> Array:
         """The cells of points, undoing `open` exactly."""
@@ -79,11 +99,14 @@ class Layout:
         )
         cells[:, self.categories] = np.where(points.labels == BLANK, np.nan, positions)
         cells[:, self.constants] = self.constant_cells
+        for j in self.flags:
+            values = [*self.columns[j].labels, np.nan]
+            cells[:, j] = np.take(values, np.nan_to_num(cells[:, j], nan=2).astype(int))
         return cells
 
     def tidy(self, cells: Array) -> Array:
         """Remove the last digits' error from decoded values that lie on their grid."""
-        for j in self.numbers:
+        for j in self.quantities:
             column = self.columns[j]
             if column.step:
                 snapped = column.snap(cells[:, j])
@@ -112,7 +135,7 @@ class Layout:
     def unexpected(self, cells: Array) -> Array:
         """(rows, columns): cells that training ruled out, an unseen label or a changed constant."""
         found = np.zeros(cells.shape, bool)
-        found[:, self.categories] = cells[:, self.categories] == UNSEEN
+        found[:, self.categories] = self._positions(cells) == UNSEEN
         constants = cells[:, self.constants]
         changed = ~np.isclose(constants, self.constant_cells, rtol=1e-12, atol=0)
         found[:, self.constants] = changed & ~np.isnan(constants)

@@ -25,6 +25,7 @@ class Density:
     mixture: Mixture
     relations: Array
     rows: int  # How many it learnt from.
+    widening: float  # Of intervals, which would be too sure of the blanks that it learnt around.
 
     @cached_property
     def layout(self) -> Layout:
@@ -56,26 +57,26 @@ class Density:
         logits[:, layout.numbers], logits[:, layout.categories] = rosenblatt.encode(
             self.mixture, self._points(cells)
         )
-        # A constant's code is zero. Other values go beyond any ordinary code, and so decode too.
-        change = cells[:, layout.constants] - np.nan_to_num(layout.constant_cells)
-        beyond = np.sign(change) * (UNSEEN_LOGIT + np.arcsinh(np.abs(change)))
-        unexpected = layout.unexpected(cells)[:, layout.constants]
-        logits[:, layout.constants] = np.where(unexpected, beyond, 0 * change)
+        logits[:, layout.constants] = 0 * cells[:, layout.constants]
+        # Values that a constant or flag never had go beyond any ordinary code, and so decode too.
+        anchored, anchors = layout.anchors
+        change = cells[:, anchored] - anchors
+        beyond = np.copysign(UNSEEN_LOGIT + np.arcsinh(np.abs(change)), change)
+        unexpected = layout.unexpected(cells)[:, anchored]
+        logits[:, anchored] = np.where(unexpected, beyond, logits[:, anchored])
         return logits
 
     def decode(self, logits: Array) -> Array:
-        layout = self.layout
-        points = rosenblatt.decode(
-            self.mixture, logits[:, layout.numbers], logits[:, layout.categories]
+        layout, (anchored, anchors) = self.layout, self.layout.anchors
+        codes, label_logits = logits[:, anchored], logits[:, layout.categories]
+        label_logits[label_logits < 1 - UNSEEN_LOGIT] = UNSEEN_LOGIT
+        cells = self._cells(
+            rosenblatt.decode(self.mixture, logits[:, layout.numbers], label_logits)
         )
-        cells = layout.tidy(self._cells(points))
-        codes = logits[:, layout.constants]
         change = np.sign(codes) * np.sinh(np.clip(np.abs(codes) - UNSEEN_LOGIT, 0, 700))
-        changed = np.nan_to_num(layout.constant_cells) + change
-        cells[:, layout.constants] = np.where(
-            np.abs(codes) < UNSEEN_LOGIT, layout.constant_cells, changed
-        )
-        return cells
+        ordinary = np.abs(codes) < UNSEEN_LOGIT - 1
+        cells[:, anchored] = np.where(ordinary, cells[:, anchored], anchors + change)
+        return layout.tidy(cells)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         blank = np.full((n, len(self.columns)), np.nan)
@@ -116,6 +117,7 @@ class Density:
         shares = posterior(distances, self.mixture.dof)[1]
         rows, columns = np.nonzero(np.isnan(points.numbers))
         found = self._quantiles(distances, shares, rows, np.array([0.5, *tails]))
+        found[:, 1:] += (self.widening - 1) * (found[:, 1:] - found[:, :1])
         labels = points.labels.copy()
         for j in np.flatnonzero((labels == BLANK).any(0)):
             likeliest = self._label_odds(shares, j).argmax(1) + self.layout.label_starts[j]
@@ -125,6 +127,11 @@ class Density:
             points.numbers[rows, columns] = values
             proposed = self._cells(Points(points.numbers, labels))
             filled.append(self.layout.confine(proposed, reflect=False, snap=level == 0))
+        for j in self.layout.flags:
+            low, high = self.columns[j].labels
+            odds_of_low = self._label_odds(shares, self.layout.categories.index(j))[:, 0]
+            for end, level in zip(filled[1:], tails, strict=True):
+                end[:, j] = np.where(odds_of_low >= level, low, high)
         best = self._merge(cells, filled[0])
         ends = [
             np.where(np.isnan(cells), outer(end, best), cells)
@@ -171,7 +178,7 @@ class Density:
             shares = posterior(self.mixture.distances(Points(points.numbers, hidden)), dof)[1]
             odds = self._label_odds(shares, a)
             expected.labels[:, a] = odds.argmax(1) + layout.label_starts[a]
-            seen = np.where(cells[:, j] >= 0, cells[:, j], 0).astype(int)
+            seen = np.maximum(points.labels[:, a] - layout.label_starts[a], 0)
             surprise[:, j] = np.log(odds.max(1) / odds[np.arange(len(cells)), seen])
         surprise[layout.unexpected(cells)] = self._unexpected_cost
         surprise[np.isnan(cells)] = np.nan
