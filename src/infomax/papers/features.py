@@ -50,8 +50,8 @@ def detectors(rng: np.random.Generator) -> Result:
     return Result(
         f"Ten clipped units see the first four letters of {len(words)} common English words "
         "(scikit-learn's stop words), and learn to detect letters and groups of them. The thesis "
-        "gave such networks up for two faults, which five networks are searched for here. It "
-        "states no learning rules, so those are ours.",
+        "reports two faults in such networks, and we look for both in five of them. It states no "
+        "learning rules, so those are ours.",
         [
             Check("Outputs", "are on or off", f"{binary:.1%} are 0 or 1", binary > 0.95),
             Check(

@@ -103,7 +103,7 @@ def amorphous(rng: np.random.Generator) -> Result:
     whys = {
         "than from the layered": "Brightness is in every pixel, so layers can pass it on as well.",
         "untrained": _RANDOM_IS_RICH,
-        "shape": "A likely cause: units that draw their inputs from anywhere see few whole strokes.",
+        "shape": "A likely cause: units with scattered inputs see few whole strokes.",
     }
     return Result(
         "The thesis suggests that a network without layers, in which a unit may listen to any "

@@ -55,7 +55,8 @@ class Outcome:
 
 
 # For each claim: whether it held, and the measures on which it rests.
-_Claims = dict[str, tuple[bool, list[str]]]
+_Claim = tuple[bool | np.bool_, list[str]]
+_Claims = dict[str, _Claim]
 
 
 def _outcome(title: str, measures: dict[str, Array], claims: _Claims) -> Outcome:
@@ -63,7 +64,7 @@ def _outcome(title: str, measures: dict[str, Array], claims: _Claims) -> Outcome
     return Outcome(title, measures, held, {claim: names for claim, (_, names) in claims.items()})
 
 
-def _rising(measures: dict[str, Array], *names: str) -> tuple[bool, list[str]]:
+def _rising(measures: dict[str, Array], *names: str) -> _Claim:
     """The claim that the medians of these measures rise, in this order."""
     return bool(np.all(np.diff([np.median(measures[name]) for name in names]) > 0)), list(names)
 

@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Sequence
 from importlib import metadata, resources
 from os import PathLike
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,13 @@ from infomax.plot.report import _embedded, _template
 from infomax.progress import progress
 
 FilePath = str | PathLike[str]
+_HALF_PAGE_INCHES = 8  # A wider figure would be too small to read beside another.
+
+
+class _Image(NamedTuple):
+    caption: str
+    svg: str
+    wide: bool
 
 
 def run(name: str, *, lexicon: FilePath | None = None, seed: int = 0) -> Result:
@@ -50,7 +58,10 @@ def reproduce(
                 result = Result(f"Not run. {missing}", [], {})
             else:
                 result = _run(experiment, words, seed)
-            images = {caption: _embedded(figure) for caption, figure in result.figures.items()}
+            images = [
+                _Image(caption, _embedded(figure), figure.get_figwidth() > _HALF_PAGE_INCHES)
+                for caption, figure in result.figures.items()
+            ]
             result.figures.clear()
             sections.append((experiment, result, images))
             advance(1)
@@ -68,7 +79,7 @@ def _run(experiment: Experiment, words: WordList | None, seed: int) -> Result:
     return function(rng, words) if _needs_words(experiment) else function(rng)
 
 
-def _render(sections: list[tuple[Experiment, Result, dict[str, str]]], seed: int) -> str:
+def _render(sections: list[tuple[Experiment, Result, list[_Image]]], seed: int) -> str:
     report = (resources.files("infomax.plot") / "templates" / "report.html").read_text("utf-8")
     source = (resources.files("infomax.papers") / "page.html").read_text("utf-8")
     template = _template().environment.from_string(source)

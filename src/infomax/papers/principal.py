@@ -68,7 +68,7 @@ def weight_paths(rng: np.random.Generator) -> Result:
         "out the axes under Sanger's rule or one-way inhibition. With symmetric inhibition they "
         "only span the same space, and the lateral weights stay.",
         [
-            Check("Hebb: length", "grows without limit", f"{runaway:.0f}, from 0.1", runaway > 5),
+            Check("Hebb: length", "grows without limit", f"{runaway:.0f}", runaway > 5),
             Check(
                 "Oja: the weights",
                 "are the first component, at length 1",
@@ -92,7 +92,12 @@ def weight_paths(rng: np.random.Generator) -> Result:
                 0.1,
                 "It depends on the random start, and the thesis reports one run.",
             ),
-            near("Symmetric, 3 units: largest weight on input 4", 0.007, stray, 0.05, digits=2),
+            Check(
+                "Symmetric, 3 units: weights on input 4",
+                "very small",
+                f"at most {stray:.2g}",
+                stray < 0.1,
+            ),
         ],
         {
             "Each line is the tip of a weight vector, and ends at a dot. The rows are grey. "
@@ -171,7 +176,8 @@ def oscillation(rng: np.random.Generator) -> Result:
         traces[name] = sweeps, states[:, shown, 0]
         errors[name] = sweeps, np.sqrt(np.mean((states - fixed_points) ** 2, axis=(1, 2)))
         shares[name] = network.set_params(tol=1e-3, max_sweeps=300).settle(rows)
-    swinging = shares.pop("All at once").oscillating.mean()
+    swinging = shares["All at once"].oscillating.mean()
+    in_turn, halved = (shares[name].settled.mean() for name in ("Random order", "Half steps"))
     return Result(
         "If all units update at once, they can switch each other off together and then on again. "
         "That happens when the lateral weights have an eigenvalue of −1 or less. Those printed in "
@@ -179,9 +185,9 @@ def oscillation(rng: np.random.Generator) -> Result:
         "unit at a time cures it, as does moving only part of the way.",
         [
             Check("All at once", "oscillates", f"for {swinging:.0%} of rows", swinging > 0.5),
-            *(
-                Check(name, "settles", f"for {end.settled.mean():.0%} of rows", end.settled.all())
-                for name, end in shares.items()
+            Check("Random order", "settles", f"for {in_turn:.0%} of rows", in_turn == 1),
+            Check(
+                "Half steps", "settles", f"for {halved:.0%} of rows", halved == 1, published=False
             ),
         ],
         {

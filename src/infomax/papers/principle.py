@@ -43,8 +43,8 @@ def entropies(_: np.random.Generator) -> Result:
     example = nats["The thesis's"]
     return Result(
         "Entropy, −Σ p log p, is zero when one outcome is certain and greatest when all are "
-        "equally likely. The thesis names no unit for its example. The figure is in nats; it is "
-        f"{example / np.log(2):.2f} bits.",
+        "equally likely. The thesis names no unit for its example. That number is in nats, and "
+        f"equals {example / np.log(2):.2f} bits.",
         [
             near("Entropy of 0.3, 0.1, 0.4, 0.2", 1.28, example, 0.005, digits=5),
             Check(
@@ -89,6 +89,7 @@ def noisy_points(rng: np.random.Generator) -> Result:
                 "carries more",
                 f"{even:.3f} against {exact.value:.3f} nats",
                 even > exact.value,
+                published=False,
             ),
         ],
         {

@@ -70,12 +70,12 @@ def _reading(rng: np.random.Generator, entries: WordList) -> Result:
 
     mistakes = {mistake.given: mistake for mistake in large.evaluate(words, phones).mistakes}
     checks = [
-        near(f"Percent right: {name}", published, computed, _MARGIN, _OTHER_LIST)
+        near(f"Percent right: {name}", published, computed, _MARGIN, _OTHER_LIST, digits=4)
         for name, (published, computed) in scores.items()
     ]
     checks.append(
         Check(
-            "Pairing 200 chunks by mutual information",
+            "Pairing 200 chunks by mutual information (footnote 3 misprints it)",
             "slightly better",
             f"{gain:+.1f} points",
             0 < gain < 2 * _MARGIN,

@@ -94,7 +94,7 @@ def digit_weights(rng: np.random.Generator) -> Result:
         ],
         {
             "Each row shows every unit's weights at one time.": weights_over_time(
-                history[::2], passes[::2].tolist(), (8, 8)
+                history[1::2], passes[1::2].tolist(), (8, 8)
             )
         },
     )
@@ -114,8 +114,8 @@ def digit_responses(rng: np.random.Generator) -> Result:
     shares = {"": 100 * unseen.mean(axis=0)}
     return Result(
         "Ideally two units would answer each digit. In the thesis's table, half the units answer "
-        f"0, and the digits that resemble others get none. The same happens in {_RUNS} runs here: "
-        "nothing in the rule tells a unit that another has already taken its digit.",
+        "0, and the digits that resemble others get none. Nothing in the rule ensures that every "
+        f"digit is taken. The thesis shows one run, and here there are {_RUNS}.",
         [
             near("Digits with no response above 0.5", 4, unseen.sum(axis=1), 1, _OTHER_FONT),
             Check(
@@ -123,7 +123,7 @@ def digit_responses(rng: np.random.Generator) -> Result:
                 "3, 6, 8, 9",
                 listed(usually),
                 set(usually) == {3, 6, 8, 9},
-                _OTHER_FONT + " The right panel shows how near it is.",
+                _OTHER_FONT,
             ),
             near("Most units on one digit", 10, crowd, 2, _OTHER_FONT),
             Check(
@@ -182,7 +182,7 @@ def bound(rng: np.random.Generator) -> Result:
             "Five runs of each rule.": grouped_bars(
                 Bars("", "Information about the digit, bits", list(sizes), bits, "Network")
             ),
-            "The bound gives four units a distinct code for each digit.": pattern_responses(
+            "The code of four units that climbed the bound.": pattern_responses(
                 EntropyNetwork(4, random_state=rng).fit(font), font, range(10)
             ),
         },

@@ -47,6 +47,8 @@ def filter_banks(_: np.random.Generator) -> Result:
         )
         figures[f"{name}."] = weights(model, _RETINA)
         figures[f"{name}, contrast-enhanced."] = linear_filters(model, _RETINA)
+    for figure in figures.values():
+        figure.set_figwidth(6.9)  # Weights of five digits need room beside the colour bar.
     checks.append(
         Check(
             "As the Gaussian widens",

@@ -21,17 +21,18 @@ class WordList(NamedTuple):
 
 
 def load_words(lexicon: str | PathLike[str] | None = None) -> WordList:
-    """A lexicon's entries, or else CMUdict's monosyllables. A long list is sampled, always alike."""
+    """A lexicon's entries, or else CMUdict's monosyllables. A long list gets a fixed sample."""
     if lexicon is None:
-        entries, source = _monosyllables(), "monosyllables of the CMU Pronouncing Dictionary"
+        entries = _monosyllables()
+        source = "monosyllables that the CMU Pronouncing Dictionary also lists with an ending"
     else:
         words, pronunciations, _ = read_lexicon(lexicon, strip_stress=True)
         entries = [(w.lower(), list(p)) for w, p in zip(words, pronunciations, strict=True)]
         source = f"entries of {Path(lexicon).name}"
     if len(entries) < FEWEST_ENTRIES:
         raise ValueError(
-            f"The reading experiment needs at least {FEWEST_ENTRIES} words, and there are only "
-            f"{len(entries)} {source}. The thesis used about {MOST_ENTRIES:,}."
+            f"The reading experiment needs at least {FEWEST_ENTRIES} words, and {lexicon} has "
+            f"only {len(entries)}. The thesis used about {MOST_ENTRIES:,}."
         )
     source = f"the {len(entries):,} {source}"
     if len(entries) > MOST_ENTRIES:

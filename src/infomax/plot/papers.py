@@ -118,7 +118,7 @@ def weights_over_time(history: Array, times: Sequence[int], shape: tuple[int, in
     axes = figure.subplots()
     image = axes.imshow(sheet, cmap=SIGNED, vmin=-limit, vmax=limit, interpolation="nearest")
     axes.set_xticks(np.arange(across) * (width + 1) + (width - 1) / 2, np.arange(across))
-    axes.set_yticks(np.arange(down) * (height + 1) + (height - 1) / 2, times)
+    axes.set_yticks(np.arange(down) * (height + 1) + (height - 1) / 2, map(str, times))
     axes.set(xlabel="Unit", ylabel="Passes", facecolor="0.6")
     figure.colorbar(image, label="Weight, less the unit's mean", shrink=0.8)
     return figure
@@ -128,7 +128,7 @@ def weights_over_time(history: Array, times: Sequence[int], shape: tuple[int, in
 def letter_weights(fields: Array, names: Sequence[str]) -> Figure:
     """Weights of shape (units, places in the word, 26 letters), with a panel for each place."""
     figure = Figure(figsize=(10, 2.9))
-    panels = figure.subplots(1, fields.shape[1], sharey=True)
+    panels = figure.subplots(1, fields.shape[1], sharey=True, squeeze=False)[0]
     for place, axes in enumerate(panels):
         image = axes.imshow(fields[:, place], vmin=0, vmax=1, aspect="auto", interpolation="none")
         axes.set_xticks(range(26), string.ascii_lowercase, fontsize=7)
