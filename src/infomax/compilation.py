@@ -15,7 +15,9 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def _compile(function: F, **options: Any) -> F:
-    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    # Without inlining, a caller binds to its own copy of a callee when cached and to the original
+    # when fresh. Their sums run in different orders, so a seed's first run would differ.
+    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.
@@ -32,7 +34,7 @@ def scalar(function: F) -> F:
 
     Its arithmetic keeps the order in which it is written.
     """
-    return _compile(function, fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True)
+    return _compile(function, fastmath={"contract"}, no_cpython_wrapper=True)
 
 
 class _CompileNotice(event.Listener):

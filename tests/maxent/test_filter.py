@@ -164,12 +164,16 @@ def test_tiny_tables_get_a_simple_model(rng, shape):
     np.testing.assert_allclose(model.inverse_transform(model.transform(fresh)), fresh, atol=1e-7)
 
 
-@pytest.mark.parametrize("factors", [0, 8])
-def test_wide_table_beats_ledoit_wolf(rng, factors):
-    X = rng.normal(size=(3200, 120)) + rng.normal(size=(3200, factors)) @ rng.normal(
-        size=(factors, 120)
-    )
-    assert fit(X[:1200]).score(X[1200:]) > LedoitWolf().fit(X[:1200]).score(X[1200:]) - 0.06
+def test_wide_table_beats_ledoit_wolf(rng):
+    X = rng.normal(size=(3200, 120)) + rng.normal(size=(3200, 8)) @ rng.normal(size=(8, 120))
+    assert fit(X[:1200]).score(X[1200:]) > LedoitWolf().fit(X[:1200]).score(X[1200:])
+
+
+def test_wide_noise_costs_little_more_than_its_means_and_variances(rng):
+    X = rng.normal(size=(3200, 120))
+    unavoidable = 2 * 120 / (2 * 1200)  # Each estimated parameter costs 1 / 2n nats.
+    truth = stats.norm.logpdf(X[1200:]).sum(1).mean()
+    assert fit(X[:1200]).score(X[1200:]) > truth - 2 * unavoidable
 
 
 def test_one_spike_does_not_spoil_the_fit():

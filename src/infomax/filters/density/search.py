@@ -107,6 +107,7 @@ class Search:
         self.train, self.held, self.label_starts = train, held, label_starts
         self.rows, self.effort, self.rng, self.advance = rows, effort, rng, advance
         self.d = train.numbers.shape[1]
+        self.most_labels = int(np.diff(label_starts).max(initial=0))
         self.blank = np.isnan(train.numbers)
         self.incomplete = np.flatnonzero(self.blank.any(1))
         self.knot_count = min(
@@ -259,7 +260,7 @@ class Search:
         """Take steps on small batches; to settle, end with one on all the rows."""
         space, n = fit.space, len(self.train.numbers)
         size = len(member.weights)
-        batch = min(n, 384 + size * max(20, 4 * self.d))
+        batch = min(n, 384 + size * max(20, 3 * self.d) + 8 * self.most_labels)
         batches = np.full(min(steps, 3 if size == 1 else 12 + size), batch)
         if settle:
             batches[-1] = n
