@@ -68,6 +68,11 @@ def test_a_table_keeps_its_clock_and_text(table, sources):
     np.testing.assert_allclose(infomax.load("m.npz").transform(table), found[:, 2:], atol=1e-12)
 
 
+def test_a_clock_may_have_gaps(table):
+    table.with_columns(t=table["t"].clone().scatter(7, None)).write_csv("in.csv")
+    assert run("in.csv").stdout.startswith("t,note,infomaxica0,")
+
+
 def test_a_removed_component_leaves_the_table_otherwise_alone(table):
     run("in.csv --remove 1 -o out.csv --model m.npz")
     cleaned, model = pl.read_csv("out.csv"), infomax.load("m.npz")

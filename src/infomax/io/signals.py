@@ -157,7 +157,7 @@ def scalp_layout(info: Any) -> Any:
 
 def is_clock(values: Array) -> bool:
     """Whether a column of a table counts time or rows: it rises throughout, mostly evenly."""
-    steps = np.diff(values.astype(np.float64))
+    steps = np.diff(values[np.isfinite(values)].astype(np.float64))
     if len(steps) < 10 or not (steps > 0).all():
         return False
     return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.5) > 0.9)
