@@ -62,12 +62,13 @@ def test_tree_agrees_with_comparing_every_pair(n, d, k, tied):
 @pytest.mark.parametrize("d", [1, 2])
 def test_ksg_agrees_with_its_formula(rng, d):
     x, y = correlated(rng, 0.8, (400, d))
-    scores = [ndtri((stats.rankdata(v, axis=0) - 0.5) / 400).astype(np.float32) for v in (x, y)]
-    apart = [np.abs(v[:, None] - v).max(2) for v in scores]
+    scores = ndtri((stats.rankdata(np.c_[x, y], axis=0) - 0.5) / 400)
+    scores *= 1 + np.arange(2 * d) / (128 * d)
+    apart = [np.abs(v[:, None] - v).max(2) for v in np.hsplit(scores, 2)]
     radii = np.sort(np.maximum(*apart))[:, [3]]
     inside, *near = ((v < radii).sum(1) for v in (np.maximum(*apart), *apart))
     wanted = np.mean(digamma(inside) + digamma(400) - digamma(near).sum(0))
-    assert mutual_information(x, y, method="ksg", n_neighbors=3).value == approx(wanted, abs=1e-3)
+    assert mutual_information(x, y, method="ksg", n_neighbors=3).value == approx(wanted, abs=1e-6)
 
 
 @pytest.mark.parametrize("method", CONTINUOUS)
@@ -124,6 +125,18 @@ def test_a_number_and_a_label(rng, method, gap):
     found = mutual_information(gap * label + rng.normal(size=2000), label, method=method)
     assert 0 <= found.value <= entropy(label, method="plugin").value
     assert_covers(found, pattern_information([0, gap], 1, [0.7, 0.3]).value, 1e-9)
+
+
+@pytest.mark.parametrize(("rows", "first", "second"), [(120, 100, 1), (300, 50, 50), (2, 1, 1)])
+def test_few_rows_of_noise_share_nothing(rng, rows, first, second):
+    found = mutual_information(rng.normal(size=(rows, first)), rng.normal(size=(rows, second)))
+    assert found.value <= min(3 * found.stderr, 0.1)
+
+
+@pytest.mark.parametrize("method", ["counts", "plugin", "ksg", "filter"])
+def test_every_method_that_takes_labels_agrees_on_them(rng, method):
+    die = rng.integers(6, size=1000)
+    assert mutual_information(die, die % 2, method=method).value == approx(math.log(2), abs=0.01)
 
 
 def test_heavy_tails_in_several_dimensions(rng):
@@ -189,6 +202,11 @@ def test_entropy_of_each_kind(rng):
     assert_covers(entropy(np.where(label == "a", 0, x)), math.log(2) + NORMAL / 2)
     assert_covers(entropy(pd.DataFrame({"x": x, "label": label})), NORMAL + math.log(2))
     assert_covers(entropy(rng.integers(2, size=(1000, 20))), 20 * math.log(2), 0.05)
+    assert_covers(entropy(rng.poisson(100, (2000, 2))), 2 * stats.poisson(100).entropy())
+    assert entropy(range(1000)).value == approx(math.log(1000))
+    assert entropy([True, False, True]).value <= math.log(2)
+    for wrap in (list, pl.Series, pd.Series):
+        assert entropy(wrap([2**60, 2**60 + 1] * 5), unit="bits").value == approx(1)
     assert entropy([2.5] * 10).value == total_correlation(x).value == 0
 
 

@@ -77,7 +77,7 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
         """Learn from an array, or a pandas or Polars frame. Rows with blanks count too."""
         if self.contamination != "auto":
             check_number("Unless 'auto', contamination", self.contamination, above=0, at_most=0.5)
-        vars(self).pop("offset_", None)
+        self.__dict__.pop("offset_", None)
         rng = make_rng(self.random_state)
         cells, sample = self._learn_columns(X, rng, sample_size)
         self.views_, threshold = fit_views(self._modelled, sample, rng), -_ODD_SPREADS

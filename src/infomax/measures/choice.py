@@ -76,10 +76,12 @@ def _suits_counts(question: Question) -> bool:
         coarse = all(20 * len(variable.counts) < question.n_rows for variable in variables)
         return coarse and not question.is_entropy and single_share(question) < _FEW_SINGLES
     singles = single_share(question)
+    if question.is_entropy and len(variables) > 1:
+        return singles < 0.1 or few_rows
+    if question.is_entropy:
+        return singles <= 0.9 or few_rows or variables[0].is_label
     if singles > 0.5 and len(variables) > 2 and not few_rows:
         return False
-    if question.is_entropy:
-        return singles <= 0.9 or few_rows or all(variable.is_label for variable in variables)
     return singles < _FEW_SINGLES or all(v.is_label or len(v.counts) <= 10 for v in variables)
 
 
@@ -96,6 +98,11 @@ def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> 
             return by_counts(question)
         return by_neighbours(question, k, rng)
     simple = numbers and len(variables) <= 2 - question.is_entropy
+    if question.is_entropy and not simple and all(v.is_discrete for v in variables):
+        # Counts fall short by the rows not seen. A filter higher than that has missed something.
+        counted, fitted = by_counts(question), by_filter(question, rng)
+        plausible = math.exp(counted.value - fitted.value) >= 1 - single_share(question)
+        return fitted if plausible else counted
     if quick and numbers and len(variables) == 3:
         return by_neighbours(question, k, rng)
     if not simple and (question.given or not 0 < numbers <= _FEW_DIMENSIONS):
@@ -133,6 +140,9 @@ def _bounded(found: Estimate, question: Question) -> Estimate:
     if question.is_entropy and not all(v.is_discrete for v in question.variables):
         return found
     value = max(found.value, 0.0)
+    if question.is_entropy and found.method in ("ksg", "filter"):
+        ranges = (np.ptp(v.values) + 1 if v.is_whole else len(v.counts) for v in question.variables)
+        value = min(value, sum(map(math.log, ranges)))
     if len(question.parts) == 2 and found.method != "counts":
         for part in question.parts:
             if all(variable.is_discrete for variable in part):

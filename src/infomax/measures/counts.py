@@ -48,7 +48,7 @@ def corrected_entropy(counts: Array) -> tuple[float, float]:
     """
     n, singles, doubles = int(counts.sum()), int((counts == 1).sum()), int((counts == 2).sum())
     if singles < _MANY_SINGLES:
-        unseen = singles**2 / (doubles + 1) if singles < n else 0
+        unseen = singles * (singles - 1) / (doubles + 1) if singles < n else 0
         corrected = plain_entropy(counts) + (len(counts) - 1) / (2 * n)
         return min(corrected, math.log(len(counts) + unseen)), 0.0
     # The unseen values add (singles / n) Σ_r (1 - rate)^r / (n - 1 + r), summed as an integral.

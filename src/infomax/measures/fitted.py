@@ -75,9 +75,18 @@ def by_filter(question: Question, rng: np.random.Generator) -> Estimate:
         sample = train[: sample_size(d, 1.0)]
         density = fit_density(columns, ArrayRows(train), sample, effort, rng)[0]
         pointwise[fit] = _pointwise(density, cells, question)
+        if not question.is_entropy:
+            # Ill-fitting marginals raise the ratio even for rows whose parts were shuffled apart.
+            shuffled = _pointwise(density, _shuffled(cells[:1000], question, rng), question)
+            pointwise[fit] -= max(shuffled.mean(), 0)
     seen = np.average(pointwise, axis=0, weights=~left_out)
     gaps = (pointwise - seen)[left_out]
-    middle = seen + gaps.mean() / 2 - log_stretch * question.is_entropy
+    middle = seen + gaps.mean() / 2
+    if question.is_entropy:
+        middle -= log_stretch
+    else:
+        # A shrunken fit of pure noise gains on its own rows without losing on new ones.
+        middle -= max(middle.mean() - 2 * max(seen.mean() + gaps.mean(), 0), 0)
     # The two errors cancel only to first order, so a share of their gap stays in doubt.
     doubt = gaps.var() / (4 * len(gaps)) + abs(gaps.mean()) / (2 * n) + (gaps.mean() / 8) ** 2
     return Estimate.mean_of(middle, "filter", doubt)
@@ -97,6 +106,11 @@ def _cells(question: Question, rng: np.random.Generator) -> tuple[list[Column], 
             cells[:, [j]], stretch = spread_numbers([variable], rng)
             log_stretch += stretch
     return columns, cells, log_stretch
+
+
+def _shuffled(cells: Array, question: Question, rng: np.random.Generator) -> Array:
+    blocks = np.hsplit(cells, np.cumsum([len(part) for part in question.parts]))
+    return np.hstack([rng.permutation(block) for block in blocks])
 
 
 def _pointwise(density: Density, cells: Array, question: Question) -> Array:

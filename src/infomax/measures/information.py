@@ -122,7 +122,7 @@ def _ask(
             f"{len(uneven[0].values):,}. Each needs one row for each observation."
         )
     blank = np.array([np.isnan(variable.values) for variable in variables])
-    complete = ~blank.any(0)
+    complete = blank.sum(0) == 0
     if complete.sum() < 2:
         raise ValueError(
             f"Fewer than 2 rows have no blank. {variables[blank.sum(1).argmax()].name} has the "

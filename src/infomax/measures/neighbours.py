@@ -30,18 +30,22 @@ def by_neighbours(question: Question, k: int, rng: np.random.Generator) -> Estim
     apart = as_labels(variables)
     points = np.empty((len(variables), n), np.float32)
     for j, variable in enumerate(variables):
-        points[j] = _LABEL_GAP * variable.codes if apart[j] else variable.normal_scores(rng)
+        # Columns have the same scores, so without a slight stretch their distances would tie.
+        stretch = 1 + j / (64 * len(variables))
+        points[j] = (
+            _LABEL_GAP * variable.codes if apart[j] else stretch * variable.normal_scores(rng)
+        )
     radii, inside = Tree(points).reach(min(k, n - 1), _LABEL_GAP)
     # Rounding to float32 can make twins, and a point must still count itself.
     radii, inside = np.maximum(radii, 1e-30), np.maximum(inside, 1)
     digammas = digamma(np.arange(1, n + 1))
     pointwise = np.zeros(n)
     for weight, group in question.terms:
-        if len(group) == len(variables):
-            counts = inside
-        elif all(apart[j] for j in group):
+        if all(apart[j] for j in group):
             codes = joint_codes([variables[j] for j in group])
             counts = np.bincount(codes)[codes]
+        elif len(group) == len(variables):
+            counts = inside
         elif len(group) == 1:
             counts = _count_on_line(points[group[0]], variables[group[0]].order, radii)
         else:
@@ -88,7 +92,7 @@ def _surprise(numbers: Array, k: int) -> Array:
     standard = centred / scales
     # Far rows count only by their direction, so heavy tails do not set the shape.
     bounded = standard / np.sqrt(1 + np.square(standard).mean(1, keepdims=True) / 4)
-    variances, axes = np.linalg.eigh(bounded.T @ bounded / n)
+    variances, axes = np.linalg.eigh(bounded.T @ bounded / n if n > 3 * d else np.eye(d))
     spreads = np.sqrt(np.maximum(variances, 1e-15))
     white = standard @ axes / spreads
     tree = KDTree(white)

@@ -19,6 +19,7 @@ from infomax.filters.density.sources import Field, Source, read_source
 
 _FEW_VALUES = 20
 _ROWS_A_VALUE = 50
+_EXACT_IN_FLOAT = 2**52  # Long serial numbers are counted from their least, or they would merge.
 _SAMPLED_ROWS = 20_000
 
 
@@ -130,7 +131,7 @@ def as_labels(variables: list[Variable]) -> list[bool]:
 def spread_numbers(variables: list[Variable], rng: np.random.Generator) -> tuple[Array, Array]:
     """The values spread over the room that ties share, and the log of what turns their density
     into the probability of discrete values and point masses."""
-    columns, log_stretch = [], 0.0
+    columns, log_stretch = [], np.zeros(len(variables[0].values))
     for variable in variables:
         if variable.is_discrete and len(variable.counts) <= _FEW_VALUES:
             variable = Variable(variable.name, variable.codes.astype(float), False)
@@ -143,7 +144,7 @@ def spread_numbers(variables: list[Variable], rng: np.random.Generator) -> tuple
         log_stretch += opened.log_stretch + (
             math.log(column.step or 1) if variable.is_discrete else 0
         )
-    return np.stack(columns, axis=1), np.asarray(log_stretch)
+    return np.stack(columns, axis=1), log_stretch
 
 
 def _part_twins(values: Array, rng: np.random.Generator) -> Array:
@@ -156,8 +157,12 @@ def _part_twins(values: Array, rng: np.random.Generator) -> Array:
 def _read(x: Any, name: str) -> Source:
     native = nw.from_native(x, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(native, nw.Series):
-        x = native.alias(str(native.name or name)).to_frame().to_native()
-    elif not isinstance(native, nw.DataFrame):
+        native = native.alias(str(native.name or name)).to_frame()
+    if isinstance(native, nw.DataFrame):
+        whole = (c for c in native.iter_columns() if c.dtype.is_integer() and c.count())
+        huge = [c - c.min() for c in whole if c.min() > _EXACT_IN_FLOAT]
+        x = (native.with_columns(huge) if huge else native).to_native()
+    else:
         x = _as_array(x, name)
     if len(x) < 2 or not x.shape[1]:
         raise ValueError(f"{name} needs at least 2 rows and a column, but has shape {x.shape}.")
@@ -183,8 +188,9 @@ def _as_array(x: Any, name: str) -> Array:
         array = np.asarray(x, object)  # Numbers and blanks beside text stay what they are.
     elif array.dtype.kind in "mM":
         array = np.where(np.isnat(array), np.nan, array.astype(np.int64))
-    elif array.dtype.kind in "iu" and array.size and np.abs(array).max() > 2**53:
-        array = array.astype(str)  # Hashes, which floats would merge.
+    elif array.dtype.kind in "iu" and array.size:
+        least = array.min(0)
+        array = array - least * (least > _EXACT_IN_FLOAT)
     return array[:, None] if array.ndim == 1 else array
 
 
