@@ -26,6 +26,8 @@ _COMPONENTS = 160  # In the whole average, at an effort of 1.
 _STEPS = 40
 _MOST_SLOPES = 520  # Learning the warp takes time and memory quadratic in its slopes.
 _LARGEST_BENT = 48
+_SLIGHT = 2e-4  # Nats a row.
+_PASSES = 10  # Over the rows, at most, for each size.
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,7 @@ class Search:
         )
 
     def _begin(self, start: Splines) -> Candidate:
-        ridge = self.d if self.rows < 30 * self.d else 0.0
+        ridge = self.d if self.rows < 30 * self.d else 0.1
         fit = self._judge(self._single(start, em.Prior(4.0 + self.d / 4, ridge, 1.0)))
         fit = self._tune(fit, rounds=6)
         if self.d >= 8 and 1.3 * self.d < self.rows < 300 * self.d:
@@ -222,7 +224,7 @@ class Search:
         """Add members up to twice the pilots' size: an average bears more detail than one fit."""
         wanted = min(
             (total - 2 * best.size) / best.size / 1.5,
-            self.effort * np.clip(120 / (self.d + 1), 2, 10),
+            self.effort * np.clip(72 / (self.d + 1), 2, 8),
         )
         wanted = min(wanted, 8e9 * self.effort / self._cost() / best.size)
         if wanted < 1 or self.rows < 4 * self.d or (best.size == 1 and self.d > WIDE):
@@ -261,7 +263,8 @@ class Search:
         space, n = fit.space, len(self.train.numbers)
         size = len(member.weights)
         batch = min(n, 384 + size * max(20, 3 * self.d) + 8 * self.most_labels)
-        batches = np.full(min(steps, 3 if size == 1 else 12 + size), batch)
+        useful = 3 if size == 1 else min(12 + size, round(_PASSES * self.effort**0.5 * n / batch))
+        batches = np.full(min(steps, useful), batch)
         if settle:
             batches[-1] = n
         statistics = em.iterate(
@@ -328,28 +331,33 @@ class Search:
         """Move each strength of the prior up or down while held-out rows approve."""
         floors = {}
         if self.d > 1 and (fit.size > 1 or not fit.prior.spectral):
-            floors["ridge"] = 0.03
+            floors["ridge"] = 1e-3
         if fit.size > 1 and self.d:
             floors["pooling"] = 2.0
         if fit.size > 1 and len(self.label_starts) > 1:
             floors["smoothing"] = 0.03
         for name, floor in floors.items():
-            for factor in (3, 1 / 3):
-                before = fit
-                for _ in range(rounds):
-                    old = getattr(fit.prior, name)
-                    new = max(old * factor, floor if factor > 1 or name != "ridge" else 0)
-                    if name == "ridge" and new < floor:
-                        new = 0.0
-                    if new == old:
-                        break
-                    trial = self._with_prior(fit, fit.prior._replace(**{name: float(new)}))
-                    if trial.score <= fit.score:
-                        break
-                    fit = trial
-                if fit is not before:
-                    break
+            raised, change = self._slide(fit, name, 3, floor, rounds)
+            # A strength that makes no difference when tripled makes less when cut to a third.
+            fit = self._slide(fit, name, 1 / 3, floor, rounds)[0] if change < -_SLIGHT else raised
         return fit
+
+    def _slide(
+        self, fit: Candidate, name: str, factor: float, floor: float, rounds: int
+    ) -> tuple[Candidate, float]:
+        """Keep scaling one strength. Returns the best fit, and what the first step gained."""
+        gains = []
+        for _ in range(rounds):
+            old = getattr(fit.prior, name)
+            new = max(old * factor, floor)
+            if new == old:
+                break
+            trial = self._with_prior(fit, fit.prior._replace(**{name: float(new)}))
+            gains.append(trial.score - fit.score)
+            fit = trial if gains[-1] > 0 else fit
+            if gains[-1] < _SLIGHT:
+                break
+        return fit, gains[0] if gains else 0.0
 
     def _with_prior(self, fit: Candidate, prior: em.Prior) -> Candidate:
         def estimate(job: tuple[Any, Mixture]) -> Mixture:

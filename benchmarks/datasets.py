@@ -1,0 +1,63 @@
+"""Real tables for the benchmarks of the maximum-entropy filter."""
+
+from harness import data_dir
+
+import numpy as np
+from PIL import Image
+
+from infomax.io.tables import read_table
+
+SPLITS = ["magic", "housing", "htru2", "ccpp", "parkinsons", "wine_white", "abalone", "satimage"]
+# No setting was chosen on these.
+UNTUNED = ["wine_red", "cardio", "shuttle", "cover", "patches"]
+TABLES = [
+    "penguins.csv",
+    "winequality-red.csv",
+    "winequality-white.csv",
+    "abalone.data",
+    "parkinsons_updrs.data",
+    "Folds5x2_pp.xlsx",
+    "HTRU_2.csv",
+    "magic04.data",
+    "housing.csv",
+]
+
+
+def table(name):
+    return read_table(data_dir() / "tables" / name)
+
+
+def anomaly_set(name):
+    (path,) = (data_dir() / "tables" / "anomaly").glob(f"*_{name}.npz")
+    return np.load(path)["X"]
+
+
+def patches(count, size, rng):
+    """Grey-level patches from all the photographs."""
+    paths = sorted((data_dir() / "images").glob("*.png"))
+    found = []
+    for path in paths:
+        windows = np.lib.stride_tricks.sliding_window_view(
+            np.asarray(Image.open(path).convert("L")), (size, size)
+        )
+        corners = rng.integers(windows.shape[:2], size=(count // len(paths), 2))
+        found.append(windows[corners[:, 0], corners[:, 1]].reshape(-1, size * size))
+    return rng.permutation(np.concatenate(found))
+
+
+def split(name):
+    """Training, validation and test rows: distinct, spread over their rounding, standardised."""
+    if name in SPLITS:
+        archive = np.load(data_dir() / "splits" / f"{name}.npz")
+        return archive["train"], archive["val"], archive["test"]
+    rng = np.random.default_rng(0)
+    if name == "wine_red":
+        X = table("winequality-red.csv").to_numpy()[:, :11]
+    else:
+        X = patches(12_000, 3, rng) if name == "patches" else anomaly_set(name)
+    X = rng.permutation(np.unique(X.astype(float), axis=0))[:12_000]
+    steps = [np.median(np.diff(np.unique(column))) for column in X.T]
+    X += steps * rng.uniform(-0.5, 0.5, X.shape)
+    tenth = len(X) // 10
+    X = (X - X[2 * tenth :].mean(0)) / X[2 * tenth :].std(0)
+    return X[2 * tenth :], X[tenth : 2 * tenth], X[:tenth]

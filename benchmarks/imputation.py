@@ -1,0 +1,73 @@
+"""Filling blanks beside scikit-learn's imputers: 15% of numeric cells hidden at random.
+
+Usage: python benchmarks/imputation.py [MOST_ROWS]
+"""
+
+import sys
+import warnings
+
+from harness import print_table, timed
+
+import numpy as np
+import polars.selectors as cs
+from datasets import TABLES, anomaly_set, table
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer
+
+from infomax import MaxEntFilter
+
+
+def tables():
+    for name in TABLES:
+        yield name, table(name).select(cs.numeric()).drop_nulls().to_numpy()
+    yield "cardio, 300 rows", anomaly_set("cardio")[::6][:300, :20]
+    yield "parkinsons, 300 rows", table("parkinsons_updrs.data").to_numpy()[::19][:300, 2:]
+    yield "breast cancer, 300 rows", load_breast_cancer().data[:300, :20]
+    yield "diabetes", load_diabetes().data
+    yield "wine cultivars", load_wine().data
+
+
+def hide(X, most_rows):
+    """Standardised rows, and a copy with blanks."""
+    rng = np.random.default_rng(0)
+    X = rng.permutation(X.astype(float))[:most_rows]
+    X = (X - X.mean(0)) / np.where(X.std(0) > 0, X.std(0), 1)
+    return X, np.where(rng.random(X.shape) < 0.15, np.nan, X)
+
+
+def peers():
+    trees = ExtraTreesRegressor(50, random_state=0)
+    return {
+        "trees": IterativeImputer(trees, max_iter=5, random_state=0),
+        "iterative": IterativeImputer(random_state=0),
+        "neighbours": KNNImputer(),
+    }
+
+
+def compare(name, X, holed):
+    blank = np.isnan(holed)
+    model, fit_seconds = timed(lambda: MaxEntFilter(random_state=0).fit(holed))
+    filled, fill_seconds = timed(lambda: model.impute(holed))
+    _, lower, upper = model.impute(holed, interval=0.9)
+    results = {
+        label: timed(lambda peer=peer: peer.fit_transform(holed)) for label, peer in peers().items()
+    }
+    return {
+        "table": name,
+        "rows x columns": f"{len(X):,} x {X.shape[1]}",
+        "ours": np.abs(filled - X)[blank].mean(),
+        **{label: np.abs(theirs - X)[blank].mean() for label, (theirs, _) in results.items()},
+        "ours, s": fit_seconds + fill_seconds,
+        "times the trees' speed": results["trees"][1] / (fit_seconds + fill_seconds),
+        "90% coverage": ((lower <= X) & (upper >= X))[blank].mean(),
+    }
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    most_rows = int(sys.argv[1]) if sys.argv[1:] else None
+    holed = hide(load_wine().data, None)[1]
+    MaxEntFilter().fit(holed).impute(holed)
+    print_table([compare(name, *hide(X, most_rows)) for name, X in tables()])
