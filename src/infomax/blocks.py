@@ -5,8 +5,9 @@ The functions that it passes must be pure and picklable by cloudpickle, and must
 their block, so that the same solver runs over an array, a file or a cluster.
 """
 
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,10 @@ from infomax.aliases import Array
 from infomax.parallel import visit
 
 BLOCK_ROWS = 1024
+# Rows that came from disk are held in memory only up to this size.
+MEMORY_BYTES = 2**28
 BlockFunction = Callable[[Array], Array]
+Combine = Callable[[Any, Any], Any]
 
 
 class Total:
@@ -45,10 +49,17 @@ class Rows(ABC):
 
     n_rows: int
     dtype: np.dtype[Any]
+    is_lazy = False
 
     @abstractmethod
     def sum(self, statistic: Callable[[Array], Any], block_rows: int = BLOCK_ROWS) -> Any:
         """Add up `statistic(block)` in float64, in the order of the rows."""
+
+    @abstractmethod
+    def reduce(
+        self, statistic: Callable[[Array], Any], combine: Combine, block_rows: int = BLOCK_ROWS
+    ) -> Any:
+        """Merge every `statistic(block)`, in order, by the associative `combine`."""
 
     @abstractmethod
     def map(self, function: BlockFunction) -> "Rows":
@@ -56,15 +67,50 @@ class Rows(ABC):
 
     @abstractmethod
     def collect(self, block_rows: int = BLOCK_ROWS) -> Any:
-        """All the rows as one array."""
+        """All the rows as one array: a lazy one if `is_lazy`, and on disk if they must be."""
+
+    def collect_as(self, build: Callable[[Array], Any], block_rows: int = BLOCK_ROWS) -> Any:
+        """All the rows as the table that the row-wise `build` makes of an array."""
+        return build(self.collect(block_rows))
 
     @abstractmethod
     def cached(self) -> "Rows":
         """The same rows, with mapped functions applied once if there is room for the result."""
 
     @abstractmethod
+    def take(self, positions: Array) -> Array:
+        """The rows at these positions, in memory."""
+
     def sample(self, n_rows: int, rng: np.random.Generator) -> Array:
-        """Up to `n_rows` rows drawn evenly without replacement, in random order, in memory."""
+        """Up to `n_rows` rows drawn evenly without replacement, in random order, in memory.
+
+        A seed picks the same positions however the rows are stored.
+        """
+        return self.take(_draw_positions(self.n_rows, min(n_rows, self.n_rows), rng))
+
+    def find(self, test: BlockFunction, limit: int = 1) -> tuple[int, Array]:
+        """How many rows pass the row-wise test, and the positions of the first few."""
+
+        def search(block: Array) -> tuple[int, int, Array]:
+            found = np.flatnonzero(test(block))
+            return len(block), len(found), found[:limit]
+
+        def join(first: Any, second: Any) -> tuple[int, int, Array]:
+            found = np.concatenate([first[2], first[0] + second[2]])
+            return first[0] + second[0], first[1] + second[1], found[:limit]
+
+        return self.reduce(search, join, 4 * BLOCK_ROWS)[1:]
+
+
+def _draw_positions(total: int, count: int, rng: np.random.Generator) -> Array:
+    if total <= max(2**22, 4 * count):
+        return rng.choice(total, count, replace=False)
+    # NumPy's own method may list every position first.
+    chosen = np.empty(0, np.int64)
+    while len(chosen) < count:
+        chosen = np.sort(np.r_[chosen, rng.integers(total, size=count - len(chosen))])
+        chosen = chosen[np.r_[True, chosen[1:] > chosen[:-1]]]
+    return rng.permutation(chosen)
 
 
 class ArrayRows(Rows):
@@ -87,26 +133,41 @@ class ArrayRows(Rows):
         visit(lambda span: statistic(self._read(span)), spans(self.n_rows, block_rows), total.add)
         return total.value
 
+    def reduce(
+        self, statistic: Callable[[Array], Any], combine: Combine, block_rows: int = BLOCK_ROWS
+    ) -> Any:
+        merged: list[Any] = []
+
+        def merge(term: Any) -> None:
+            merged.append(combine(merged.pop(), term) if merged else term)
+
+        visit(lambda span: statistic(self._read(span)), spans(self.n_rows, block_rows), merge)
+        return merged[0]
+
     def map(self, function: BlockFunction) -> "ArrayRows":
         return ArrayRows(self._array, (*self._functions, function))
 
     def collect(self, block_rows: int = BLOCK_ROWS) -> Array:
         if not self._functions:
             return self._array
+        if not self._outgrows_memory():
+            return self._gather(block_rows)
+        count = max(1, MEMORY_BYTES // 16 // (self._read(slice(1)).nbytes * block_rows))
+        parts = (self._array[span] for span in spans(self.n_rows, count * block_rows))
+        return stack(ArrayRows(part, self._functions)._gather(block_rows) for part in parts)
+
+    def _gather(self, block_rows: int) -> Array:
         return gather(self._read, self.n_rows, block_rows)
 
-    def cached(self) -> "ArrayRows":
+    def _outgrows_memory(self) -> bool:
         # A memory map is on disk because it may not fit in memory.
-        if _is_mapped(self._array) and self._array.nbytes > _MAPPED_CACHE_BYTES:
-            return self
-        return ArrayRows(self.collect())
+        return _is_mapped(self._array) and self._read(slice(1)).nbytes * self.n_rows > MEMORY_BYTES
 
-    def sample(self, n_rows: int, rng: np.random.Generator) -> Array:
-        chosen = rng.choice(self.n_rows, min(n_rows, self.n_rows), replace=False)
-        return gather(lambda span: self._read(chosen[span]), len(chosen))
+    def cached(self) -> "ArrayRows":
+        return self if self._outgrows_memory() else ArrayRows(self.collect())
 
-
-_MAPPED_CACHE_BYTES = 2**29
+    def take(self, positions: Array) -> Array:
+        return gather(lambda span: self._read(positions[span]), len(positions))
 
 
 def _is_mapped(array: Any) -> bool:
@@ -121,6 +182,24 @@ def spans(n_rows: int, block_rows: int = BLOCK_ROWS) -> list[slice]:
     """Slices that cover the rows; one empty slice if there are none."""
     starts = range(0, max(n_rows, 1), block_rows)
     return [slice(start, min(start + block_rows, n_rows)) for start in starts]
+
+
+def stack(blocks: Iterable[Array]) -> Array:
+    """The blocks as one array, which maps a nameless temporary file if it outgrows memory."""
+    blocks, held, size = iter(blocks), [], 0
+    for block in blocks:
+        held.append(block)
+        size += block.nbytes
+        if size > MEMORY_BYTES and block.dtype != object:
+            break
+    else:
+        return np.concatenate(held)
+    # Written and then mapped, since a full disk is an error to `write` but a crash to a map.
+    with tempfile.TemporaryFile() as file:
+        while (following := held.pop(0) if held else next(blocks, None)) is not None:
+            file.write(np.ascontiguousarray(following, block.dtype).data)
+        file.flush()
+        return np.memmap(file, block.dtype, "r+").reshape(-1, *block.shape[1:])
 
 
 def gather(compute: Callable[[slice], Array], n_rows: int, block_rows: int = BLOCK_ROWS) -> Array:

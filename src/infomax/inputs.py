@@ -1,7 +1,11 @@
 """Checks on what callers pass to estimators, with errors that say where the fault is."""
 
-from collections.abc import Collection, Sequence
+import functools
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from infomax.aliases import Array, Seed
 from infomax.blocks import ArrayRows, Rows, spans
+from infomax.parts import PartRows, Parts, RowError
 
 
 def make_rng(seed: Seed) -> np.random.Generator:
@@ -53,9 +58,41 @@ def column_label(estimator: Any, index: int) -> str:
     return str(index) if names is None else repr(str(names[index]))
 
 
+def open_input(X: Any) -> Any:
+    """A path, lazy frame or Dask collection as a memory map or `Parts`. The rest is unchanged."""
+    if isinstance(X, str | os.PathLike):
+        return _open_path(Path(X).expanduser())
+    if type(X).__module__.startswith("dask.") and hasattr(X, "npartitions"):
+        from infomax.cluster import DaskParts
+
+        return DaskParts(X)
+    if nw.dependencies.is_polars_lazyframe(X):
+        from infomax.parquet import lazy_frame_parts
+
+        return lazy_frame_parts(X)
+    return X
+
+
+def _open_path(path: Path) -> Any:
+    from infomax.parquet import parquet_parts
+
+    if path.is_dir():
+        return parquet_parts(path)
+    with path.open("rb") as file:
+        start = file.read(6)
+    if start == b"\x93NUMPY":
+        return np.load(path, mmap_mode="r")
+    if start.startswith(b"PAR1"):
+        return parquet_parts(path)
+    raise ValueError(
+        f"{path} is not Parquet or .npy. For a text file, pass polars.scan_csv(path), or use the "
+        "infomax command."
+    )
+
+
 def select_columns(X: Any, names: Sequence[str] | Array | None) -> Any:
     """A frame's columns in the order that a model was fitted on. Anything else is unchanged."""
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    frame = nw.from_native(template_of(X), eager_only=True, pass_through=True)
     if names is None or not isinstance(frame, nw.DataFrame) or frame.columns == list(names):
         return X
     present = set(frame.columns)
@@ -63,7 +100,26 @@ def select_columns(X: Any, names: Sequence[str] | Array | None) -> Any:
         return X
     if missing := [repr(str(name)) for name in names if name not in present]:
         raise ValueError(f"The model needs columns that are missing here: {', '.join(missing)}.")
-    return frame.select(list(names)).to_native()
+    return X.select(list(names)) if isinstance(X, Parts) else frame.select(list(names)).to_native()
+
+
+def template_of(X: Any) -> Any:
+    """Something in memory with the columns of X."""
+    return X.template if isinstance(X, Parts) else X
+
+
+def _match_columns(estimator: Any, X: Any, reset: bool) -> Any:
+    if reset:
+        return X
+    check_is_fitted(estimator)
+    return select_columns(X, getattr(estimator, "feature_names_in_", None))
+
+
+def _as_array(estimator: Any, X: Any, reset: bool, min_rows: int) -> Array:
+    X = _match_columns(estimator, X, reset)
+    return validate_data(
+        estimator, X, reset=reset, ensure_all_finite=False, ensure_min_samples=min_rows
+    )
 
 
 def check_numbers(
@@ -74,38 +130,94 @@ def check_numbers(
     With `reset`, the estimator records the columns. Without, it must be fitted, and a frame's
     columns are matched to the recorded ones by name.
     """
-    if not reset:
-        check_is_fitted(estimator)
-        X = select_columns(X, getattr(estimator, "feature_names_in_", None))
-    array = validate_data(
-        estimator, X, reset=reset, ensure_all_finite=False, ensure_min_samples=min_rows
-    )
-    if array.dtype.kind == "f":
-        for span in spans(len(array), max(1, 2**18 // array.shape[1])):
-            check_finite(estimator, array[span], span.start, allow_blank)
+    array = _as_array(estimator, X, reset, min_rows)
+    _check_cells(_names(estimator), allow_blank, array)
     return array
 
 
 def check_rows(
     estimator: Any, X: Any, *, reset: bool, allow_blank: bool = False, min_rows: int = 1
 ) -> Rows:
-    """Like `check_numbers`, for methods that need only visit the rows in blocks."""
-    return ArrayRows(
-        check_numbers(estimator, X, reset=reset, allow_blank=allow_blank, min_rows=min_rows)
-    )
+    """Like `check_numbers`, for methods that need only visit the rows in blocks.
+
+    X may also be anything that `open_input` opens. Parts are checked as they are read.
+    """
+    X = open_input(X)
+    if not isinstance(X, Parts):
+        return ArrayRows(
+            check_numbers(estimator, X, reset=reset, allow_blank=allow_blank, min_rows=min_rows)
+        )
+    parts, example = _check_parts(estimator, X, reset, min_rows)
+    check = functools.partial(_check_cells, _names(estimator), allow_blank)
+    return PartRows(parts, lambda part: check(_numbers(part, example.dtype)), example)
 
 
-class _Code(BaseEstimator):
-    """Stands in for an estimator while its outputs, and not its inputs, are checked."""
+@contextmanager
+def unchecked_rows(estimator: Any, X: Any, *, min_rows: int = 1) -> Iterator[Rows]:
+    """Rows for a fit that a blank or infinity is sure to fail. Only then is one looked for."""
+    X = open_input(X)
+    if isinstance(X, Parts):
+        parts, example = _check_parts(estimator, X, True, min_rows)
+        rows: Rows = PartRows(parts, functools.partial(_numbers, dtype=example.dtype), example)
+    else:
+        rows = ArrayRows(_as_array(estimator, X, True, min_rows))
+    try:
+        yield rows
+    except ValueError:
+        count, first = rows.find(lambda block: np.asarray(~np.isfinite(block).all(axis=1)))
+        if count:
+            raise _fault(_names(estimator), rows.take(first), first[0], False) from None
+        raise
+
+
+def _check_parts(estimator: Any, parts: Parts, reset: bool, min_rows: int) -> tuple[Parts, Array]:
+    """The parts' columns that the estimator uses, and a row of the type that they are read in."""
+    parts = _match_columns(estimator, parts, reset)
+    template = parts.template
+    validate_data(estimator, template, reset=reset, skip_check_array=True)
+    if isinstance(template, np.ndarray):
+        dtype = template.dtype
+        if dtype.kind not in "biuf":
+            raise ValueError(f"The array holds {dtype}, not real numbers.")
+    else:
+        schema = nw.from_native(template).schema
+        for name, kind in schema.items():
+            if not (kind.is_numeric() or kind == nw.Boolean):
+                raise ValueError(f"Column {name!r} holds {kind}, not numbers. Leave it out.")
+        single = all(kind == nw.Float32 for kind in schema.dtypes())
+        dtype = np.dtype(np.float32 if single else np.float64)
+    if not template.shape[1]:
+        raise ValueError("The table has no columns.")
+    if min_rows > 1 and parts.count() < min_rows:
+        raise ValueError(f"At least {min_rows} rows are needed, and there are {parts.count()}.")
+    return parts, np.zeros((1, template.shape[1]), dtype)
+
+
+def _numbers(part: Any, dtype: np.dtype[Any]) -> Array:
+    if nw.dependencies.is_polars_dataframe(part):
+        polars = nw.get_native_namespace(part)
+        return part.cast(polars.Float32 if dtype == np.float32 else polars.Float64).to_numpy()
+    if nw.dependencies.is_pandas_dataframe(part):
+        return part.to_numpy(dtype, na_value=np.nan)
+    return np.asarray(part)
+
+
+class KnownColumns(BaseEstimator):
+    """Stands in for an estimator while columns other than those of its fitted input are checked."""
 
     n_features_in_: int
+
+    def fit(self, X: Any, y: Any = None) -> "KnownColumns":
+        check_rows(self, X, reset=True)
+        return self
 
 
 def check_codes(X: Any, names: Sequence[str] | Array, allow_blank: bool = False) -> Rows:
     """What `transform` returned, as rows. A frame that has the output names is matched by name."""
-    if set(names) & set(getattr(X, "columns", ())):
+    X = open_input(X)
+    if set(names) & set(getattr(template_of(X), "columns", ())):
         X = select_columns(X, names)
-    code = _Code()
+    code = KnownColumns()
     rows = check_rows(code, X, reset=True, allow_blank=allow_blank)
     if code.n_features_in_ != len(names):
         raise ValueError(
@@ -115,12 +227,28 @@ def check_codes(X: Any, names: Sequence[str] | Array, allow_blank: bool = False)
     return rows
 
 
-def check_finite(estimator: Any, block: Array, first_row: int, allow_blank: bool) -> None:
-    fine = ~np.isinf(block) if allow_blank else np.isfinite(block)
-    if not fine.all():
-        row, column = np.argwhere(~fine)[0]
-        fault = "blank (NaN)" if np.isnan(block[row, column]) else "infinite"
-        raise ValueError(
-            f"The value in row {first_row + row} (counting from 0), column "
-            f"{column_label(estimator, column)} is {fault}. Correct it or drop the row."
-        )
+def _names(estimator: Any) -> Array | None:
+    return getattr(estimator, "feature_names_in_", None)
+
+
+def _check_cells(names: Array | None, allow_blank: bool, array: Array) -> Array:
+    if array.dtype.kind == "f":
+        for span in spans(len(array), max(1, 2**18 // array.shape[1])):
+            if not _is_fine(array[span], allow_blank).all():
+                raise _fault(names, array[span], span.start, allow_blank)
+    return array
+
+
+def _is_fine(block: Array, allow_blank: bool) -> Array:
+    return ~np.isinf(block) if allow_blank else np.isfinite(block)
+
+
+def _fault(names: Array | None, block: Array, first_row: int, allow_blank: bool) -> RowError:
+    row, column = np.argwhere(~_is_fine(block, allow_blank))[0]
+    fault = "blank (NaN)" if np.isnan(block[row, column]) else "infinite"
+    label = column if names is None else repr(str(names[column]))
+    return RowError(
+        "The value in",
+        int(first_row + row),
+        f", column {label} is {fault}. Correct it or drop the row.",
+    )

@@ -84,6 +84,17 @@ def threads(n_jobs: int | None) -> Iterator[None]:
             _team.reset(token)
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep the work inside to this thread, as on a worker whose cores another layer shares out."""
+    token = _team.set(_ALONE)
+    try:
+        with _serial_blas:
+            yield
+    finally:
+        _team.reset(token)
+
+
 def threaded(method: F) -> F:
     """Run an estimator's method on its `n_jobs` threads."""
 
@@ -135,7 +146,9 @@ def visit(work: Callable[[T], R], items: Iterable[T], take: Callable[[R], object
     helping = [pool.submit(drain) for _ in range(helpers)]
     try:
         drain()
+        wait(helping)
     finally:
+        failed.set()  # Ctrl-C may come at any point.
         wait(helping)
     for helper in helping:
         helper.result()

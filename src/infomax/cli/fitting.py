@@ -1,4 +1,4 @@
-"""What the commands that hold a whole table share: fit, outliers and report."""
+"""What the commands that fit a table share: fit, outliers and report."""
 
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,14 @@ def read_whole(table: str, options: ReadOptions) -> tuple[Batch, dict[str, str] 
     """The table, and the kinds declared for its columns."""
     with open_table(table, options) as opened:
         whole = opened.whole()
-    declared = {name: kind for name, kind in opened.kinds.items() if name in whole.cells}
-    return whole, _kinds_of_numerals(whole.cells) | declared or None
+    return whole, column_kinds(whole.cells, opened.kinds)
+
+
+def column_kinds(frame: pl.DataFrame, declared: dict[str, str]) -> dict[str, str] | None:
+    """The `kinds` to give a model, from a table's rows and what the user declared."""
+    return (
+        _kinds_of_numerals(frame) | {n: kind for n, kind in declared.items() if n in frame} or None
+    )
 
 
 def _kinds_of_numerals(frame: pl.DataFrame) -> dict[str, str]:

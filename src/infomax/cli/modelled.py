@@ -21,6 +21,7 @@ from infomax.io.tables import (
 )
 from infomax.io.tables.names import distinct, numbered, quoted
 from infomax.io.tables.source import batch_rows
+from infomax.parts import Spread
 from infomax.progress import progress
 
 _TYPES: dict[str, Any] = {"text": "text", "boolean": "boolean", "date": "date", "datetime": "date"}
@@ -80,14 +81,15 @@ class Modelled:
 
     def apply(
         self,
-        work: Callable[[pl.DataFrame], pl.DataFrame],
+        work: Callable[[pl.DataFrame, int], pl.DataFrame],
         table: str,
         options: ReadOptions,
         output: str | None,
+        spread: Spread,
         wanted: Mapping[str, Wanted] | None = None,
         copies: int = 1,
     ) -> None:
-        """Write `work(batch)` for each batch of the table, whose columns are read as `wanted`.
+        """Write `work(batch, its number)` for each batch of the table, read as `wanted`.
 
         Batches are smaller where `work` gives several `copies` of each row.
         """
@@ -96,19 +98,25 @@ class Modelled:
         check_table_path(output)
         needed = [name for name, column in wanted.items() if not column.optional]
         takes_blanks = get_tags(self.model).input_tags.allow_nan
+        typed = stores_types(output)
+
+        def run(job: tuple[int, tuple[pl.DataFrame, bool]]) -> tuple[pl.DataFrame, int]:
+            number, (part, is_alone) = job
+            result = work(part, number)
+            return _floats_stay_floats(part, result) if typed and not is_alone else result, len(
+                part
+            )
+
         with open_table(table, options, wanted) as opened:
 
-            def results() -> Iterator[tuple[pl.DataFrame, int]]:
-                for cells, rows in opened.batches(fixed_types=stores_types(output)):
+            def parts() -> Iterator[tuple[pl.DataFrame, bool]]:
+                for cells, rows in opened.batches(fixed_types=typed):
                     if not takes_blanks:
                         self._refuse_blanks(cells[needed], rows, opened.label)
                     for part in cells.iter_slices(max(1, batch_rows(cells.width) // copies)):
-                        result = work(part)
-                        if stores_types(output) and (part.height < len(rows) or opened.is_long):
-                            result = _floats_stay_floats(part, result)
-                        yield result, part.height
+                        yield part, part.height == len(rows) and not opened.is_long
 
-            write_counting(results(), output, opened.row_count)
+            write_counting(spread(run, enumerate(parts())), output, opened.row_count)
 
     def _refuse_blanks(self, cells: pl.DataFrame, rows: pl.Series, label: str) -> None:
         for column in cells:

@@ -47,6 +47,32 @@ jobs_option = click.option(
 )
 
 
+def _connect(context: click.Context, _: click.Parameter, address: str | None) -> Any:
+    if address is None or context.resilient_parsing:
+        return map
+    from infomax.extras import require
+
+    require("distributed", "dask")
+    from infomax.cluster import connect
+
+    return context.with_resource(connect(address))
+
+
+# The command gets `spread`: the built-in `map`, or one that runs on the workers.
+scheduler_option = click.option(
+    "--scheduler",
+    "spread",
+    metavar="ADDRESS",
+    callback=_connect,
+    help="Work on a Dask cluster, such as tcp://127.0.0.1:8786.",
+)
+checkpoint_option = click.option(
+    "--checkpoint",
+    type=click.Path(dir_okay=False),
+    help="Keep the fit's progress in this file, and resume from it if it exists.",
+)
+
+
 def assignments(entries: tuple[str, ...], option: str, from_right: bool = False) -> dict[str, str]:
     """Split each NAME=VALUE."""
     if wrong := [entry for entry in entries if "=" not in entry]:

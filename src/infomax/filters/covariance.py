@@ -112,10 +112,11 @@ def _check_spikes(rows: Rows, moments: Moments, pilot: Array) -> None:
     if np.linalg.eigvalsh(correlations / spread[swamped])[0] > 1e-11:
         return
     centre, unit = pilot[len(pilot) // 2, swamped], usual[swamped]
-    lazy = rows.map(lambda block: np.abs((block[:, swamped] - centre) / unit).max(axis=1))
-    distances = np.asarray(lazy.collect())
+    distances = rows.map(lambda block: np.abs((block[:, swamped] - centre) / unit).max(axis=1))
+    farthest = distances.reduce(np.max, max)
+    row = distances.find(lambda block: block == farthest)[1][0]
     raise ValueError(
-        f"Row {distances.argmax()} (counting from 0) lies {distances.max():.0e} times the usual "
+        f"Row {row} (counting from 0) lies {farthest:.0e} times the usual "
         "range away, which drowns the covariance of the others. Correct it or drop it."
     )
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from infomax.aliases import Array
 from infomax.blocks import Rows
 from infomax.filters.covariance import block_length, subtract_row
-from infomax.inputs import check_rows, select_columns
+from infomax.inputs import check_codes, check_rows
 from infomax.parallel import threaded
 
 
@@ -48,17 +48,7 @@ class LinearFilter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def _check_codes(self, X: Any) -> Rows:
         """Codes as rows. A frame that has the output names is matched by name."""
         check_is_fitted(self)
-        names = self.get_feature_names_out()
-        if set(names) <= set(getattr(X, "columns", ())):
-            X = select_columns(X, names)
-        codes = ColumnRecord()
-        rows = check_rows(codes, X, reset=True)
-        if codes.n_features_in_ != len(names):
-            raise ValueError(
-                f"This filter's code has {len(names)} columns, not {codes.n_features_in_}. "
-                "Pass what transform returned."
-            )
-        return rows
+        return check_codes(X, self.get_feature_names_out())
 
     @property
     def _n_features_out(self) -> int:
@@ -71,16 +61,6 @@ class LinearFilter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-class ColumnRecord(BaseEstimator):
-    """Stands in for a filter while columns other than those of its fitted input are checked."""
-
-    n_features_in_: int
-
-    def fit(self, X: Any, y: Any = None) -> "ColumnRecord":
-        check_rows(self, X, reset=True)
-        return self
 
 
 def affine(

@@ -1,8 +1,9 @@
 """The non-linear maximum-entropy filter and its inverse generator (Smith 1995, ch. 4)."""
 
+import copy
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,15 +12,17 @@ from sklearn.base import DensityMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array, Seed
-from infomax.blocks import gather
+from infomax.blocks import Rows, gather
+from infomax.checkpoints import CheckpointPath, resuming
 from infomax.filters.density.fitting import fit_density, sample_size
 from infomax.filters.density.frames import build_table, fill_table
 from infomax.filters.density.model import Density
 from infomax.filters.density.schema import given_cells
 from infomax.filters.density.sources import column_names
 from infomax.filters.tabular import TableEstimator
-from infomax.inputs import check_choice, check_codes, check_number, make_rng
+from infomax.inputs import check_choice, check_codes, check_number, make_rng, open_input
 from infomax.parallel import threaded
+from infomax.parts import Parts
 
 
 class Imputation(NamedTuple):
@@ -113,16 +116,22 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
         return len(self.density_.mixture.weights)
 
     @threaded
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from an array, or a pandas or Polars frame. Rows with blanks count too."""
+    def fit(self, X: Any, y: Any = None, *, checkpoint: CheckpointPath = None) -> Self:
+        """Learn from an array, a frame, a file or a Dask collection. Rows with blanks count too.
+
+        A fit that was stopped resumes from the file `checkpoint`, which is deleted at the end.
+        """
         check_choice("output", self.output, ("normal", "uniform", "imputed"))
         check_number("effort", self.effort, at_least=0.05, at_most=100)
-        vars(self).pop("density_", None)
-        rng = make_rng(self.random_state)
-        cells, sample = self._learn_columns(
-            X, rng, functools.partial(sample_size, effort=self.effort)
-        )
-        self.density_, information = fit_density(self._modelled, cells, sample, self.effort, rng)
+        self.__dict__.pop("density_", None)
+        with resuming(checkpoint, self) as kept:
+            rng = make_rng(kept.seed)
+            cells, sample = self._learn_columns(
+                X, rng, functools.partial(sample_size, effort=self.effort)
+            )
+            self.density_, information = fit_density(
+                self._modelled, kept.watch(cells), sample, self.effort, rng
+            )
         self.entropy_, self.redundancy_, self.gain_over_gaussian_ = (
             nats / math.log(2) for nats in information
         )
@@ -170,8 +179,8 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
         """The code of each row: one output for each modelled column. Blanks stay blank (NaN)."""
         cells, density = self._cells(X), self.density_
         if self.output == "imputed":
-            filled = cells.map(density.fill_blanks).collect(density.mixture.block_rows)
-            return build_table(density.columns, filled[:, 0], self.container_)
+            filled = cells.map(lambda block: density.fill_blanks(block)[:, 0])
+            return filled.collect_as(self._builder(cells), density.mixture.block_rows)
         squash = _to_normal if self.output == "normal" else _to_uniform
         return cells.map(density.encode).map(squash).collect()
 
@@ -182,8 +191,13 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
         check_choice("To decode, output", self.output, ("normal", "uniform"))
         codes = check_codes(X, self.get_feature_names_out(), allow_blank=True)
         unsquash = _from_normal if self.output == "normal" else _from_uniform
-        cells = codes.map(_as_double).map(unsquash).map(self.density_.decode).collect(512)
-        return build_table(self.density_.columns, cells, self.container_)
+        cells = codes.map(_as_double).map(unsquash).map(self.density_.decode)
+        return cells.collect_as(self._builder(cells), 512)
+
+    def _builder(self, cells: Rows) -> Callable[[Array], Any]:
+        # The partitions of a Dask data frame are pandas frames.
+        container = "pandas" if cells.is_lazy and self.container_ else self.container_
+        return functools.partial(build_table, self.density_.columns, container=container)
 
     @threaded
     def score_samples(self, X: Any) -> Array:
@@ -244,6 +258,14 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
             check_number("interval", interval, above=0, at_most=0.999999)
         if draws is not None:
             check_number("draws", draws, at_least=1, whole=True)
+        X = open_input(X)
+        if isinstance(X, Parts):
+            if interval is not None or draws is not None:
+                raise ValueError(
+                    "Intervals and draws need a table in memory. Use the command infomax impute."
+                )
+            self._cells(X)  # Faults in the columns are reported at once.
+            return X.apply(copy.copy(self).impute, X.template)
         cells, density = np.asarray(self._cells(X).collect()), self.density_
         blank = np.isnan(cells)
         incomplete = np.flatnonzero(blank.any(1))
@@ -272,7 +294,7 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
         warped scale: 0 at best, and 4.5 nats at three standard deviations of a normal.
         """
         cells, density = self._cells(X), self.density_
-        both = cells.map(density.explain).collect(density.mixture.block_rows)
+        both = np.asarray(cells.map(density.explain).collect(density.mixture.block_rows))
         return Explanation(both[:, 0], build_table(density.columns, both[:, 1], self.container_))
 
 

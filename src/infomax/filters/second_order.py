@@ -3,13 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import validate_data
 
 from infomax.aliases import Array
-from infomax.blocks import ArrayRows, Rows
+from infomax.blocks import Rows
 from infomax.filters.covariance import Moments, measure_moments
-from infomax.filters.linear import ColumnRecord, LinearFilter
-from infomax.inputs import check_numbers, check_rows, column_label
+from infomax.filters.linear import LinearFilter
+from infomax.inputs import KnownColumns, check_numbers, check_rows, column_label, unchecked_rows
 from infomax.parallel import threaded
 
 MAX_COLUMNS = 16_384
@@ -40,18 +39,9 @@ class SecondOrderFilter(LinearFilter):
 
     def _fit_rows(self, X: Any) -> Rows:
         self._forget()
-        if isinstance(X, np.ndarray):
-            # A blank would spoil the sums, so it need be looked for only if they fail.
-            array = validate_data(self, X, ensure_all_finite=False, ensure_min_samples=2)
-            rows: Rows = ArrayRows(array)
-        else:
-            rows = check_rows(self, X, reset=True, min_rows=2)
-        self._check_settings()
-        try:
+        with unchecked_rows(self, X, min_rows=2) as rows:
+            self._check_settings()
             moments = measure_moments(rows, refuse_spikes=True)
-        except ValueError:
-            check_rows(self, X, reset=True)
-            raise
         self._learn(moments)
         return rows
 
@@ -98,9 +88,9 @@ class SecondOrderFilter(LinearFilter):
             )
         self._check_parameters()
 
-    def _columns(self) -> ColumnRecord:
+    def _columns(self) -> KnownColumns:
         """A stream's columns are known even while it has given no filter."""
-        columns = ColumnRecord()
+        columns = KnownColumns()
         names = {"n_features_in_", "feature_names_in_"} & vars(self).keys()
         columns.__dict__.update({name: vars(self)[name] for name in names})
         return columns

@@ -10,9 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from infomax.aliases import Array
 from infomax.blocks import ArrayRows, Rows
 from infomax.filters.density.columns import Column
-from infomax.filters.density.mixture import UNSEEN
-from infomax.filters.density.schema import infer_columns, to_cells
-from infomax.filters.density.sources import Source, read_source
+from infomax.filters.density.parted import holds_frames, part_cells, survey
+from infomax.filters.density.schema import infer_columns, to_cells, unseen_values
+from infomax.filters.density.sources import Source, match_frame, read_source
+from infomax.filters.density.witnesses import find_witnesses
+from infomax.inputs import open_input
+
+_NAMED_LABELS = 5
 
 
 class TableEstimator(BaseEstimator):
@@ -47,41 +51,43 @@ class TableEstimator(BaseEstimator):
         self, X: Any, rng: np.random.Generator, sample_size: Any
     ) -> tuple[Rows, Array]:
         """Infer the columns. Returns all the cells, and a sample of `sample_size(columns)` rows."""
-        vars(self).pop("columns_", None)
-        source = read_source(self, X, reset=True)
+        self.__dict__.pop("columns_", None)
+        X = open_input(X)
+        if holds_frames(X):
+            source = survey(*match_frame(self, X, reset=True), self.kinds)
+        else:
+            source = read_source(self, X, reset=True)
         if source.rows.n_rows < 2:
             raise ValueError(
                 f"A fit needs at least 2 rows, and the table has {source.rows.n_rows}."
             )
         sample = source.rows.sample(sample_size(len(source.fields)), rng)
-        self.columns_, self.container_ = infer_columns(source, sample, self.kinds), source.container
+        extremes, exceptions = find_witnesses(source.rows, sample)
+        sample = np.concatenate([sample, exceptions])
+        self.columns_ = infer_columns(source, np.concatenate([sample, extremes]), self.kinds)
+        self.container_ = source.container
         sampled = to_cells(source._replace(rows=ArrayRows(sample)), self._modelled)
         return to_cells(source, self._modelled), sampled.collect(8192)
 
     def _cells(self, X: Any) -> Rows:
         check_is_fitted(self)
-        columns = self._modelled
-        source = read_source(self, X, reset=False, needed=[column.name for column in columns])
-        cells = to_cells(source, columns)
-        _name_unseen(source, columns, cells)
-        return cells
+        X, columns = open_input(X), self._modelled
+        needed = [column.name for column in columns]
+        if not holds_frames(X):
+            return _cells_naming_unseen(read_source(self, X, reset=False, needed=needed), columns)
+        parts, names = match_frame(self, X, reset=False, needed=needed)
+        labels = dict(zip(names, parts.template.columns, strict=True))
+        return part_cells(parts.select([labels[n] for n in needed]), columns, _cells_naming_unseen)
 
 
-def _name_unseen(source: Source, columns: list[Column], cells: Rows) -> None:
-    labelled = [j for j, column in enumerate(columns) if column.is_labelled]
-    if not labelled or not isinstance(cells, ArrayRows):
-        return
-    unseen = cells.map(lambda block: block[:, labelled] == UNSEEN).collect(16384)
-    names = [field.name for field in source.fields]
-    for a in np.flatnonzero(unseen.any(0)):
-        j = names.index(columns[labelled[a]].name)
-        field = source.fields[j]
-        values = np.unique(source.rows.collect()[unseen[:, a], j])
-        shown = [
-            repr(field.vocabulary[int(v)]) if field.vocabulary else f"{v:g}" for v in values[:5]
-        ]
-        warnings.warn(
-            f"Column {field.name!r} has labels that the model has not seen: {', '.join(shown)}"
-            f"{' and more' * (len(values) > 5)}. They count as very rare, and decode as blanks.",
-            stacklevel=2,
-        )
+def _cells_naming_unseen(source: Source, columns: list[Column]) -> Rows:
+    cells = to_cells(source, columns)
+    for column in () if cells.is_lazy else columns:
+        if column.is_labelled and (shown := unseen_values(source, column, _NAMED_LABELS + 1)):
+            warnings.warn(
+                f"Column {column.name!r} has labels that the model has not seen: "
+                f"{', '.join(shown[:_NAMED_LABELS])}{' and more' * (len(shown) > _NAMED_LABELS)}. "
+                "They count as very rare, and decode as blanks.",
+                stacklevel=2,
+            )
+    return cells

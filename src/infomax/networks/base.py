@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 
 from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction, Rows, spans
+from infomax.checkpoints import CheckpointPath, resuming
 from infomax.compilation import kernel
 from infomax.inputs import check_number, check_numbers, check_rows, make_rng
 from infomax.parallel import threaded
@@ -84,9 +85,13 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @threaded
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the rows of X, starting afresh."""
-        with self._undone_on_failure():
+        return self._fit(X, None)
+
+    def _fit(self, X: Any, checkpoint: CheckpointPath) -> Self:
+        with self._undone_on_failure(), resuming(checkpoint, self) as kept:
             rows = check_rows(self, X, reset=True, allow_blank=self._allow_blank)
-            self._train(rows.map(as_float), self._reset())
+            rng = self._reset(kept.seed)
+            self._train(kept.watch(rows).map(as_float), rng)
         return self
 
     @threaded
@@ -124,13 +129,12 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """New rows for a fitted network, checked and in float64."""
         return check_rows(self, X, reset=False, allow_blank=self._allow_blank).map(as_float)
 
-    def _reset(self) -> np.random.Generator:
+    def _reset(self, seed: Seed = None) -> np.random.Generator:
         for name in ("n_epochs", "record_every"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), at_least=1, whole=True)
         self._check_parameters()
-        seed: Seed = self.random_state
-        self.seed_ = int(make_rng(seed).integers(2**62))
+        self.seed_ = int(make_rng(self.random_state if seed is None else seed).integers(2**62))
         self.n_samples_seen_, self.history_, self.first_rows_ = 0, {}, None
         return make_rng(self.seed_)
 

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array, Seed
 from infomax.blocks import ArrayRows, Rows
+from infomax.checkpoints import CheckpointPath
 from infomax.inputs import check_choice, check_number
 from infomax.networks.grid import Grid
 from infomax.networks.kohonen_rules import (
@@ -26,6 +27,7 @@ from infomax.networks.prototypes import (
     column_deviations,
     starting_units,
 )
+from infomax.parallel import threaded
 from infomax.progress import progress
 
 MAX_SIDE = 1000
@@ -116,6 +118,16 @@ class KohonenMap(PrototypeNetwork):
         self.record_every = record_every
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    @threaded
+    def fit(self, X: Any, y: Any = None, *, checkpoint: CheckpointPath = None) -> Self:
+        """Learn from the rows of X, starting afresh.
+
+        A stopped batch fit resumes from the file `checkpoint`, which is deleted at the end.
+        """
+        if checkpoint is not None and self.algorithm == "online":
+            raise ValueError("Only the batch map can keep a checkpoint.")
+        return self._fit(X, checkpoint)
 
     @property
     def grid_(self) -> Grid:

@@ -12,6 +12,7 @@ from infomax.cli.options import (
     model_argument,
     model_table_options,
     output_option,
+    scheduler_option,
     table_argument,
 )
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
+    from infomax.parts import Spread
 
 
 @click.command()
@@ -26,9 +28,15 @@ if TYPE_CHECKING:
 @table_argument
 @output_option
 @jobs_option
+@scheduler_option
 @model_table_options
 def command(
-    model: str, table: str, output: str | None, jobs: int | None, options: ReadOptions
+    model: str,
+    table: str,
+    output: str | None,
+    jobs: int | None,
+    spread: Spread,
+    options: ReadOptions,
 ) -> None:
     """Turn a code back into rows.
 
@@ -42,8 +50,8 @@ def command(
     fitted = Modelled.load(model, "inverse_transform", "decode", jobs)
     names = fitted.code_names()
 
-    def decode(frame: pl.DataFrame) -> pl.DataFrame:
+    def decode(frame: pl.DataFrame, _: int) -> pl.DataFrame:
         rows = fitted.model.inverse_transform(frame[names].to_numpy())
         return in_place_of(frame, names, fitted.frame(rows))
 
-    fitted.apply(decode, table, options, output, dict.fromkeys(names, Wanted("number")))
+    fitted.apply(decode, table, options, output, spread, dict.fromkeys(names, Wanted("number")))

@@ -12,6 +12,7 @@ from infomax.cli.options import (
     model_argument,
     model_table_options,
     output_option,
+    scheduler_option,
     table_argument,
 )
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
+    from infomax.parts import Spread
 
 
 @click.command()
@@ -26,9 +28,15 @@ if TYPE_CHECKING:
 @table_argument
 @output_option
 @jobs_option
+@scheduler_option
 @model_table_options
 def command(
-    model: str, table: str, output: str | None, jobs: int | None, options: ReadOptions
+    model: str,
+    table: str,
+    output: str | None,
+    jobs: int | None,
+    spread: Spread,
+    options: ReadOptions,
 ) -> None:
     """Turn rows into their code.
 
@@ -40,8 +48,8 @@ def command(
     check_output(output, model)
     fitted = Modelled.load(model, "transform", "encode rows", jobs)
 
-    def encode(frame: pl.DataFrame) -> pl.DataFrame:
+    def encode(frame: pl.DataFrame, _: int) -> pl.DataFrame:
         code = frame_of(fitted.model.transform(fitted.rows(frame)), fitted.code_names())
         return in_place_of(frame, fitted.columns, code)
 
-    fitted.apply(encode, table, options, output)
+    fitted.apply(encode, table, options, output, spread)

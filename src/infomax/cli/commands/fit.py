@@ -8,7 +8,9 @@ import click
 
 from infomax.cli.options import (
     check_output,
+    checkpoint_option,
     jobs_option,
+    scheduler_option,
     seed_option,
     table_argument,
     table_options,
@@ -16,6 +18,7 @@ from infomax.cli.options import (
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
+    from infomax.parts import Spread
 
 
 @click.command()
@@ -45,6 +48,8 @@ if TYPE_CHECKING:
 )
 @seed_option
 @jobs_option
+@scheduler_option
+@checkpoint_option
 @table_options
 def command(
     table: str,
@@ -54,6 +59,8 @@ def command(
     code: str,
     seed: int,
     jobs: int | None,
+    spread: Spread,
+    checkpoint: str | None,
     options: ReadOptions,
 ) -> None:
     """Learn a model of a table.
@@ -61,7 +68,8 @@ def command(
     TABLE is a CSV, TSV, xlsx, Parquet or npy file, a folder of Parquet files, or - for standard
     input. The model can then encode, decode, score, sample and impute.
     """
-    from infomax.cli.fitting import check_model_path, check_page_path, read_whole, table_title
+    from infomax.cli.fitting import check_model_path, check_page_path, column_kinds, table_title
+    from infomax.cli.passes import open_passes
     from infomax.filters.maxent import MaxEntFilter
     from infomax.io.models import save
 
@@ -69,16 +77,19 @@ def command(
     check_model_path(output)
     check_output(report, table, output)
     check_page_path(report)
-    (frame, rows), kinds = read_whole(table, options)
-    model = MaxEntFilter(code, effort=effort, kinds=kinds, n_jobs=jobs, random_state=seed).fit(
-        frame
-    )
+    check_output(checkpoint, table, output, report)
+    with open_passes(table, options, spread) as passes:
+        frame, rows = passes.excerpt
+        kinds = column_kinds(frame, passes.kinds)
+        model = MaxEntFilter(code, effort=effort, kinds=kinds, n_jobs=jobs, random_state=seed)
+        model.fit(passes.rows, checkpoint=checkpoint)
     save(model, output)
     click.echo(f"{model.summary()}\nWrote {output}.", err=True)
     if report:
         from infomax.plot.report import write_report
 
-        write_report(
-            model, frame, report, title=table_title(table), row_numbers=rows, random_state=seed
-        )
+        title = table_title(table)
+        if frame.height < passes.n_rows:
+            title += f" ({frame.height:,} evenly spaced rows of {passes.n_rows:,})"
+        write_report(model, frame, report, title=title, row_numbers=rows, random_state=seed)
         click.echo(f"Wrote {report}.", err=True)

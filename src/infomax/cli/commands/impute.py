@@ -12,6 +12,7 @@ from infomax.cli.options import (
     model_argument,
     model_table_options,
     output_option,
+    scheduler_option,
     seed_option,
     table_argument,
 )
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
+    from infomax.parts import Spread
 
 
 @click.command()
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
 )
 @seed_option
 @jobs_option
+@scheduler_option
 @model_table_options
 def command(
     model: str,
@@ -49,6 +52,7 @@ def command(
     draws: int | None,
     seed: int,
     jobs: int | None,
+    spread: Spread,
     options: ReadOptions,
 ) -> None:
     """Fill each blank cell with its best value.
@@ -64,23 +68,23 @@ def command(
 
     check_output(output, model)
     fitted = Modelled.load(model, "impute", "fill blanks", jobs)
-    rng = np.random.default_rng(seed)
     ordered = [name for name in fitted.columns if fitted.wanted[name].type in ("number", "date")]
 
-    def fill(frame: pl.DataFrame) -> pl.DataFrame:
+    def fill(frame: pl.DataFrame, _: int) -> pl.DataFrame:
         return fitted.filled(frame, fitted.model.impute(fitted.rows(frame)))
 
-    def fill_with_bounds(frame: pl.DataFrame) -> pl.DataFrame:
+    def fill_with_bounds(frame: pl.DataFrame, _: int) -> pl.DataFrame:
         result = fitted.model.impute(fitted.rows(frame), interval=interval)
         ends = {end: fitted.filled(frame, getattr(result, end)) for end in ("lower", "upper")}
         bounds = {f"{name}_{end}": ends[end][name] for name in ordered for end in ends}
         return beside(fitted.filled(frame, result.values), pl.DataFrame(bounds))
 
-    def fill_at_random(frame: pl.DataFrame) -> pl.DataFrame:
+    def fill_at_random(frame: pl.DataFrame, number: int) -> pl.DataFrame:
+        rng = np.random.default_rng([seed, number])
         results = fitted.model.impute(fitted.rows(frame), draws=draws, random_state=rng)
         stacked = pl.concat(fitted.filled(frame, result) for result in results)
         order = np.arange(stacked.height).reshape(len(results), -1).T.ravel()
         return beside(stacked[order], pl.DataFrame({"draw": order // frame.height + 1}))
 
     work = fill_with_bounds if interval else fill_at_random if draws else fill
-    fitted.apply(work, table, options, output, copies=draws or 1)
+    fitted.apply(work, table, options, output, spread, copies=draws or 1)

@@ -11,8 +11,10 @@ import click
 
 from infomax.cli.options import (
     check_output,
+    checkpoint_option,
     jobs_option,
     output_option,
+    scheduler_option,
     seed_option,
     table_argument,
     table_options,
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
+    from infomax.parts import Spread
 
 _FILE = click.Path(dir_okay=False)
 _FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -73,6 +76,8 @@ def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tup
 )
 @seed_option
 @jobs_option
+@scheduler_option
+@checkpoint_option
 @table_options
 def command(
     table: str,
@@ -81,6 +86,8 @@ def command(
     no_figure: bool,
     model_path: str | None,
     label: str | None,
+    spread: Spread,
+    checkpoint: str | None,
     options: ReadOptions,
     **settings: Any,
 ) -> None:
@@ -93,8 +100,9 @@ def command(
     infomax map penguins.csv --label species -o units.csv --figure map.png
     """
     from infomax.cli.modelled import beside
+    from infomax.cli.passes import open_passes
     from infomax.io.models import save
-    from infomax.io.tables import check_table_path, read_table, write_table
+    from infomax.io.tables import check_table_path
     from infomax.io.tables.names import find
 
     if figure and no_figure:
@@ -105,32 +113,40 @@ def command(
         raise ValueError(f"-o names the table. For the picture, use --figure {output}.")
     check_table_path(output)
     figure = figure or (None if no_figure else _unused_name(table))
-    written = [output, figure, model_path]
+    written = [output, figure, model_path, checkpoint]
     for index, path in enumerate(written):
         check_output(path, table, *written[:index])
 
-    cells = read_table(table, options)
-    label = label and find(label, cells.columns)
-    numbers = _numbers_to_map(cells.drop(label) if label else cells, options)
-    som = _make_map(cells.height, **settings)
-    units = som.fit_predict(numbers)
-    click.echo(
-        f"Mapped {cells.height:,} rows by {numbers.width:,} columns onto {som.shape[0]} x "
-        f"{som.shape[1]} units. Quantisation error {som.quantization_error(numbers):.3g}, "
-        f"topographic error {som.topographic_error(numbers):.1%}.",
-        err=True,
-    )
-    if unplaced := int((units < 0).sum()):
-        click.echo(f"Rows that have no numbers, and so no unit: {unplaced:,}.", err=True)
-    if figure:
-        from infomax.plot.maps import map_overview
-        from infomax.plot.style import save_figure
+    with open_passes(table, options, spread) as passes:
+        excerpt = passes.excerpt.cells
+        label = label and find(label, excerpt.columns)
+        names = _columns_to_map(excerpt.drop(label) if label else excerpt, options)
+        numbers = passes.select(names)
+        som = _make_map(passes.n_rows, **settings).fit(numbers, checkpoint=checkpoint)
+        click.echo(
+            f"Mapped {passes.n_rows:,} rows by {len(names):,} columns onto {som.shape[0]} x "
+            f"{som.shape[1]} units. Quantisation error {som.quantization_error(numbers):.3g}, "
+            f"topographic error {som.topographic_error(numbers):.1%}.",
+            err=True,
+        )
+        if unplaced := passes.n_rows - int(som.hits(numbers).sum()):
+            click.echo(f"Rows that have no numbers, and so no unit: {unplaced:,}.", err=True)
+        if figure:
+            _draw(som, excerpt, names, label, figure)
+            some = f", from {excerpt.height:,} evenly spaced rows" * (len(excerpt) < passes.n_rows)
+            click.echo(f"Drew {figure}{some}.", err=True)
+        if model_path:
+            save(som, model_path)
+        passes.write(
+            lambda cells: beside(cells, _places(som.predict(cells[names]), som.shape[1])), output
+        )
 
-        save_figure(map_overview(som, numbers, cells[label].to_list() if label else None), figure)
-        click.echo(f"Drew {figure}.", err=True)
-    if model_path:
-        save(som, model_path)
-    write_table(beside(cells, _places(units, som.shape[1])), output)
+
+def _draw(som: Any, cells: pl.DataFrame, names: list[str], label: str | None, path: str) -> None:
+    from infomax.plot.maps import map_overview
+    from infomax.plot.style import save_figure
+
+    save_figure(map_overview(som, cells[names], cells[label].to_list() if label else None), path)
 
 
 def _unused_name(table: str) -> str:
@@ -139,9 +155,7 @@ def _unused_name(table: str) -> str:
     return next(name for name in names if not Path(name).exists())
 
 
-def _numbers_to_map(cells: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
-    import polars as pl
-
+def _columns_to_map(cells: pl.DataFrame, options: ReadOptions) -> list[str]:
     from infomax.filters.density.columns import is_identifier
     from infomax.io.tables import numeric_columns
     from infomax.io.tables.names import listed, match
@@ -164,7 +178,7 @@ def _numbers_to_map(cells: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
             "To keep one, add --kind COLUMN=continuous.",
             err=True,
         )
-    return numbers[[name for name in numbers.columns if name not in identifiers]].cast(pl.Float64)
+    return [name for name in numbers.columns if name not in identifiers]
 
 
 def _make_map(

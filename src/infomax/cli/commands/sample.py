@@ -12,14 +12,15 @@ from infomax.cli.options import (
     jobs_option,
     model_argument,
     output_option,
+    scheduler_option,
     seed_option,
 )
 from infomax.cli.startup import load_libraries
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     import polars as pl
+
+    from infomax.parts import Spread
 
 
 @click.command()
@@ -40,8 +41,15 @@ if TYPE_CHECKING:
 @output_option
 @seed_option
 @jobs_option
+@scheduler_option
 def command(
-    model: str, count: int, given: tuple[str, ...], output: str | None, seed: int, jobs: int | None
+    model: str,
+    count: int,
+    given: tuple[str, ...],
+    output: str | None,
+    seed: int,
+    jobs: int | None,
+    spread: Spread,
 ) -> None:
     """Generate new rows.
 
@@ -59,12 +67,10 @@ def command(
     check_table_path(output)
     fitted = Modelled.load(model, "sample", "generate rows", jobs)
     settings = {"given": fitted.given(assignments(given, "--given"))} if given else {}
-    rng = np.random.default_rng(seed)
+    step = batch_rows(len(fitted.columns))
 
-    def batches() -> Iterator[tuple[pl.DataFrame, int]]:
-        step = batch_rows(len(fitted.columns))
-        for start in range(0, count, step):
-            size = min(step, count - start)
-            yield fitted.frame(fitted.model.sample(size, random_state=rng, **settings)), size
+    def generate(start: int) -> tuple[pl.DataFrame, int]:
+        size, rng = min(step, count - start), np.random.default_rng([seed, start // step])
+        return fitted.frame(fitted.model.sample(size, random_state=rng, **settings)), size
 
-    write_counting(batches(), output, count)
+    write_counting(spread(generate, range(0, count, step)), output, count)

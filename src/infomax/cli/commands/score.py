@@ -12,6 +12,7 @@ from infomax.cli.options import (
     model_argument,
     model_table_options,
     output_option,
+    scheduler_option,
     table_argument,
 )
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
+    from infomax.parts import Spread
 
 
 @click.command()
@@ -26,9 +28,15 @@ if TYPE_CHECKING:
 @table_argument
 @output_option
 @jobs_option
+@scheduler_option
 @model_table_options
 def command(
-    model: str, table: str, output: str | None, jobs: int | None, options: ReadOptions
+    model: str,
+    table: str,
+    output: str | None,
+    jobs: int | None,
+    spread: Spread,
+    options: ReadOptions,
 ) -> None:
     """Add each row's log-density.
 
@@ -43,8 +51,8 @@ def command(
     fitted = Modelled.load(model, "score_samples", "score rows", jobs)
     name = "score" if is_outlier_detector(fitted.model) else "log_density"
 
-    def score(frame: pl.DataFrame) -> pl.DataFrame:
+    def score(frame: pl.DataFrame, _: int) -> pl.DataFrame:
         scores = fitted.model.score_samples(fitted.rows(frame))
         return beside(frame, frame_of(scores[:, None], [name]))
 
-    fitted.apply(score, table, options, output)
+    fitted.apply(score, table, options, output, spread)

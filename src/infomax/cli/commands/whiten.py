@@ -6,13 +6,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from infomax.cli.options import check_output, jobs_option, seed_option, table_options
+from infomax.cli.options import (
+    check_output,
+    jobs_option,
+    scheduler_option,
+    seed_option,
+    table_options,
+)
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     import polars as pl
 
     from infomax.aliases import Array
+    from infomax.cli.passes import Passes
     from infomax.io.tables import ReadOptions
+    from infomax.parts import Spread
 
 _METHODS = ("zca", "pca", "cholesky", "zca-cor", "pca-cor", "local")
 _FILE = click.Path(dir_okay=False)
@@ -67,6 +77,7 @@ def _parse_shrinkage(_: click.Context, __: click.Parameter, text: str) -> float 
 )
 @seed_option
 @jobs_option
+@scheduler_option
 @table_options
 def command(
     inputs: tuple[str, ...],
@@ -75,6 +86,7 @@ def command(
     model_path: str | None,
     patch: int,
     seed: int,
+    spread: Spread,
     options: ReadOptions,
     **settings: Any,
 ) -> None:
@@ -88,8 +100,8 @@ def command(
     infomax whiten sales.csv -o white.csv --figure filters.png
     infomax whiten photo.jpg --method local -o white.png --figure cells.png
     """
+    from infomax.cli.passes import open_passes
     from infomax.io import images as image_io
-    from infomax.io.models import save
     from infomax.io.tables import check_table_path, write_table
 
     pictures = all(map(image_io.is_image, inputs))
@@ -108,13 +120,29 @@ def command(
 
     shape = (patch, patch) if pictures else None
     model = _make_filter(shape, **settings)
-    if pictures:
-        images = _fit_patches(model, inputs, patch, seed)
-        if as_image and len(model.components_) < patch**2:
-            raise ValueError("An image needs an output for every pixel. Use --ridge, and no cut.")
-        table = None if as_image else _patch_table(model, inputs, images, patch)
+    if not pictures:
+        with open_passes(inputs[0], options, spread) as passes:
+            whiten = _fit_table(model, passes, inputs[0])
+            _keep(model, shape, figure, model_path)
+            passes.write(whiten, output)
+        return
+
+    images = _fit_patches(model, inputs, patch, seed)
+    if as_image and len(model.components_) < patch**2:
+        raise ValueError("An image needs an output for every pixel. Use --ridge, and no cut.")
+    _keep(model, shape, figure, model_path)
+    if as_image and output:
+        image_io.write_image(
+            image_io.filter_image(images[0], model.components_, model.mean_), output
+        )
     else:
-        table = _whiten_table(model, inputs[0], options)
+        write_table(_patch_table(model, inputs, images, patch), output)
+
+
+def _keep(
+    model: Any, shape: tuple[int, int] | None, figure: str | None, model_path: str | None
+) -> None:
+    from infomax.io.models import save
 
     if figure:
         from infomax.plot.filters import linear_filters
@@ -123,12 +151,6 @@ def command(
         save_figure(linear_filters(model, shape), figure)
     if model_path:
         save(model, model_path)
-    if table is not None:
-        write_table(table, output)
-    elif output:
-        image_io.write_image(
-            image_io.filter_image(images[0], model.components_, model.mean_), output
-        )
 
 
 def _make_filter(
@@ -159,23 +181,29 @@ def _code_table(model: Any, codes: Array, carried: pl.DataFrame) -> pl.DataFrame
     return pl.DataFrame([*carried, *pl.from_numpy(codes, names, orient="row")])
 
 
-def _whiten_table(model: Any, path: str, options: ReadOptions) -> pl.DataFrame:
+def _fit_table(model: Any, passes: Passes, path: str) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    """Fit the columns of numbers, and return what whitens a batch of the table."""
     import polars as pl
 
-    from infomax.io.tables import read_table
     from infomax.progress import announce_once
 
-    table = read_table(path, options)
-    names = [column.name for column in table if column.dtype.is_numeric() and column.count()]
+    excerpt = passes.excerpt.cells
+    names = [column.name for column in excerpt if column.dtype.is_numeric() and column.count()]
     if not names:
         raise ValueError(f"{path} has no column of numbers to whiten.")
-    carried = table.drop(pl.selectors.by_name(names))
-    if carried.width:
-        announce_once(f"Carried along unchanged: {', '.join(map(repr, carried.columns))}.")
-    result = _code_table(model, model.fit_transform(table[names]), carried)
-    if model.columns_ is None:
-        return result
-    return result[[name for name in table.columns if name in set(result.columns)]]
+    if carried := [name for name in excerpt.columns if name not in set(names)]:
+        announce_once(f"Carried along unchanged: {', '.join(map(repr, carried))}.")
+    model.fit(passes.select(names))
+
+    def whiten(table: pl.DataFrame) -> pl.DataFrame:
+        others = table.select(pl.selectors.by_name(carried))
+        result = _code_table(model, model.transform(table[names]), others)
+        if model.columns_ is None:
+            return result
+        return result[[name for name in table.columns if name in set(result.columns)]]
+
+    whiten(excerpt[:1])  # A clash of names is refused before anything is written.
+    return whiten
 
 
 def _pixel_frame(patches: Array, size: int) -> pl.DataFrame:

@@ -23,6 +23,7 @@ from infomax.filters.density.mixture import UNSEEN
 from infomax.filters.density.sources import SECONDS_A_DAY, Field, Source, read_given
 from infomax.inputs import check_choice
 from infomax.parallel import parallel_map
+from infomax.parts import RowError
 
 _TIMES = ("date", "datetime", "duration")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
@@ -45,14 +46,21 @@ def infer_columns(source: Source, sample: Array, kinds: Mapping[Any, str] | None
         raise ValueError(
             f"The table has {len(names):,} columns; it needs from 1 to {MAX_COLUMNS:,}."
         )
-    chosen = _by_name(kinds or {}, names)
+    chosen = by_name(kinds or {}, names)
     for name, kind in chosen.items():
         check_choice(f"The kind of {name!r}", kind, KINDS)
     repeats = np.bincount(first_twins(sample))
     copies = float(np.median(repeats[repeats > 0]))
+    numbered = [
+        j for j, f in enumerate(source.fields) if _numbers_are_labels(f, chosen.get(f.name))
+    ]
+    labels = dict(zip(numbered, _distinct(source.rows, numbered), strict=True))
 
     def infer(j: int) -> Column:
-        return _infer(source, j, sample[:, j].astype(np.float64), chosen.get(names[j]), copies)
+        kind = chosen.get(names[j])
+        if j in labels:
+            return _labelled(source.fields[j], labels[j].tolist(), kind)
+        return _infer(source, j, sample[:, j].astype(np.float64), kind, copies)
 
     columns = parallel_map(infer, range(len(names)))
     if all(column.kind == "ignored" for column in columns):
@@ -63,7 +71,25 @@ def infer_columns(source: Source, sample: Array, kinds: Mapping[Any, str] | None
     return columns
 
 
-def _by_name(settings: Mapping[Any, Any], names: list[str]) -> dict[str, Any]:
+def _numbers_are_labels(field: Field, kind: str | None) -> bool:
+    by_type = kind is None and (field.storage == "boolean" or field.is_categorical)
+    return field.storage != "text" and (kind == "category" or by_type)
+
+
+def _distinct(rows: Rows, columns: list[int]) -> list[Array]:
+    """The values in each of these columns over all the rows, up to one more than the limit."""
+
+    def values(block: Array) -> list[Array]:
+        found = (np.unique(block[:, j]).astype(np.float64) for j in columns)
+        return [column[~np.isnan(column)] for column in found]
+
+    def unite(first: list[Array], second: list[Array]) -> list[Array]:
+        return [np.union1d(a, b)[: MAX_LABELS + 1] for a, b in zip(first, second, strict=True)]
+
+    return rows.reduce(values, unite, 2**15) if columns else []
+
+
+def by_name(settings: Mapping[Any, Any], names: list[str]) -> dict[str, Any]:
     named = {}
     for key, setting in settings.items():
         name = names[key] if isinstance(key, int | np.integer) and 0 <= key < len(names) else key
@@ -81,15 +107,12 @@ def _infer(source: Source, j: int, values: Array, kind: str | None, copies: floa
         return Column(name, kind, storage)
     if storage == "text":
         words = field.vocabulary
-        storage = _meaning_of_text(source, j, kind)
+        storage = meaning_of_text(field, kind)
         if storage == "text":
             if kind is None and is_free_text(np.bincount(values.astype(int), minlength=len(words))):
                 return Column(name, "ignored", storage)
             return _labelled(field, list(words), kind)
         values = _parse(source, j, storage)[values.astype(int)]
-    elif kind == "category" or (kind is None and (storage == "boolean" or field.is_categorical)):
-        everything = np.asarray(source.rows.map(lambda block: block[:, j]).collect(), np.float64)
-        return _labelled(field, np.unique(everything[~np.isnan(everything)]).tolist(), kind)
     if kind == "constant" or not len(values) or values.min() == values.max():
         distinct, counts = np.unique(values, return_counts=True)
         return Column(
@@ -113,7 +136,7 @@ def _infer(source: Source, j: int, values: Array, kind: str | None, copies: floa
 def _labelled(field: Field, labels: list[Any], kind: str | None) -> Column:
     if len(labels) > MAX_LABELS:
         raise ValueError(
-            f"Column {field.name!r} has {len(labels):,} labels, and the limit is {MAX_LABELS:,}. "
+            f"Column {field.name!r} has more labels than the limit of {MAX_LABELS:,}. "
             "Merge the rare ones or leave it out."
         )
     if kind == "constant" and len(labels) > 1:
@@ -138,9 +161,8 @@ def _seconds(word: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
 
 
-def _meaning_of_text(source: Source, j: int, kind: str | None) -> str:
+def meaning_of_text(field: Field, kind: str | None) -> str:
     """The storage of text that spells numbers or ISO dates, and otherwise "text"."""
-    field = source.fields[j]
     if kind in ("category", "constant") or (kind is None and field.is_categorical):
         return "text"
     words = field.vocabulary[:: max(1, len(field.vocabulary) // 1000)]
@@ -154,17 +176,33 @@ def _meaning_of_text(source: Source, j: int, kind: str | None) -> str:
     return "float" if kind or spelt else "text"
 
 
+def unseen_values(source: Source, column: Column, limit: int) -> list[str]:
+    """The first few values of a labelled column that are not among its labels, as text."""
+    j = [field.name for field in source.fields].index(column.name)
+    convert, words = _converter(source, j, column), source.fields[j].vocabulary
+    assert convert is not None
+
+    def unseen(block: Array) -> Array:
+        values = np.unique(block[~np.isnan(block[:, j]), j]).astype(np.float64)
+        return values[convert(values) == UNSEEN][:limit]
+
+    values = source.rows.reduce(unseen, lambda a, b: np.union1d(a, b)[:limit], 2**15)
+    return [repr(words[int(value)]) if words else f"{value:g}" for value in values]
+
+
 def _parse(source: Source, j: int, storage: str) -> Array:
     """The number that each word of a text field spells."""
     field = source.fields[j]
     values = np.array(list(map(_seconds if storage in _TIMES else _number, field.vocabulary)))
     if np.isnan(values).any():
-        positions = np.asarray(source.rows.map(lambda block: block[:, j]).collect())
-        row = np.isin(positions, np.flatnonzero(np.isnan(values))).argmax()
-        raise ValueError(
-            f"{field.vocabulary[int(positions[row])]!r} in row {row} (counting from 0), column "
-            f"{field.name!r} is not a {'date' if storage in _TIMES else 'number'}. Correct it or "
-            "leave it blank; or, if the column holds labels, give it the kind 'category'."
+        faulty = np.flatnonzero(np.isnan(values))
+        first = source.rows.find(lambda block: np.isin(block[:, j], faulty))[1]
+        raise RowError(
+            f"{field.vocabulary[int(source.rows.take(first)[0, j])]!r} in",
+            int(first[0]),
+            f", column {field.name!r} is not a {'date' if storage in _TIMES else 'number'}. "
+            "Correct it or leave it blank; or, if the column holds labels, give it the kind "
+            "'category'.",
         )
     return values / SECONDS_A_DAY if storage == "date" else values
 
@@ -191,7 +229,7 @@ def to_cells(source: Source, columns: list[Column]) -> Rows:
 
 def given_cells(columns: list[Column], given: Mapping[Any, Any], n: int) -> Array:
     """`n` rows of the modelled columns, blank but for the given values."""
-    given = _by_name(given, [column.name for column in columns])
+    given = by_name(given, [column.name for column in columns])
     modelled = [column for column in columns if column.kind != "ignored"]
     if ignored := given.keys() - {column.name for column in modelled}:
         raise ValueError(

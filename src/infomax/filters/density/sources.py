@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from infomax.aliases import Array
 from infomax.blocks import ArrayRows, Rows
-from infomax.inputs import check_rows
+from infomax.inputs import check_rows, select_columns, template_of
+from infomax.parts import RowError
 
 SECONDS_A_DAY = 86_400
 
@@ -41,23 +42,8 @@ def read_source(estimator: Any, X: Any, *, reset: bool, needed: Iterable[str] = 
     """
     if not reset:
         check_is_fitted(estimator)
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
-        named = hasattr(estimator, "feature_names_in_") and isinstance(
-            (frame.columns or [0])[0], str
-        )
-        if reset or not named:
-            validate_data(estimator, X, reset=reset, skip_check_array=True)
-            names, series = column_names(estimator), list(frame.iter_columns())
-        else:
-            names = list(needed)
-            if missing := [repr(name) for name in names if name not in frame.columns]:
-                raise ValueError(
-                    f"The model needs columns that are missing here: {', '.join(missing)}."
-                )
-            series = [frame.get_column(name) for name in names]
-        container = "pandas" if frame.implementation.is_pandas_like() else "polars"
-        return _join(list(map(_read_series, names, series)), len(frame), container)
+    if isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
+        return read_frame(*match_frame(estimator, X, reset=reset, needed=needed))
     if isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype.kind in "OUS":
         X = validate_data(
             estimator, np.asarray(X, object), reset=reset, dtype=None, ensure_all_finite=False
@@ -66,6 +52,26 @@ def read_source(estimator: Any, X: Any, *, reset: bool, needed: Iterable[str] = 
     rows = check_rows(estimator, X, reset=reset, allow_blank=True, min_rows=2 if reset else 1)
     storage = "float" if rows.dtype.kind == "f" else "integer"
     return Source([Field(name, storage) for name in column_names(estimator)], rows, None)
+
+
+def match_frame(
+    estimator: Any, X: Any, *, reset: bool, needed: Iterable[str] = ()
+) -> tuple[Any, list[str]]:
+    """The columns to read of a frame, or of its parts, and the model's names for them."""
+    template = template_of(X)
+    labels = nw.from_native(template).columns
+    if not reset and hasattr(estimator, "feature_names_in_") and isinstance([*labels, 0][0], str):
+        names = list(needed)
+        return select_columns(X, names), names
+    validate_data(estimator, template, reset=reset, skip_check_array=True)
+    return X, column_names(estimator)
+
+
+def read_frame(X: Any, names: list[str]) -> Source:
+    """A frame in memory, whose first columns are given these names."""
+    frame = nw.from_native(X, eager_only=True)
+    container = "pandas" if frame.implementation.is_pandas_like() else "polars"
+    return _join(list(map(_read_series, names, frame.iter_columns())), len(frame), container)
 
 
 def read_given(given: Mapping[str, Any], n: int) -> Source:
@@ -90,10 +96,8 @@ def _join(read: list[tuple[Field, Array]], n_rows: int, container: str | None) -
     for j, (field, column) in enumerate(read):
         values[:, j] = column
         if np.isinf(column).any():
-            raise ValueError(
-                f"The value in row {np.isinf(column).argmax()} (counting from 0), column "
-                f"{field.name!r} is infinite. Correct it or leave it blank."
-            )
+            fault = f", column {field.name!r} is infinite. Correct it or leave it blank."
+            raise RowError("The value in", int(np.isinf(column).argmax()), fault)
     return Source([field for field, _ in read], ArrayRows(values), container)
 
 

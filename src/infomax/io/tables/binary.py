@@ -1,11 +1,9 @@
 """Formats that store their own types: Parquet, npy and npz."""
 
 import math
-import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 
@@ -23,6 +21,7 @@ from infomax.io.tables.source import (
     check_width,
     choose_part,
 )
+from infomax.parquet import parquet_errors, scan_parquet
 from infomax.progress import announce_once
 
 
@@ -32,44 +31,25 @@ class ParquetSource(Source):
     typed = True
 
     def __init__(self, path: Path) -> None:
-        files = _data_files(path) if path.is_dir() else [path]
-        with _parquet_errors():
-            self.scan = pl.scan_parquet(files, glob=False, hive_partitioning=path.is_dir())
+        self.scan = scan_parquet(path)
+        with parquet_errors():
             self.names = distinct(self.scan.collect_schema().names())
             self.row_count = self.scan.select(pl.len()).collect().item()
         check_width(len(self.names))
 
     def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         first_row = 1
-        with _parquet_errors():
+        with parquet_errors():
             for cells in self.scan.collect_batches(chunk_size=batch_rows(len(self.names))):
                 cells.columns = self.names
                 yield Batch.starting_at(first_row, cells)
                 first_row += cells.height
 
-
-def _data_files(folder: Path) -> list[Path]:
-    """In natural order, so that part.2 comes before part.10."""
-    files = [
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in (".parquet", ".parq", ".pq")
-        and file.is_file()
-        and not any(part[0] in "._" and "=" not in part for part in file.relative_to(folder).parts)
-    ]
-    if not files:
-        raise ValueError("This is a folder without Parquet files. Name a table file.")
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
-
-
-@contextmanager
-def _parquet_errors() -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise ValueError(
-            f"The Parquet data cannot be read ({str(error).splitlines()[0]})."
-        ) from None
+    def piece(self, span: slice) -> Batch:
+        with parquet_errors():
+            cells = self.scan.slice(span.start, span.stop - span.start).collect()
+        cells.columns = self.names
+        return Batch.starting_at(span.start + 1, cells)
 
 
 class ArraySource(Source):
@@ -97,14 +77,17 @@ class ArraySource(Source):
     def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         step = batch_rows(len(self.names))
         for start in range(0, self.row_count or 0, step):
-            # Mapping the file afresh lets go of the pages already read.
-            block = self.load()[start : start + step]
-            if self.named:
-                columns = [block[name] for name in self.names]
-            else:
-                columns = list(block.reshape(len(block), -1).T)
-            cells = pl.DataFrame(dict(zip(self.names, map(_native, columns), strict=True)))
-            yield Batch.starting_at(start + 1, cells)
+            yield self.piece(slice(start, start + step))
+
+    def piece(self, span: slice) -> Batch:
+        # Mapping the file afresh lets go of the pages already read.
+        block = self.load()[span]
+        if self.named:
+            columns = [block[name] for name in self.names]
+        else:
+            columns = list(block.reshape(len(block), -1).T)
+        cells = pl.DataFrame(dict(zip(self.names, map(_native, columns), strict=True)))
+        return Batch.starting_at(span.start + 1, cells)
 
 
 _ARRAY_DAMAGE = (
@@ -131,6 +114,7 @@ def _native(column: Array) -> Array:
 
 
 def npy_source(path: Path) -> ArraySource:
+    path = path.absolute()  # Workers have folders of their own.
     return ArraySource(lambda: np.load(path, mmap_mode="r"))
 
 

@@ -16,7 +16,7 @@ import polars as pl
 
 from infomax.io.tables.layout import HEAD_ROWS, data_rows, empty_rows, find_layout, is_value
 from infomax.io.tables.options import ReadOptions
-from infomax.io.tables.source import Batch, Numbers, Source
+from infomax.io.tables.source import LARGE_TEXT_BYTES, Batch, Numbers, Source
 
 CHUNK_CHARACTERS = 2**23
 MAX_LINE = 2**24
@@ -57,6 +57,10 @@ class DelimitedSource(Source):
         body = [row for row in rows[self.layout.start :] if len(row) >= self.needed]
         self.width = Counter(map(len, body)).most_common(1)[0][0] if body else self.needed
         self.first_rows = body
+
+    @property
+    def is_large(self) -> bool:
+        return self.path.stat().st_size * (4 if self.zipped else 1) > LARGE_TEXT_BYTES
 
     def plain_numbers(self) -> Numbers:
         if self.options.blanks:

@@ -49,7 +49,19 @@ def find_labels(cells: pl.Series, blanks: frozenset[str], merge: bool) -> Labels
     """A reader for a column of text. With `merge`, Male and MALE become the commoner of them."""
     if cells.dtype != pl.String or cells.head(5 * _MOST_LABELS).n_unique() > _MOST_LABELS:
         return Labels(blanks)
-    counts = cells.alias("cell").value_counts().sort("count", "cell", descending=True)
+    return labels_by_count(cells.name, count_labels(cells), blanks, merge)
+
+
+def count_labels(cells: pl.Series, earlier: pl.DataFrame | None = None) -> pl.DataFrame:
+    """How often each text occurs, added to earlier counts unless the texts are already many."""
+    if earlier is not None and earlier.height > 5 * _MOST_LABELS:
+        return earlier
+    counts = as_text(cells).alias("cell").value_counts().cast({"count": pl.Int64})
+    return counts if earlier is None else pl.concat([earlier, counts]).group_by("cell").sum()
+
+
+def labels_by_count(name: str, counts: pl.DataFrame, blanks: frozenset[str], merge: bool) -> Labels:
+    counts = counts.sort("count", "cell", descending=True)
     labels = without_blanks(_tidied(counts["cell"]), blanks).drop_nulls()
     labels = labels.unique(maintain_order=True)
     # Beside EU or ZA, NA is North America or Namibia.
@@ -65,7 +77,7 @@ def find_labels(cells: pl.Series, blanks: frozenset[str], merge: bool) -> Labels
     if not merged:
         return Labels(blanks)
     warnings.warn(
-        f"In column {quoted(cells.name)}, {quoted(merged[0][1])} is read as "
+        f"In column {quoted(name)}, {quoted(merged[0][1])} is read as "
         f"{quoted(merged[0][0])}. To keep such spellings apart, declare it a category with --kind.",
         stacklevel=2,
     )

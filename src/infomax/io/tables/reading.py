@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
@@ -20,9 +20,11 @@ from infomax.io.tables import numbers
 from infomax.io.tables.binary import ParquetSource, npy_source, npz_source
 from infomax.io.tables.columns import AmbiguityError, Reader, Survey, Values
 from infomax.io.tables.delimited import DelimitedSource
+from infomax.io.tables.labels import Labels, count_labels, labels_by_count
 from infomax.io.tables.options import ReadOptions, Wanted
-from infomax.io.tables.source import Batch, Numbers, Source
+from infomax.io.tables.source import Batch, Numbers, Source, batch_rows
 from infomax.io.tables.workbook import WorkbookSource
+from infomax.parts import Piece, Spread, StreamedParts
 from infomax.progress import announce_once
 
 _NUMBER = Wanted("number")
@@ -146,7 +148,7 @@ class Table:
         self, label: str, source: Source, options: ReadOptions, wanted: Mapping[str, Wanted] | None
     ) -> None:
         self.label, self.source, self.options = label, source, options
-        self.row_count = source.row_count
+        self.row_count, self.is_large = source.row_count, source.is_large
         self.is_long = False  # Whether `batches` has found more than one.
         names = source.names
         chosen = naming.find_all(options.columns, names) if options.columns else names
@@ -204,10 +206,7 @@ class Table:
             self.is_long = len(first) > 1
             readers = self._choose_readers(first[0], whole=not self.is_long)
             if not fixed_types:
-                readers = {
-                    name: replace(reader, dtype=None) if isinstance(reader, Values) else reader
-                    for name, reader in readers.items()
-                }
+                readers = _narrowest(readers)
             elif not self.source.typed:
                 readers |= self._carried_readers(first[0], whole=not self.is_long)
             while (batch := first.pop(0) if first else next(cells, None)) is not None:
@@ -229,6 +228,61 @@ class Table:
                 yield frame if columns is None else frame[columns]
 
         return pl.io.plugins.register_io_source(produce, schema=schema)
+
+    def settled_batches(self) -> Iterator[Batch]:
+        """Batches with the types and spellings that `whole` would give. Text costs a first pass."""
+        readers, template = self._settled
+        with _naming_file(self.label):
+            for batch in self._cells():
+                yield Batch(self._read(batch, readers).cast(template.schema), batch.rows)
+
+    def parts(self, spread: Spread = map) -> StreamedParts:
+        """The table for an estimator, while it is open. Workers read typed files themselves."""
+        template = self._settled[1]
+
+        def produce(names: list[str]) -> Iterator[Any]:
+            if spread is map or not (self.source.typed and self.is_large):
+                yield from (batch.cells[names] for batch in self.settled_batches())
+                return
+            total, step = self.row_count or 0, 4 * batch_rows(len(self.columns))
+            for start in range(0, total, step):
+                span = slice(start, min(start + step, total))
+                yield Piece(partial(self._read_piece, span, names), span.stop - start)
+
+        return StreamedParts(produce, template, self.row_count, spread)
+
+    def _read_piece(self, span: slice, names: list[str]) -> pl.DataFrame:
+        with _naming_file(self.label):
+            return self._read(self.source.piece(span), self._settled[0])[names]
+
+    @cached_property
+    def _settled(self) -> tuple[dict[str, Reader], pl.DataFrame]:
+        """The readers that suit all the rows, and an empty frame of the types that hold them."""
+        with _naming_file(self.label):
+            cells = self._cells()
+            first = next(cells)
+            if self.source.typed:
+                readers = self._choose_readers(first, whole=True)
+                return readers, self._read(first, readers).clear()
+            following = list(islice(cells, 1))
+            readers = _narrowest(self._choose_readers(first, whole=not following))
+            labelled = [name for name, reader in readers.items() if isinstance(reader, Labels)]
+            counts: dict[str, pl.DataFrame] = {}
+            types: dict[str, pl.Series] = {}
+            self.row_count = 0
+            for batch in chain([first], following, cells):
+                self.row_count += batch.cells.height
+                counts = {n: count_labels(batch.cells[n], counts.get(n)) for n in labelled}
+                for column in self._read(batch, readers):
+                    if column.count():
+                        types[column.name] = _wider(types.get(column.name), column)
+            blanks = Survey(first, self.source, self.options, whole=False).text_blanks
+            for name in labelled:
+                readers[name] = labels_by_count(
+                    name, counts[name], blanks, name not in self._wanted
+                )
+            template = self._read(first, readers).clear()
+            return readers, template.with_columns(types.values())
 
     @cached_property
     def _numbers(self) -> Numbers:
@@ -296,6 +350,21 @@ class Table:
                 for name, new in self._names.items()
             }
         )
+
+
+def _narrowest(readers: Mapping[str, Reader]) -> dict[str, Reader]:
+    return {
+        name: replace(reader, dtype=None) if isinstance(reader, Values) else reader
+        for name, reader in readers.items()
+    }
+
+
+def _wider(known: pl.Series | None, column: pl.Series) -> pl.Series:
+    """An empty column of a type that holds both."""
+    if known is None or known.dtype == column.dtype:
+        return column.clear()
+    frames = [known.to_frame(), column.clear().to_frame()]
+    return pl.concat(frames, how="vertical_relaxed").to_series()
 
 
 def _find_wanted(wanted: Mapping[str, Wanted], names: list[str], named: bool) -> dict[str, str]:

@@ -12,6 +12,7 @@ from infomax.io.tables.names import listed, match
 MAX_COLUMNS = 20_000
 MAX_UNPACKED_BYTES = 2**31
 BATCH_CELLS = 2**21
+LARGE_TEXT_BYTES = 2**25
 
 Numbers = Mapping[str, type[pl.Float64] | type[pl.Int64]]
 
@@ -40,9 +41,18 @@ class Source:
     row_count: int | None = None
     decimal: str | None = None  # The mark of the numbers in `plain_numbers`.
 
+    @property
+    def is_large(self) -> bool:
+        """Whether to read the table in batches even where holding it would be simpler."""
+        return self.typed and (self.row_count or 0) * len(self.names) > 2 * BATCH_CELLS
+
     def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         """Visit the rows. Columns in `numbers` may come already parsed, where that is quicker."""
         return iter(())
+
+    def piece(self, span: slice) -> Batch:
+        """Some consecutive rows, read without the others. Only `typed` formats can do that."""
+        raise NotImplementedError
 
     def plain_numbers(self) -> Numbers:
         """The columns of text that begin with numbers which the source can parse by itself."""

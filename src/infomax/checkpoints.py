@@ -1,0 +1,150 @@
+"""Checkpoints: a record of the sum that each pass over the rows gave.
+
+A seed and those sums decide a fit. So a fit resumes by starting again and being handed the
+recorded sums in place of its passes, and no solver needs to know of it.
+"""
+
+import hashlib
+import io
+import itertools
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from infomax.aliases import Array, Seed
+from infomax.blocks import BLOCK_ROWS, BlockFunction, Combine, Rows
+from infomax.inputs import make_rng
+from infomax.progress import announce_once
+
+CheckpointPath = str | os.PathLike[str] | None
+
+_APPLICATION_ID = 0x494D5801
+_PROBE_ROWS = 64
+
+
+class Checkpoint:
+    """What a fit takes its seed and its rows from. This one keeps nothing."""
+
+    def __init__(self, seed: Seed) -> None:
+        self.seed = seed
+
+    def watch(self, rows: Rows) -> Rows:
+        """The same rows, whose sums are recorded or recalled."""
+        return rows
+
+
+@contextmanager
+def resuming(path: CheckpointPath, estimator: Any) -> Iterator[Checkpoint]:
+    """Keep a checkpoint of the fit inside at `path`, if any, and delete it when the fit ends."""
+    if path is None:
+        yield Checkpoint(estimator.random_state)
+        return
+    file = Path(path)
+    try:
+        with closing(sqlite3.connect(file.absolute(), isolation_level=None)) as database:
+            yield _Journal(database, file, estimator)
+    except sqlite3.Error as error:
+        raise ValueError(f"{path} cannot be used as a checkpoint ({error}).") from error
+    file.unlink(missing_ok=True)
+
+
+class _Journal(Checkpoint):
+    def __init__(self, database: sqlite3.Connection, file: Path, estimator: Any) -> None:
+        self._database, self._file, self._passes = database, file, itertools.count()
+        if not database.execute("PRAGMA page_count").fetchone()[0]:
+            database.executescript(
+                f"BEGIN; PRAGMA application_id = {_APPLICATION_ID};"
+                "CREATE TABLE records (name TEXT PRIMARY KEY, value BLOB); COMMIT"
+            )
+        if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+            raise ValueError(f"{file} exists and is not a checkpoint. Choose another name.")
+        settings = estimator.get_params() | {"n_jobs": None}
+        self.seed = estimator.random_state
+        if not isinstance(self.seed, Integral):
+            settings["random_state"] = None
+            self.seed = self._recall("seed", lambda: int(make_rng(self.seed).integers(2**62)))
+        self._settings = _digest(type(estimator).__name__, *itertools.chain(*settings.items()))
+
+    def _recall(self, name: str, compute: Callable[[], Any]) -> Any:
+        found = self._database.execute("SELECT value FROM records WHERE name = ?", [name])
+        if (record := found.fetchone()) is not None:
+            return record[0]
+        value = compute()
+        self._database.execute("INSERT INTO records VALUES (?, ?)", [name, value])
+        return value
+
+    def watch(self, rows: Rows) -> Rows:
+        probe = rows.sample(_PROBE_ROWS, np.random.default_rng(0))
+        checksum = rows.reduce(_checksum, np.add, 8 * BLOCK_ROWS)
+        job = _digest(self._settings, rows.n_rows, probe, checksum)
+        if self._recall("job", lambda: job) != job:
+            raise ValueError(
+                f"The checkpoint {self._file} belongs to other data or settings. Restore those to "
+                "resume, or delete it to start afresh."
+            )
+        query = "SELECT count(*) FROM records WHERE name LIKE 'pass %'"
+        if done := self._database.execute(query).fetchone()[0]:
+            announce_once(f"Resuming from {self._file}. Passes already made: {done:,}.")
+        return _WatchedRows(rows, probe, self)
+
+    def recall_sum(self, on_probe: Any, compute: Callable[[], Any]) -> Any:
+        """The next pass's sum. What its statistic gives on a few rows is part of its name, so
+        that a fit which has taken another path, as on another processor, is given no stale sum."""
+        several = isinstance(on_probe, tuple)
+        name = f"pass {next(self._passes)} {_digest(*on_probe if several else [on_probe])}"
+
+        def packed() -> bytes:
+            total, buffer = compute(), io.BytesIO()
+            np.savez(buffer, *total if several else [total])
+            return buffer.getvalue()
+
+        with np.load(io.BytesIO(self._recall(name, packed))) as arrays:
+            totals = tuple(array[()] for array in arrays.values())
+        return totals if several else totals[0]
+
+
+def _checksum(block: Array) -> Array:
+    """Each column's bits, added with overflow: exact, wherever the blocks are cut."""
+    bits = np.where(np.isnan(block), np.nan, block).astype(np.float64).view(np.uint64)
+    return (bits ^ bits >> np.uint64(32)).sum(axis=0)
+
+
+def _digest(*values: Any) -> str:
+    digest = hashlib.sha256()
+    for value in values:
+        digest.update(value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode())
+    return digest.hexdigest()
+
+
+class _WatchedRows(Rows):
+    def __init__(self, rows: Rows, probe: Array, journal: _Journal) -> None:
+        self._rows, self._probe, self._journal = rows, probe, journal
+        self.n_rows, self.dtype, self.is_lazy = rows.n_rows, rows.dtype, rows.is_lazy
+
+    def sum(self, statistic: Callable[[Array], Any], block_rows: int = BLOCK_ROWS) -> Any:
+        return self._journal.recall_sum(
+            statistic(self._probe), lambda: self._rows.sum(statistic, block_rows)
+        )
+
+    def reduce(
+        self, statistic: Callable[[Array], Any], combine: Combine, block_rows: int = BLOCK_ROWS
+    ) -> Any:
+        return self._rows.reduce(statistic, combine, block_rows)
+
+    def map(self, function: BlockFunction) -> Rows:
+        return _WatchedRows(self._rows.map(function), function(self._probe), self._journal)
+
+    def collect(self, block_rows: int = BLOCK_ROWS) -> Any:
+        return self._rows.collect(block_rows)
+
+    def cached(self) -> Rows:
+        return _WatchedRows(self._rows.cached(), self._probe, self._journal)
+
+    def take(self, positions: Array) -> Array:
+        return self._rows.take(positions)
