@@ -1,6 +1,6 @@
 """Real tables for the benchmarks of the maximum-entropy filter."""
 
-from harness import data_dir
+from harness import data_dir  # isort: skip
 
 import numpy as np
 from PIL import Image

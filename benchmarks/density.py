@@ -5,7 +5,7 @@ Usage: python benchmarks/density.py [TABLE ...]
 
 import sys
 
-from harness import print_table, timed
+from harness import print_table, timed  # isort: skip
 
 import numpy as np
 from datasets import SPLITS, UNTUNED, split

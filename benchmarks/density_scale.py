@@ -7,7 +7,7 @@ import multiprocessing
 import resource
 import time
 
-from harness import print_table, timed
+from harness import print_table, timed  # isort: skip
 
 import numpy as np
 from datasets import anomaly_set, patches, split

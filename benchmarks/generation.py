@@ -1,9 +1,9 @@
-"""How well a gradient-boosted classifier tells generated rows from held-out ones (AUC; 0.5 is best).
+"""The AUC with which boosted trees tell generated rows from held-out ones; 0.5 is best.
 
-The peers' samples are moved to the nearest training value, so that rounding does not give them away.
+The peers' samples move to the nearest training value, so that rounding does not give them away.
 """
 
-from harness import print_table
+from harness import print_table  # isort: skip
 
 import numpy as np
 import polars as pl

@@ -6,7 +6,7 @@ Usage: python benchmarks/imputation.py [MOST_ROWS]
 import sys
 import warnings
 
-from harness import print_table, timed
+from harness import print_table, timed  # isort: skip
 
 import numpy as np
 import polars.selectors as cs

@@ -66,7 +66,7 @@ class Column:
 
 
 def mark_flag(column: Column, values: Array) -> Column:
-    """Note the values of a rounded column that has only two: labels capture its dependences best."""
+    """Note a rounded column's values if it has only two: labels capture its dependences best."""
     values = values[~np.isnan(values)]
     if column.kind != "rounded" or len(values) < 30:
         return column

@@ -100,8 +100,8 @@ class Layout:
         cells[:, self.categories] = np.where(points.labels == BLANK, np.nan, positions)
         cells[:, self.constants] = self.constant_cells
         for j in self.flags:
-            values = [*self.columns[j].labels, np.nan]
-            cells[:, j] = np.take(values, np.nan_to_num(cells[:, j], nan=2).astype(int))
+            choices = [*self.columns[j].labels, np.nan]
+            cells[:, j] = np.take(choices, np.nan_to_num(cells[:, j], nan=2).astype(int))
         return cells
 
     def tidy(self, cells: Array) -> Array:

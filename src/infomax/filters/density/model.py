@@ -119,7 +119,7 @@ class Density:
         found = self._quantiles(distances, shares, rows, np.array([0.5, *tails]))
         found[:, 1:] += (self.widening - 1) * (found[:, 1:] - found[:, :1])
         labels = points.labels.copy()
-        for j in np.flatnonzero((labels == BLANK).any(0)):
+        for j in np.flatnonzero((labels == BLANK).any(0)).tolist():
             likeliest = self._label_odds(shares, j).argmax(1) + self.layout.label_starts[j]
             labels[:, j] = np.where(labels[:, j] == BLANK, likeliest, labels[:, j])
         filled = []
@@ -130,8 +130,8 @@ class Density:
         for j in self.layout.flags:
             low, high = self.columns[j].labels
             odds_of_low = self._label_odds(shares, self.layout.categories.index(j))[:, 0]
-            for end, level in zip(filled[1:], tails, strict=True):
-                end[:, j] = np.where(odds_of_low >= level, low, high)
+            for end, tail in zip(filled[1:], tails, strict=True):
+                end[:, j] = np.where(odds_of_low >= tail, low, high)
         best = self._merge(cells, filled[0])
         ends = [
             np.where(np.isnan(cells), outer(end, best), cells)

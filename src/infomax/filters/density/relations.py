@@ -48,7 +48,7 @@ def enforce(relations: Array, cells: Array, free: Array, spreads: Array) -> Arra
         rows = np.flatnonzero(which.ravel() == index)
         excess = cells[np.ix_(rows, involved)] @ relations[:, involved].T + relations[:, -1]
         correction = np.linalg.pinv(relations[:, solved] * spreads[solved]).T * spreads[solved]
-        cells[np.ix_(rows, solved)] -= excess @ correction
+        cells[np.ix_(rows, np.array(solved, int))] -= excess @ correction
     return cells
 
 

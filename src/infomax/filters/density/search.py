@@ -5,6 +5,7 @@ the prior, and keeps what held-out rows like. More mixtures of about the best si
 an average of mixtures is one mixture, and a better one than any of its members.
 """
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -131,7 +132,9 @@ class Search:
             previous = current
             current, best = self._climb(current, [size], best)
             # Some structure shows only once there are enough components, so small sizes all run.
-            if best is not current and (size >= 16 and best is not previous or self.d * size > 400):
+            if best is not current and (
+                (size >= 16 and best is not previous) or self.d * size > 400
+            ):
                 break
         return self._recruit(best, total)
 
@@ -352,7 +355,8 @@ class Search:
             new = max(old * factor, floor)
             if new == old:
                 break
-            trial = self._with_prior(fit, fit.prior._replace(**{name: float(new)}))
+            changed: dict[str, Any] = {name: float(new)}
+            trial = self._with_prior(fit, fit.prior._replace(**changed))
             gains.append(trial.score - fit.score)
             fit = trial if gains[-1] > 0 else fit
             if gains[-1] < _SLIGHT:
@@ -381,7 +385,7 @@ class Search:
                     zip(fit.members, self.rng.spawn(len(fit.members)), strict=True)
                 )
             ]
-            partitions = parallel_map(lambda job, space=space: _partition(space, *job), jobs)
+            partitions = parallel_map(functools.partial(_partition, space), jobs)
             bend = refine(
                 old, partitions, fit.prior.pooling, min(1.0, self.rows / share / len(jobs))
             )
@@ -401,7 +405,8 @@ def _apply(splines: Splines, numbers: Array) -> Array:
     return gather(lambda span: splines.apply(numbers[span])[0], len(numbers), 4096)
 
 
-def _partition(space: Space, member: Mixture, rows: Array, rng: np.random.Generator) -> Partition:
+def _partition(space: Space, job: tuple[Mixture, Array, np.random.Generator]) -> Partition:
+    member, rows, rng = job
     components, weights = np.empty(len(rows), int), np.empty(len(rows))
     for span in spans(len(rows), member.block_rows):
         distances = member.distances(space.points.take(rows[span]))

@@ -5,7 +5,7 @@ components, each component's best covariance follows from the slopes, so the lik
 climbed in the slopes alone. Alternating the two instead would crawl along every tight relation.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, block_diag, cho_factor, cho_solve
@@ -98,7 +98,7 @@ def refine(bend: Bend, partitions: list[Partition], pooling: float, weight: floa
     differences = np.diff(np.eye(m), axis=0)
     roughness = _ROUGHNESS * differences.T @ differences
 
-    def evaluate(slopes: Array, curvature: bool = False) -> tuple[float, Array, Array]:
+    def evaluate(slopes: Array, curvature: bool = False) -> tuple[Any, Any, Any]:
         parts = parallel_map(lambda part: part.evaluate(slopes, curvature), likelihoods)
         value, gradient, hessian = (weight * sum(terms) for terms in zip(*parts, strict=True))
         pull = np.log(slopes) @ roughness
