@@ -32,12 +32,12 @@ def _checks(outcome: Outcome, whys: dict[str, str]) -> list[Check]:
     ]
 
 
-def _panel(outcome: Outcome, measure: str, ylabel: str, title: str = "") -> Bars:
+def _panel(outcome: Outcome, measure: str, ylabel: str, xlabel: str = "Network") -> Bars:
     """One measure, for every contender that has it."""
     named = (name.partition(": ") for name in outcome.measures)
     groups = [contender for contender, _, what in named if what == measure]
     runs = [outcome.measures[f"{contender}: {measure}"] for contender in groups]
-    return Bars(title, ylabel, groups, {"": runs})
+    return Bars("", ylabel, groups, {"": runs}, xlabel)
 
 
 def _seed(rng: np.random.Generator) -> int:
@@ -62,9 +62,9 @@ def lines(rng: np.random.Generator) -> Result:
                 model, (8, 8), generator=True
             ),
             "Each dot is one run.": grouped_bars(
-                _panel(outcome, "gain, nats", "Entropy gained over ZCA, nats"),
-                _panel(outcome, "collinear third moment", "Third moment along lines"),
-                _panel(outcome, "share of lines found", "Share of the lines found"),
+                _panel(outcome, "gain, nats", "Entropy gained over ZCA, nats", "Filter"),
+                _panel(outcome, "collinear third moment", "Third moment along lines", "Filter"),
+                _panel(outcome, "share of lines found", "Share of the lines found", "Filter"),
             ),
         },
     )
