@@ -195,3 +195,10 @@ def test_a_memory_map_is_read_in_place(tmp_path):
 def test_real_tables_keep_up_with_a_neural_flow(data_dir, name, least):
     split = np.load(data_dir / "splits" / f"{name}.npz")
     assert fit(np.r_[split["train"], split["val"]]).score(split["test"]) > least
+
+
+@pytest.mark.parametrize("rows", [60, 100, 130])
+def test_about_as_many_columns_as_rows(rng, rows):
+    model = fit(rng.normal(size=(rows, 101)))
+    assert model.sample(300, random_state=0).std() == pytest.approx(1, abs=0.15)
+    assert model.score(rng.normal(size=(300, 101))) > -101 * (1.419 + 0.05)

@@ -349,15 +349,15 @@ def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -
         rows += counts[k]
     for k in range(count):
         share = state.weights[k] = (counts[k] + 1e-3) / rows
-        inverse, term, length = 1.0 / (moments[k, 0] + 1e-30), d + 1, 1.0
+        inverse, term = 1.0 / (moments[k, 0] + 1e-30), d + 1
         for a in range(d):
             means[k, a] = moments[k, 1 + a] * inverse
-            length += means[k, a] * means[k, a]
         for a in range(d):
             for b in range(a + 1):
                 entry = moments[k, term + b] * inverse - means[k, a] * means[k, b]
                 scales[k, a, b] = scales[k, b, a] = entry
-            scales[k, a, a] += 2e-6 * length  # What float32 sums can lose.
+            # What float32 sums can lose.
+            scales[k, a, a] += 2e-6 + 1e-6 * d * moments[k, term + a] * inverse
             term += a + 1
         for a in range(d):
             for b in range(d):
