@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Sequence
-from importlib import metadata, resources
+from importlib import metadata
 from os import PathLike
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from infomax.io.atomic import replacing
 from infomax.papers.catalogue import Experiment, choose
 from infomax.papers.results import Check, Result
 from infomax.papers.words import WordList, load_words
-from infomax.plot.report import _embedded, _template
+from infomax.plot.pages import embedded, render
 from infomax.progress import progress
 
 FilePath = str | PathLike[str]
@@ -59,7 +59,7 @@ def reproduce(
             else:
                 result = _run(experiment, words, seed)
             images = [
-                _Image(caption, _embedded(figure), figure.get_figwidth() > _HALF_PAGE_INCHES)
+                _Image(caption, embedded(figure), figure.get_figwidth() > _HALF_PAGE_INCHES)
                 for caption, figure in result.figures.items()
             ]
             result.figures.clear()
@@ -80,11 +80,8 @@ def _run(experiment: Experiment, words: WordList | None, seed: int) -> Result:
 
 
 def _render(sections: list[tuple[Experiment, Result, list[_Image]]], seed: int) -> str:
-    report = (resources.files("infomax.plot") / "templates" / "report.html").read_text("utf-8")
-    source = (resources.files("infomax.papers") / "page.html").read_text("utf-8")
-    template = _template().environment.from_string(source)
-    return template.render(
-        shared_style=report.partition("<style>")[2].partition("</style>")[0],
+    return render(
+        "papers.html",
         sections=sections,
         checks=[check for _, result, _ in sections for check in result.checks],
         seed=seed,

@@ -1,14 +1,8 @@
 """One self-contained HTML page about a table and its filter."""
 
-import base64
-import io
-import warnings
-from importlib import resources
 from os import PathLike
 from typing import Any
 
-import jinja2
-import matplotlib as mpl
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
@@ -20,6 +14,7 @@ from infomax.measures import information_matrix
 from infomax.measures.odd_rows import kinds_for_subset, odd_rows
 from infomax.plot import tables
 from infomax.plot.findings import count_copies, describe_column, held_out_code
+from infomax.plot.pages import embedded, render
 from infomax.progress import progress
 
 _MOST_COLUMNS = 36
@@ -75,7 +70,8 @@ def write_report(
         advance(1)
 
         described = model.describe_columns()
-        page = _template().render(
+        page = render(
+            "report.html",
             title=title,
             model=model,
             row_count=frame.height,
@@ -87,7 +83,7 @@ def write_report(
             held_out=held_out,
             odd_rows=list(zip(rows[odd.positions], odd.oddness, odd.blame, strict=True)),
             copies=count_copies(frame, samples),
-            figures={name: _embedded(figure) for name, figure in figures.items()},
+            figures={name: embedded(figure) for name, figure in figures.items()},
         )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
@@ -127,26 +123,3 @@ def _strongest_pairs(bits: Array, count: int = 4) -> list[tuple[int, int]]:
         if not any(set(pair) & set(other) for other in chosen):
             chosen.append(pair)
     return list(dict.fromkeys(chosen + pairs))[:count]
-
-
-def _embedded(figure: Figure) -> str:
-    """SVG whose labels stay text, so that the browser draws any script with its own fonts."""
-    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "infomax", "text.parse_math": False}
-    image = io.BytesIO()
-    with mpl.rc_context(settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(image, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
-    return base64.b64encode(image.getvalue()).decode()
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters["percent"] = _percent
-    source = resources.files("infomax.plot") / "templates" / "report.html"
-    return environment.from_string(source.read_text(encoding="utf-8"))
-
-
-def _percent(share: float) -> str:
-    return "0%" if share == 0 else "<0.1%" if share < 0.001 else f"{share:.1%}"

@@ -1,0 +1,36 @@
+"""What the HTML pages share: embedded figures, and templates that escape their text."""
+
+import base64
+import io
+import warnings
+from typing import Any
+
+import jinja2
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+
+def embedded(figure: Figure) -> str:
+    """SVG whose labels stay text, so that the browser draws any script with its own fonts."""
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "infomax", "text.parse_math": False}
+    image = io.BytesIO()
+    with mpl.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(image, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
+    return base64.b64encode(image.getvalue()).decode()
+
+
+def render(template: str, /, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("infomax.plot"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["percent"] = _percent
+    return environment.get_template(template).render(values)
+
+
+def _percent(share: float) -> str:
+    return "0%" if share == 0 else "<0.1%" if share < 0.001 else f"{share:.1%}"
