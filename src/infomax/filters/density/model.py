@@ -31,6 +31,11 @@ class Density:
     def layout(self) -> Layout:
         return Layout(self.columns)
 
+    @cached_property
+    def _generator(self) -> Mixture:
+        """The mixture without its broad component, whose draws would resemble no row."""
+        return self.mixture.take(np.arange(len(self.mixture.weights) - 1))
+
     @property
     def _unexpected_cost(self) -> float:
         """Nats charged for a value that training ruled out: it is rarer than one row in all."""
@@ -80,7 +85,7 @@ class Density:
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         blank = np.full((n, len(self.columns)), np.nan)
-        return self._generate(blank, lambda cells: self.mixture.sample(len(cells), rng))
+        return self._generate(blank, lambda cells: self._generator.sample(len(cells), rng))
 
     def draw_blanks(self, cells: Array, rng: np.random.Generator) -> Array:
         return self._generate(

@@ -5,15 +5,17 @@ components, each component's best covariance follows from the slopes, so the lik
 climbed in the slopes alone. Alternating the two instead would crawl along every tight relation.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, block_diag, cho_factor, cho_solve
 
 from infomax.aliases import Array
+from infomax.blocks import spans
 from infomax.compilation import kernel
 from infomax.filters.density.em import VARIANCE_FLOOR
-from infomax.filters.density.mixture import groups
+from infomax.filters.density.mixture import Mixture, Points, choose, groups, posterior
 from infomax.filters.density.warp import Splines
 from infomax.parallel import parallel_map
 
@@ -89,6 +91,29 @@ class _Likelihood:
                 self.scatter[k], mixed[k].T @ solved[k], self.counts[k] * precisions[k], hessian
             )
         return value, gradient, hessian
+
+
+def partition(
+    member: Mixture, points: Points, unbent: Array, rng: np.random.Generator
+) -> Partition:
+    """Draw each row's component. `unbent` holds the same rows before the bend."""
+    components, weights = np.empty(len(unbent), int), np.empty(len(unbent))
+    for span in spans(len(unbent), member.block_rows):
+        distances = member.distances(points.take(span))
+        components[span] = chosen = choose(posterior(distances, member.dof)[1], rng)
+        weights[span] = 1 / (member.dof + distances.squared[np.arange(len(chosen)), chosen])
+    return Partition(unbent, components, weights)
+
+
+def transport(member: Mixture, old: Bend | None, new: Bend) -> Mixture:
+    """Carry components to a new bend by its chords across them."""
+    reach = np.linalg.norm(member.roots, axis=2)
+    ends = np.concatenate([member.means - reach, member.means + reach])
+    if old is not None:
+        ends = old.splines().apply(ends, inverse=True)[0]
+    low, high = np.split(new.splines().apply(ends)[0], 2)
+    factors = member.factors * (2 * reach / (high - low))[:, None, :]
+    return replace(member, means=(low + high) / 2, factors=factors)
 
 
 def refine(bend: Bend, partitions: list[Partition], pooling: float, weight: float) -> Bend:
