@@ -61,11 +61,9 @@ def judge(fit: Candidate) -> Candidate:
     squared = np.concatenate([own for _, own in measured])
     present = np.concatenate([distances.present for distances, _ in measured])
     dof, inflation = _choose_tails(squared, present, mixture.dof, fit.size / fit.rows)
-    totals = parallel_map(
-        lambda part: posterior(part[0], mixture.dof, inflation)[0].sum(), measured
-    )
-    score = sum(totals) / len(held.numbers) + fit.space.held_log_slope
-    return replace(fit, next_dof=dof, inflation=inflation, score=score)
+    parts = parallel_map(lambda part: posterior(part[0], mixture.dof, inflation)[0], measured)
+    scores = np.concatenate(parts) + fit.space.held_log_slopes
+    return replace(fit, next_dof=dof, inflation=inflation, scores=scores)
 
 
 def tune(fit: Candidate, rounds: int) -> Candidate:
@@ -78,9 +76,11 @@ def tune(fit: Candidate, rounds: int) -> Candidate:
     if fit.size > 1 and len(fit.members[0].tables):
         floors["smoothing"] = 0.03
     for name, floor in floors.items():
+        # Labels are often all but certain within a component, so their smoothing has far to fall.
+        falls = max(rounds, 3) if name == "smoothing" else rounds
         raised, change = _slide(fit, name, 3, floor, rounds)
         # A strength that makes no difference when tripled makes less when cut to a third.
-        fit = _slide(fit, name, 1 / 3, floor, rounds)[0] if change < -_SLIGHT else raised
+        fit = _slide(fit, name, 1 / 3, floor, falls)[0] if change < -_SLIGHT else raised
     return fit
 
 

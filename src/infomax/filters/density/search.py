@@ -117,11 +117,13 @@ class Search:
         pilots = current.members if len(current.members) > 1 else current.members * 2
         pilots = [em.split(member, size, rng) for member in pilots]
         current = judge(self.trainer.train(replace(current, members=pilots), STEPS, rng))
-        if 4 <= size <= _LARGEST_BENT:
+        if 3 <= size <= _LARGEST_BENT:
             current = self._bend(current, 1 + (self.effort >= 2), rng)
         current = tune(current, rounds=1)
-        margin = 1 / len(self.trainer.held.numbers) + 3e-4 * self.d
-        return current, current if current.score > best.score + margin else best
+        gain = current.score - best.score
+        # Once a table has shown that it needs many components, any gain is believed.
+        convincing = gain > 3e-4 * self.d and (best.size >= 8 or current.clearly_beats(best))
+        return current, current if convincing else best
 
     def _recruit(self, best: Candidate) -> Candidate:
         """Add members up to twice the pilots' size: an average bears more detail than one fit."""
@@ -149,7 +151,7 @@ class Search:
         self.advance(1)
         joined = tune(judge(joined), rounds=1)
         # Averaging helps more surely than held-out rows can show, unless one component is enough.
-        return joined if best.size > 1 else _better(best, joined)
+        return joined if best.size > 1 or joined.clearly_beats(best) else best
 
     def _bend(self, fit: Candidate, rounds: int, rng: Generator) -> Candidate:
         for _ in range(rounds if self.can_bend else 0):

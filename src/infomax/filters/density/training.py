@@ -1,7 +1,7 @@
 """Training mixtures on the search's rows, under a warp that may change."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -29,7 +29,7 @@ class Space:
     frame: em.Frame
     entered: Points
     held: Points
-    held_log_slope: float
+    held_log_slopes: Array
 
     @property
     def warp(self) -> Warp:
@@ -45,7 +45,16 @@ class Candidate:
     rows: float  # How many independent rows the members have seen.
     next_dof: int = 10  # What held-out rows suggest for the next round of training.
     inflation: float = 1.0
-    score: float = -math.inf
+    scores: Array = field(default_factory=lambda: np.array([-np.inf]))  # Of the held-out rows.
+
+    @property
+    def score(self) -> float:
+        return float(self.scores.mean())
+
+    def clearly_beats(self, other: "Candidate") -> bool:
+        """Whether the lead is more than its standard error."""
+        lead = self.scores - other.scores
+        return bool(lead.mean() > max(lead.std() / math.sqrt(len(lead)), 1 / len(lead)))
 
     @property
     def size(self) -> int:
@@ -81,7 +90,7 @@ class Trainer:
             frame,
             frame.enter(points),
             Points(held, self.held.labels),
-            log_slopes.sum() / len(held),
+            log_slopes.sum(1),
         )
 
     def single(self, start: Splines, prior: em.Prior, rng: Generator) -> Candidate:
