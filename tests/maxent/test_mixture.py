@@ -83,6 +83,35 @@ def test_code_is_the_conditional_distribution_function(rng, dof):
     assert np.array_equal(decoded.labels, points.labels)
 
 
+def test_code_with_many_blanks_is_that_of_the_marginal_mixture(rng):
+    mixture, _ = random_mixture(rng, 6, 30, 5)
+    points = with_blanks(mixture, rng)
+    points.numbers[0, :-1] = points.numbers[1] = np.nan
+    logits = rosenblatt.encode(mixture, points)[0]
+    assert np.isnan(logits[1]).all()
+    for row in (0, 2, 3, 4):
+        seen = np.flatnonzero(~np.isnan(points.numbers[row]))
+        alone = Points(points.numbers[[row]][:, seen], points.labels[[row]])
+        expected = rosenblatt.encode(mixture.marginal(seen), alone)[0][0]
+        np.testing.assert_allclose(logits[row, seen], expected, atol=1e-9)
+
+
+def test_leaving_out_a_cell_is_the_same_as_blanking_it(rng):
+    mixture, _ = random_mixture(rng, 4, 6, 5)
+    points = with_blanks(mixture, rng)
+    found = mixture.without_each_number(points)
+    for j in range(6):
+        hidden = np.where(np.arange(6) == j, np.nan, points.numbers)
+        slow = mixture.distances(Points(hidden, points.labels), blanks=True)
+        own = np.nonzero(np.isnan(hidden))[1] == j
+        slow = slow._replace(centres=slow.centres[own], spreads=slow.spreads[own])
+        for ours, expected in zip(found, slow, strict=True):
+            np.testing.assert_allclose(ours[j::6], expected, atol=1e-9)
+    (found,) = mixture.without_each_label(points)
+    slow = mixture.distances(Points(points.numbers, np.full_like(points.labels, BLANK)))
+    np.testing.assert_allclose(found.log_prior, slow.log_prior)
+
+
 def test_far_tail_does_not_underflow(rng):
     mixture, scales = random_mixture(rng, 1, 1, 2000)
     points = Points(mixture.means - 80 * np.sqrt(scales[0]), np.array([[BLANK]]))

@@ -1,6 +1,7 @@
 """A mixture of Student-t components with a table of label probabilities in each."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -181,6 +182,26 @@ class Mixture:
             )
         return Distances(squared, log_prior, d - missing.sum(1), centres, spreads)
 
+    def without_each_number(self, points: Points) -> Distances:
+        """For each number of each row in turn, how the row would stand if it were blank."""
+        numbers = np.ascontiguousarray(points.numbers)
+        whole = self.distances(points, blanks=True)
+        centres, spreads = np.empty((2, numbers.size, len(self.weights)))
+        _leave_out(numbers, *self._precisions, whole.centres, whole.spreads, centres, spreads)
+        squared, log_prior, present = (np.repeat(a, numbers.shape[1], axis=0) for a in whole[:3])
+        values, blank = numbers.reshape(-1, 1), np.isnan(numbers).ravel()
+        gained, log_spreads = ((values - centres) / spreads) ** 2, np.log(spreads)
+        gained[blank] = log_spreads[blank] = 0
+        squared = np.maximum(squared - gained, 0)
+        return Distances(squared, log_prior + log_spreads, present - ~blank, centres, spreads)
+
+    def without_each_label(self, points: Points) -> Iterator[Distances]:
+        """For each category in turn, how the rows would stand if it were blank."""
+        if points.labels.size:
+            whole = self.distances(points)
+            for labels in points.labels.T:
+                yield whole._replace(log_prior=whole.log_prior - self._log_tables[labels])
+
     def log_density(self, points: Points) -> Array:
         blocks = (points.take(span) for span in spans(len(points.numbers), self.block_rows))
         return np.concatenate([posterior(self.distances(block), self.dof)[0] for block in blocks])
@@ -323,7 +344,7 @@ def _marginalise(
     """Integrate blanks out of distances that took them as zero, for all components at once.
 
     This is least squares on the blanks: their block of the precision is factored, once for a run
-    of rows with the same pattern. The factor's diagonal is stored inverted.
+    of rows with the same pattern.
     """
     (rows, d), count = filled.shape, squared.shape[1]
     which = np.zeros(d, np.int64)
@@ -338,23 +359,7 @@ def _marginalise(
                 which[m] = j
                 m += 1
         if m != known or not same:
-            for k in range(count):
-                log_volume[k] = 0.0
-            for a in range(m):
-                for b in range(a + 1):
-                    first, second = which[a], which[b]
-                    for k in range(count):
-                        factor[a, b, k] = precisions[first, second, k]
-                    for c in range(b):
-                        for k in range(count):
-                            factor[a, b, k] -= factor[a, c, k] * factor[b, c, k]
-                    for k in range(count if b < a else 0):
-                        factor[a, b, k] *= factor[b, b, k]
-                blank = which[a]
-                for k in range(count):
-                    pivot = max(factor[a, a, k], 1e-14 * precisions[blank, blank, k])
-                    factor[a, a, k] = 1.0 / math.sqrt(pivot)
-                    log_volume[k] += log64(factor[a, a, k])
+            _factor_blanks(precisions, which, m, factor, log_volume)
         for a in range(m):
             blank = which[a]
             for k in range(count):
@@ -382,6 +387,88 @@ def _marginalise(
         else:
             _conditional_scales(factor, solved, m, spreads, cell)
         cell += m
+
+
+@kernel
+def _factor_blanks(
+    precisions: Array, which: Array, m: int, factor: Array, log_volume: Array
+) -> None:
+    """The Cholesky factor of the precision of columns `which[:m]`, with its diagonal inverted."""
+    count = len(log_volume)
+    for k in range(count):
+        log_volume[k] = 0.0
+    for a in range(m):
+        for b in range(a + 1):
+            first, second = which[a], which[b]
+            for k in range(count):
+                factor[a, b, k] = precisions[first, second, k]
+            for c in range(b):
+                for k in range(count):
+                    factor[a, b, k] -= factor[a, c, k] * factor[b, c, k]
+            for k in range(count if b < a else 0):
+                factor[a, b, k] *= factor[b, b, k]
+        blank = which[a]
+        for k in range(count):
+            pivot = max(factor[a, a, k], 1e-14 * precisions[blank, blank, k])
+            factor[a, a, k] = 1.0 / math.sqrt(pivot)
+            log_volume[k] += log64(factor[a, a, k])
+
+
+@kernel
+def _leave_out(
+    numbers: Array,
+    precisions: Array,
+    pulls: Array,
+    blank_centres: Array,
+    blank_spreads: Array,
+    centres: Array,
+    spreads: Array,
+) -> None:
+    """Each cell's centre and scale given the rest of its row. Those of blanks are copied.
+
+    With the blanks at their centres, the distance is a parabola in any other number.
+    """
+    (rows, d), count = numbers.shape, pulls.shape[1]
+    which = np.zeros(d, np.int64)
+    factor, solved = np.empty((d, d, count)), np.empty((d, count))
+    slope, curvature = np.empty(count), np.empty(count)
+    first = 0
+    for i in range(rows):
+        m = 0
+        for j in range(d):
+            if math.isnan(numbers[i, j]):
+                for k in range(count):
+                    centres[i * d + j, k] = blank_centres[first + m, k]
+                    spreads[i * d + j, k] = blank_spreads[first + m, k]
+                which[m] = j
+                m += 1
+        _factor_blanks(precisions, which, m, factor, slope)
+        for j in range(d):
+            own = numbers[i, j]
+            if math.isnan(own):
+                continue
+            for k in range(count):
+                slope[k], curvature[k] = -pulls[j, k], precisions[j, j, k]
+            for b in range(d):
+                value = numbers[i, b]
+                for k in range(0 if math.isnan(value) else count):
+                    slope[k] += precisions[j, b, k] * value
+            for a in range(m):
+                blank = which[a]
+                for k in range(count):
+                    solved[a, k] = precisions[j, blank, k]
+                    slope[k] += solved[a, k] * blank_centres[first + a, k]
+                for b in range(a):
+                    for k in range(count):
+                        solved[a, k] -= factor[a, b, k] * solved[b, k]
+                for k in range(count):
+                    solved[a, k] *= factor[a, a, k]
+                    curvature[k] -= solved[a, k] * solved[a, k]
+            for k in range(count):
+                variance = 1.0 / max(curvature[k], 1e-14 * precisions[j, j, k])
+                centres[i * d + j, k] = own - slope[k] * variance
+                spreads[i * d + j, k] = math.sqrt(variance)
+        first += m
 
 
 @kernel

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from infomax.aliases import Array
+from infomax.blocks import spans
 from infomax.filters.density import rosenblatt
 from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
@@ -160,27 +160,12 @@ class Density:
         layout, points, dof = self.layout, self._points(cells), self.mixture.dof
         surprise = np.zeros(cells.shape)
         expected = Points(np.empty_like(points.numbers), np.empty_like(points.labels))
-        for a, j in enumerate(layout.numbers):
-            hidden = points.numbers.copy()
-            hidden[:, a] = np.nan
-            distances = self.mixture.distances(Points(hidden, points.labels), blanks=True)
-            own = np.nonzero(np.isnan(hidden))[1] == a
-            distances = distances._replace(
-                centres=distances.centres[own], spreads=distances.spreads[own]
-            )
-            shares, rows = posterior(distances, dof)[1], np.arange(len(cells))
-            expected.numbers[:, a] = self._quantiles(distances, shares, rows, np.array([0.5]))[:, 0]
-            scales = distances.spreads * np.sqrt(dof + distances.squared)
-            peak = distances.centres[rows, (shares / scales).argmax(1)]
-            places = np.stack([points.numbers[:, a], expected.numbers[:, a], peak])
-            residuals = (places[:, :, None] - distances.centres) / scales
-            powers = (dof + distances.present[:, None] + 1) / 2
-            heights = logsumexp(-powers * np.log1p(residuals**2), b=shares / scales, axis=2)
-            surprise[:, j] = heights.max(0) - heights[0]
-        for a, j in enumerate(layout.categories):
-            hidden = points.labels.copy()
-            hidden[:, a] = BLANK
-            shares = posterior(self.mixture.distances(Points(points.numbers, hidden)), dof)[1]
+        block_rows = max(1, 2**15 // (len(self.mixture.weights) * max(len(layout.numbers), 1)))
+        for span in spans(len(cells), block_rows):
+            found = self._explain_numbers(points.take(span))
+            surprise[span, layout.numbers], expected.numbers[span] = found
+        for a, others in enumerate(self.mixture.without_each_label(points)):
+            j, shares = layout.categories[a], posterior(others, dof)[1]
             odds = self._label_odds(shares, a)
             expected.labels[:, a] = odds.argmax(1) + layout.label_starts[a]
             seen = np.maximum(points.labels[:, a] - layout.label_starts[a], 0)
@@ -188,3 +173,24 @@ class Density:
         surprise[layout.unexpected(cells)] = self._unexpected_cost
         surprise[np.isnan(cells)] = np.nan
         return np.stack([surprise, layout.confine(self._cells(expected), reflect=False)], axis=1)
+
+    def _explain_numbers(self, points: Points) -> tuple[Array, Array]:
+        """Each warped number's surprise and median, given the rest of its row."""
+        others, dof = self.mixture.without_each_number(points), self.mixture.dof
+        shares, cells = posterior(others, dof)[1], np.arange(points.numbers.size)
+        medians = self._quantiles(others, shares, cells, np.array([0.5]))[:, 0]
+        scales = others.spreads * np.sqrt(dof + others.squared)
+        peaks = others.centres[cells, (shares / scales).argmax(1)]
+        log_prior = others.log_prior - np.log(others.spreads)
+
+        def log_density_at(values: Array) -> Array:
+            squared = others.squared + ((values[:, None] - others.centres) / others.spreads) ** 2
+            whole = others._replace(
+                squared=squared, log_prior=log_prior, present=others.present + 1
+            )
+            return posterior(whole, dof)[0]
+
+        places = np.nan_to_num(points.numbers.ravel()), medians, peaks
+        heights = np.stack([log_density_at(values) for values in places])
+        shape = points.numbers.shape
+        return (heights.max(0) - heights[0]).reshape(shape), medians.reshape(shape)

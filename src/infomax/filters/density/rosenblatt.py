@@ -14,7 +14,7 @@ from scipy.special import betainc, betaln
 
 from infomax.aliases import Array
 from infomax.compilation import kernel
-from infomax.filters.density.mixture import BLANK, UNSEEN, Mixture, Points, groups
+from infomax.filters.density.mixture import BLANK, UNSEEN, Mixture, Points
 
 # The very top of each category's range, above any seen label, is for labels that were not seen.
 UNSEEN_LOGIT = 30.0
@@ -26,19 +26,20 @@ _DEGREE = 9
 # A component's residual at z, _OFFSET + _SLOPE * z, is a t variable over √dof. Far-out earlier
 # columns widen the component, and _NARROW is the factor by which they have shrunk its residuals.
 _WEIGHT, _OFFSET, _SLOPE, _NARROW, _SINE, _COSINE, _RATIO, _DENSITY = range(8)
+# A residual that depends on blanks has a constant, a term in z, and then a term in each blank.
+_CONSTANT, _IN_Z, _BLANKS = range(3)
 
 
 def encode(mixture: Mixture, points: Points) -> tuple[Array, Array]:
     """The logits of a block's numbers and of its labels. Blanks are marginalised and stay NaN."""
-    logits = np.full(points.numbers.shape, np.nan)
-    label_logits = np.full(points.labels.shape, np.nan)
-    _run(mixture, points, logits, label_logits, inverse=False)
+    logits, label_logits = np.array(points.numbers, order="C"), np.full(points.labels.shape, np.nan)
+    _run(mixture, logits, np.array(points.labels, order="C"), label_logits, inverse=False)
     return logits, label_logits
 
 
 def decode(mixture: Mixture, logits: Array, label_logits: Array) -> Points:
-    points = Points(np.full(logits.shape, np.nan), np.full(label_logits.shape, BLANK))
-    _run(mixture, points, logits, np.ascontiguousarray(label_logits), inverse=True)
+    points = Points(np.array(logits, order="C"), np.full(label_logits.shape, BLANK))
+    _run(mixture, *points, np.array(label_logits, order="C"), inverse=True)
     return points
 
 
@@ -54,36 +55,22 @@ def quantiles(
 
 
 def _run(
-    mixture: Mixture, points: Points, logits: Array, label_logits: Array, inverse: bool
+    mixture: Mixture, values: Array, labels: Array, label_logits: Array, inverse: bool
 ) -> None:
-    source, target = (logits, points.numbers) if inverse else (points.numbers, logits)
-    present = ~np.isnan(source)
-    patterns = np.zeros(len(source), int)
-    if not present.all():
-        patterns = np.unique(np.packbits(present, axis=1), axis=0, return_inverse=True)[1].ravel()
-    for _, rows in groups(patterns):
-        columns = np.flatnonzero(present[rows[0]])
-        part = mixture if len(columns) == present.shape[1] else mixture.marginal(columns)
-        values = np.ascontiguousarray(source[rows][:, columns])
-        labels, label_codes = np.ascontiguousarray(points.labels[rows]), label_logits[rows]
-        curves = _tail_curves(part.dof, len(columns))
-        _filter(
-            part.weights,
-            part.affine,
-            part.tables,
-            part.tables_below,
-            part.label_starts,
-            curves,
-            values,
-            labels,
-            label_codes,
-            inverse,
-        )
-        target[np.ix_(rows, columns)] = values
-        if inverse:
-            points.labels[rows] = labels
-        else:
-            label_logits[rows] = label_codes
+    most_blanks = np.isnan(values).sum(1).max(initial=0)
+    _filter(
+        mixture.weights,
+        mixture.affine,
+        mixture.tables,
+        mixture.tables_below,
+        mixture.label_starts,
+        _tail_curves(mixture.dof, values.shape[1]),
+        np.empty((most_blanks + 1, _BLANKS + most_blanks, len(mixture.weights))),
+        values,
+        labels,
+        label_logits,
+        inverse,
+    )
 
 
 @functools.lru_cache(64)
@@ -248,6 +235,26 @@ def _filter_labels(
 
 
 @kernel
+def _rotate_out(equations: Array, m: int, cosines: Array, sines: Array) -> None:
+    """Free residual `m` of the blanks by Givens rotations with the m before it, one for each.
+
+    Rotations keep the sum of squares, and those m residuals vanish as the blanks are integrated.
+    """
+    size = equations.shape[2]
+    for a in range(m - 1, -1, -1):
+        held, fresh = equations[a], equations[m]
+        for k in range(size):
+            pivot, term = held[_BLANKS + a, k], fresh[_BLANKS + a, k]
+            length = math.sqrt(pivot * pivot + term * term)
+            cosines[k], sines[k], held[_BLANKS + a, k] = pivot / length, term / length, length
+        for c in range(_BLANKS + a):
+            for k in range(size):
+                old, new = held[c, k], fresh[c, k]
+                held[c, k] = cosines[k] * old + sines[k] * new
+                fresh[c, k] = cosines[k] * new - sines[k] * old
+
+
+@kernel
 def _filter(
     weights: Array,
     affine: Array,
@@ -255,6 +262,7 @@ def _filter(
     below: Array,
     label_starts: Array,
     curves: Array,
+    equations: Array,
     values: Array,
     labels: Array,
     label_logits: Array,
@@ -262,7 +270,7 @@ def _filter(
 ) -> None:
     """Replace numbers by their logits, or the reverse, and fill in labels or their logits."""
     d, size = affine.shape[1], len(weights)
-    work, row = np.empty((8, size)), np.empty(d)
+    work, row, blanks = np.empty((8, size)), np.empty(d), np.empty(d, np.int64)
     shares = work[_DENSITY]
     for i in range(len(values)):
         for k in range(size):
@@ -272,10 +280,11 @@ def _filter(
             labels[i, j], label_logits[i, j] = _filter_labels(
                 shares, tables, below, first, last, labels[i, j], label_logits[i, j]
             )
+        m = 0
         for j in range(d):
             total = 0.0
             for k in range(size):
-                work[_OFFSET, k] = affine[d, j, k]
+                work[_OFFSET, k], work[_SLOPE, k] = affine[d, j, k], affine[j, j, k]
                 total += shares[k]
             for b in range(0, j - 2, 3):
                 one, two, three = row[b], row[b + 1], row[b + 2]
@@ -289,28 +298,52 @@ def _filter(
                 one = row[b]
                 for k in range(size):
                     work[_OFFSET, k] += affine[b, j, k] * one
+
+            is_blank = math.isnan(values[i, j])
+            if m or is_blank:
+                blanks[m] = j
+                for k in range(size):
+                    equations[m, _CONSTANT, k] = work[_OFFSET, k]
+                    equations[m, _IN_Z, k] = 0.0 if is_blank else work[_SLOPE, k]
+                for a in range(m + is_blank):
+                    b = blanks[a]
+                    for k in range(size):
+                        equations[m, _BLANKS + a, k] = affine[b, j, k]
+                if is_blank:
+                    row[j], m = 0.0, m + 1
+                    continue
+                _rotate_out(equations, m, work[_COSINE], work[_SINE])
+                for k in range(size):
+                    work[_OFFSET, k] = equations[m, _CONSTANT, k]
+                    work[_SLOPE, k] = equations[m, _IN_Z, k]
+
             shares[size - 1] = max(shares[size - 1], _BROAD_FLOOR * total)
             for k in range(size):
                 share = shares[k] / total
                 work[_WEIGHT, k] = share if share > _FLOOR else _FLOOR
             for k in range(size):
                 work[_OFFSET, k] *= work[_NARROW, k]
-                work[_SLOPE, k] = affine[j, j, k] * work[_NARROW, k]
+                work[_SLOPE, k] *= work[_NARROW, k]
 
             if inverse:
-                row[j], step = _solve(work, size, curves[j], values[i, j])
+                row[j], step = _solve(work, size, curves[j - m], values[i, j])
                 values[i, j] = row[j]
                 # The last evaluation was `step` short of the root, which a first-order term mends.
-                exponent = curves[j, 0] + 1
+                exponent = curves[j - m, 0] + 1
                 for k in range(size):
                     lag = step * work[_SINE, k] * work[_SLOPE, k] * work[_COSINE, k]
                     shares[k] *= abs(1 - exponent * lag)
                     work[_NARROW, k] *= 1 - lag
             else:
                 row[j] = values[i, j]
-                values[i, j] = _evaluate(work, size, curves[j], row[j])[0]
+                values[i, j] = _evaluate(work, size, curves[j - m], row[j])[0]
             for k in range(size):
                 work[_NARROW, k] *= work[_COSINE, k]
+            z = row[j]
+            for a in range(m):
+                for k in range(size):
+                    equations[a, _CONSTANT, k] += equations[a, _IN_Z, k] * z
+                    equations[a, _IN_Z, k] = 0.0
 
 
 @kernel
