@@ -57,7 +57,7 @@ def resuming(path: CheckpointPath, estimator: Any) -> Iterator[Checkpoint]:
 class _Journal(Checkpoint):
     def __init__(self, database: sqlite3.Connection, file: Path, estimator: Any) -> None:
         self._database, self._file, self._passes = database, file, itertools.count()
-        if not database.execute("PRAGMA page_count").fetchone()[0]:
+        if not file.stat().st_size:
             database.executescript(
                 f"BEGIN; PRAGMA application_id = {_APPLICATION_ID};"
                 "CREATE TABLE records (name TEXT PRIMARY KEY, value BLOB); COMMIT"

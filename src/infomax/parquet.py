@@ -1,24 +1,68 @@
 """Parquet data sets and other Polars lazy frames, read a part at a time."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from infomax.parts import StreamedParts
 
-_PART_CELLS = 2**21
+_PART_CELLS = 2**23
 
 
-def scan_parquet(path: Path) -> pl.LazyFrame:
-    """One file, or a folder of them whose subfolders may be named column=value."""
-    path = path.absolute()  # Workers have folders of their own.
-    files = _data_files(path) if path.is_dir() else [path]
-    with parquet_errors():
-        scan = pl.scan_parquet(files, glob=False, hive_partitioning=path.is_dir())
-    return scan.drop("__null_dask_index__", strict=False)
+class ParquetSet:
+    """One file, or a folder of them whose subfolders may be named column=value.
+
+    It is read a span of rows at a time, since a scan of it all reads ahead on every core.
+    """
+
+    def __init__(self, path: Path) -> None:
+        path = path.absolute()  # Workers have folders of their own.
+        self._files = _data_files(path) if path.is_dir() else [path]
+        with parquet_errors():
+            scans = [pl.scan_parquet(f, glob=False, hive_partitioning=False) for f in self._files]
+            self._stored = scans[0].collect_schema()
+            whole = pl.scan_parquet(self._files, glob=False, hive_partitioning=path.is_dir())
+            self.schema = whole.drop("__null_dask_index__", strict=False).collect_schema()
+            self._starts = np.cumsum([0, *(s.select(pl.len()).collect().item() for s in scans)])
+        self._in_folder_names = {n: t for n, t in self.schema.items() if n not in self._stored}
+        self.n_rows = int(self._starts[-1])
+
+    def spans(self) -> list[slice]:
+        """Spans of a size to hold, which end where a file does if one ends near."""
+        step, cuts = _part_rows(len(self.schema)), [0]
+        while cuts[-1] < self.n_rows:
+            aim = cuts[-1] + step
+            end = int(self._starts[np.abs(self._starts - aim).argmin()])
+            cuts.append(end if abs(end - aim) < step // 2 else min(aim, self.n_rows))
+        return list(itertools.starmap(slice, itertools.pairwise(cuts)))
+
+    def read(self, span: slice, names: list[str]) -> pl.DataFrame:
+        first, last = np.searchsorted(self._starts, [span.start, span.stop - 1], "right") - 1
+        with parquet_errors():
+            scan = pl.scan_parquet(
+                self._files[first : last + 1],
+                glob=False,
+                schema=self._stored,
+                hive_partitioning=bool(self._in_folder_names),
+                hive_schema=self._in_folder_names or None,
+            )
+            scan = scan.slice(span.start - int(self._starts[first]), span.stop - span.start)
+            return _select(scan, names).collect()
+
+
+def _part_rows(width: int) -> int:
+    return max(2048, _PART_CELLS >> max(width - 1, 7).bit_length())
+
+
+def _select(frame: pl.LazyFrame, names: list[str]) -> pl.LazyFrame:
+    """By position, since Polars takes some names for patterns."""
+    places = {name: place for place, name in enumerate(frame.collect_schema())}
+    return frame.select(pl.nth([places[name] for name in names]))
 
 
 def _data_files(folder: Path) -> list[Path]:
@@ -45,20 +89,22 @@ def parquet_errors(subject: str = "The Parquet data") -> Iterator[None]:
 
 def parquet_parts(path: Path) -> StreamedParts:
     """The data set without the unnamed index that pandas may have saved in it."""
-    scan = scan_parquet(path).select(pl.exclude(r"^__index_level_\d+__$"))
-    return lazy_frame_parts(scan, str(path))
+    files = ParquetSet(path)
+    kept = {n: t for n, t in files.schema.items() if not re.fullmatch(r"__index_level_\d+__", n)}
+    return StreamedParts(
+        lambda names: (files.read(span, names) for span in files.spans()),
+        pl.DataFrame(schema=kept),
+        files.n_rows,
+    )
 
 
-def lazy_frame_parts(frame: pl.LazyFrame, subject: str = "The lazy frame") -> StreamedParts:
-    with parquet_errors(subject):
+def lazy_frame_parts(frame: pl.LazyFrame) -> StreamedParts:
+    with parquet_errors("The lazy frame"):
         template = pl.DataFrame(schema=frame.collect_schema())
         n_rows = frame.select(pl.len()).collect(engine="streaming").item()
 
     def produce(names: list[str]) -> Iterator[pl.DataFrame]:
-        # A power of two, so that parts end where the blocks of an array would.
-        part_rows = max(2048, _PART_CELLS >> max(len(names) - 1, 7).bit_length())
-        places = [template.get_column_index(name) for name in names]
-        with parquet_errors(subject):
-            yield from frame.select(pl.nth(places)).collect_batches(chunk_size=part_rows)
+        with parquet_errors("The lazy frame"):
+            yield from _select(frame, names).collect_batches(chunk_size=_part_rows(4 * len(names)))
 
     return StreamedParts(produce, template, n_rows)

@@ -88,6 +88,8 @@ class Uncached(Rows):
     def sample(self, n_rows, rng):
         return self.rows.sample(n_rows, rng)
 
+    reduce = take = None
+
 
 @pytest.mark.parametrize("adaptive", [False, True])
 def test_a_fit_resumes_from_any_step_on_rows_that_cannot_be_held(adaptive, rng):

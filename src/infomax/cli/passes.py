@@ -47,7 +47,7 @@ class Passes:
                 batch.filter(pl.int_range(seen, seen + len(batch.rows), eager=True) % step == 0)
             )
             seen += len(batch.rows)
-        return Batch(*(pl.concat(parts) for parts in zip(*kept, strict=True)))
+        return Batch.joining(kept)
 
     def write(self, work: Callable[[pl.DataFrame], pl.DataFrame], output: str | None) -> None:
         """Write the result of the row-wise `work`."""

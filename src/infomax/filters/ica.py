@@ -12,6 +12,8 @@ import scipy.linalg
 from sklearn.exceptions import ConvergenceWarning
 
 from infomax.aliases import Array, Seed
+from infomax.blocks import Rows
+from infomax.checkpoints import CheckpointPath, resuming
 from infomax.filters.covariance import Span, find_span, leading_signs, measure_moments
 from infomax.filters.ica_descent import Estimate
 from infomax.filters.ica_solver import Settings, solve
@@ -111,21 +113,29 @@ class InfomaxICA(LinearFilter):
         self.n_jobs = n_jobs
 
     @threaded
-    def fit(self, X: Any, y: Any = None) -> "InfomaxICA":
-        """Learn the sources of X (rows x columns)."""
+    def fit(self, X: Any, y: Any = None, *, checkpoint: CheckpointPath = None) -> "InfomaxICA":
+        """Learn the sources of X (rows x columns).
+
+        A fit that was stopped resumes from the file `checkpoint`, which is deleted at the end.
+        """
         settings = self._settings()
         warm = self.warm_start and self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not warm, min_rows=2)
+        with resuming(checkpoint, self) as kept:
+            self._fit(kept.watch(rows), settings, make_rng(kept.seed), warm)
+        return self
+
+    def _fit(self, rows: Rows, settings: Settings, rng: np.random.Generator, warm: bool) -> None:
         label = partial(column_label, self)
         if self.reject_spikes:
             rows, spikes = without_spikes(rows, label)
             if spikes:
-                warnings.warn(spikes, stacklevel=3)
+                warnings.warn(spikes, stacklevel=4)
         moments = measure_moments(rows)
         span = find_span(moments, digitised=True)
         n = self._component_count(span)
         if n == span.rank < len(span.scale) and n != self.n_components:
-            warnings.warn(f"{span.describe_loss(label)} Fitting {n} components.", stacklevel=3)
+            warnings.warn(f"{span.describe_loss(label)} Fitting {n} components.", stacklevel=4)
 
         # The solver averages over n rows, where the covariance divides by n − 1.
         correction = math.sqrt(rows.n_rows / (rows.n_rows - 1))
@@ -134,7 +144,7 @@ class InfomaxICA(LinearFilter):
         white = rows.map(lambda block: (block - mean) @ transposed)
         start = self._previous_estimate(generator) if warm else None
         with progress("Unmixing") as done:
-            found = solve(white, n, settings, make_rng(self.random_state), start, lambda _: done(1))
+            found = solve(white, n, settings, rng, start, lambda _: done(1))
 
         mixing = generator @ np.linalg.inv(found.unmixing)
         live = span.scale > 0
@@ -154,9 +164,8 @@ class InfomaxICA(LinearFilter):
                 f"{found.gradient:.1e}, above tol={self.tol:g}. Raise {remedy}, or fit fewer "
                 "components.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
-        return self
 
     def _settings(self) -> Settings:
         for name in ("extended", "orthogonal", "adaptive", "reject_spikes", "warm_start"):

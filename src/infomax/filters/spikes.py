@@ -9,6 +9,7 @@ from infomax.blocks import Rows
 
 _PILOT_ROWS = 2048
 _LEAST_ROWS = 50
+_LISTED = 10
 
 
 def without_spikes(rows: Rows, label: Callable[[int], str] = str) -> tuple[Rows, str]:
@@ -43,18 +44,18 @@ def without_spikes(rows: Rows, label: Callable[[int], str] = str) -> tuple[Rows,
     columns = np.flatnonzero(counts)
     if len(columns) == 0:
         return rows, ""
-    spiked = np.flatnonzero(rows.map(has_spike).collect())
+    n_spiked, first = rows.find(has_spike, _LISTED)
     found = (
-        f"There are spikes, far beyond the usual values, in {_some('row', spiked, str)} "
-        f"(counting from 0) of {_some('column', columns, label)}."
+        f"There are spikes, far beyond the usual values, in {_some('row', first, n_spiked, str)} "
+        f"(counting from 0) of {_some('column', columns, len(columns), label)}."
     )
-    widespread = counts.sum() > len(spiked) * len(centre) / 2
-    if len(spiked) > max(10, rows.n_rows * (0.002 if widespread else 0.05)):
+    widespread = counts.sum() > n_spiked * len(centre) / 2
+    if n_spiked > max(10, rows.n_rows * (0.002 if widespread else 0.05)):
         return rows, f"{found} They are many, so they were kept. If they are faults, drop them."
     return rows.map(mend), f"{found} Those rows were left out of the fit."
 
 
-def _some(noun: str, indices: Array, label: Callable[[int], str]) -> str:
-    listed = ", ".join(label(int(index)) for index in indices[:10])
-    more = f" and {len(indices) - 10} more" * (len(indices) > 10)
-    return f"{noun}{'s' * (len(indices) > 1)} {listed}{more}"
+def _some(noun: str, first: Array, count: int, label: Callable[[int], str]) -> str:
+    listed = ", ".join(label(int(index)) for index in first[:_LISTED])
+    more = f" and {count - _LISTED} more" * (count > _LISTED)
+    return f"{noun}{'s' * (count > 1)} {listed}{more}"

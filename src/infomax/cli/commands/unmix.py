@@ -8,14 +8,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from infomax.cli.options import check_output, jobs_option, seed_option, table_options
+from infomax.cli.options import (
+    check_output,
+    checkpoint_option,
+    jobs_option,
+    scheduler_option,
+    seed_option,
+    table_options,
+)
 from infomax.progress import announce_once
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     import polars as pl
 
     from infomax.aliases import Array
     from infomax.io.tables import ReadOptions
+    from infomax.parts import Spread
 
 _FILE = click.Path(dir_okay=False)
 
@@ -34,6 +44,7 @@ class _Job:
     output: str | None
     figure: str | None
     model_path: str | None
+    checkpoint: str | None
     remove: list[int]
     settings: dict[str, Any]
 
@@ -95,6 +106,8 @@ class _Job:
 @click.option("--split", is_flag=True, help="Write NAME-0.wav, NAME-1.wav and so on, each mono.")
 @seed_option
 @jobs_option
+@scheduler_option
+@checkpoint_option
 @table_options
 def command(
     inputs: tuple[str, ...],
@@ -106,6 +119,8 @@ def command(
     split: bool,
     seed: int,
     jobs: int | None,
+    spread: Spread,
+    checkpoint: str | None,
     options: ReadOptions,
     **settings: Any,
 ) -> None:
@@ -128,6 +143,10 @@ def command(
         raise click.UsageError("Give one table, one recording, or else only WAV files.")
     if highpass is not None and not recording:
         raise click.UsageError("--highpass applies only to EEG and MEG recordings.")
+    if spread is not map and (sound or recording):
+        raise click.UsageError("--scheduler applies only to tables, such as Parquet or npy files.")
+    if checkpoint and recording:
+        raise click.UsageError("--checkpoint applies only to tables and WAV files.")
     as_sound, as_recording = sound and is_sound(output or ""), is_recording(output or "")
     if split and not as_sound:
         raise click.UsageError("--split needs WAV inputs and -o NAME.wav.")
@@ -135,45 +154,61 @@ def command(
         check_table_path(output)
     if figure and Path(figure).suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
         raise click.UsageError("End the name of --figure in .png, .svg or .pdf.")
-    written = [output, figure, model_path]
+    written = [output, figure, model_path, checkpoint]
     for index, path in enumerate(written):
         check_output(path, *inputs, *written[:index])
 
     job = _Job(
-        output, figure, model_path, remove, settings | {"random_state": seed, "n_jobs": jobs}
+        output,
+        figure,
+        model_path,
+        checkpoint,
+        remove,
+        settings | {"random_state": seed, "n_jobs": jobs},
     )
     if sound:
         _unmix_sounds(job, inputs, split)
     elif recording:
         _unmix_recording(job, inputs[0], highpass, options)
     else:
-        _unmix_table(job, inputs[0], options)
+        _unmix_table(job, inputs[0], options, spread)
 
 
-def _unmix_frame(job: _Job, channels: pl.DataFrame, rate: float | None = None) -> pl.DataFrame:
-    """Fit, draw and save; return the sources, or the channels without the chosen ones."""
+def _fit(
+    job: _Job, channels: Any, head: pl.DataFrame, rate: float | None = None
+) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    """Fit the channels, draw their first rows and save the filter.
+
+    The result gives the sources of any rows, or their channels without the chosen sources.
+    """
     import polars as pl
 
     from infomax import InfomaxICA, save
     from infomax.filters.ica import check_components
 
-    if channels.width < 2:
-        raise ValueError(f"Unmixing needs two or more channels, not only {channels.columns[0]!r}.")
-    check_components(job.remove, job.settings["n_components"] or channels.width)
-    model = InfomaxICA(**job.settings).fit(channels)
-    check_components(job.remove, len(model.components_))
-    sources = model.transform(channels)
+    names, remove = head.columns, job.remove
+    if len(names) < 2:
+        raise ValueError(f"Unmixing needs two or more channels, not only {names[0]!r}.")
+    check_components(remove, job.settings["n_components"] or len(names))
+    model = InfomaxICA(**job.settings).fit(channels, checkpoint=job.checkpoint)
+    check_components(remove, len(model.components_))
     removed = model.information_removed(channels)
     announce_once(
-        f"Found {sources.shape[1]} components, which remove {removed:.3f} nats of mutual "
+        f"Found {len(model.components_)} components, which remove {removed:.3f} nats of mutual "
         "information a sample."
     )
-    _draw(job, sources, model.mixing_, channels.columns, rate=rate)
+    if job.figure:
+        _draw(job, model.transform(head), model.mixing_, names, rate=rate)
     if job.model_path:
         save(model, job.model_path)
-    if job.remove:
-        return pl.from_numpy(model.remove(channels, job.remove), channels.columns, orient="row")
-    return pl.from_numpy(sources, list(model.get_feature_names_out()), orient="row")
+
+    def unmix(rows: pl.DataFrame) -> pl.DataFrame:
+        if remove:
+            return pl.from_numpy(model.remove(rows, remove), names, orient="row")
+        sources = model.transform(rows)
+        return pl.from_numpy(sources, list(model.get_feature_names_out()), orient="row")
+
+    return unmix
 
 
 def _draw(job: _Job, sources: Array, patterns: Array, names: list[str], **extras: Any) -> None:
@@ -185,14 +220,30 @@ def _draw(job: _Job, sources: Array, patterns: Array, names: list[str], **extras
         save_figure(figure, job.figure)
 
 
-def _unmix_table(job: _Job, path: str, options: ReadOptions) -> None:
+def _unmix_table(job: _Job, path: str, options: ReadOptions, spread: Spread) -> None:
     import polars as pl
 
-    from infomax.io.signals import is_clock
-    from infomax.io.tables import open_table, write_table
+    from infomax.cli.passes import open_passes
 
-    with open_table(path, options) as opened:
-        table, kinds = opened.collect(), opened.kinds
+    with open_passes(path, options, spread) as passes:
+        names = _signal_columns(passes.excerpt.cells, passes.kinds, path)
+        unmix = _fit(job, passes.select(names), passes.head[names])
+
+        def beside_the_rest(table: pl.DataFrame) -> pl.DataFrame:
+            carried, result = [c for c in table if c.name not in names], unmix(table[names])
+            if clashes := set(result.columns) & {column.name for column in carried}:
+                raise ValueError(
+                    f"The column {min(clashes)!r} has an output's name. Rename or exclude it."
+                )
+            result = pl.DataFrame([*carried, *result])
+            return result[table.columns] if job.remove else result
+
+        passes.write(beside_the_rest, job.output)
+
+
+def _signal_columns(table: pl.DataFrame, kinds: dict[str, str], path: str) -> list[str]:
+    from infomax.io.signals import is_clock
+
     names = [
         column.name
         for column in table
@@ -201,14 +252,9 @@ def _unmix_table(job: _Job, path: str, options: ReadOptions) -> None:
     ]
     if not names:
         raise ValueError(f"{path} has no columns of signals to unmix.")
-    carried = [column for column in table if column.name not in names]
-    if carried:
-        announce_once(f"Carried along unchanged: {', '.join(repr(c.name) for c in carried)}.")
-    result = _unmix_frame(job, table[names])
-    if clashes := set(result.columns) & {column.name for column in carried}:
-        raise ValueError(f"The column {min(clashes)!r} has an output's name. Rename or exclude it.")
-    result = pl.DataFrame([*carried, *result])
-    write_table(result[table.columns] if job.remove else result, job.output)
+    if carried := [name for name in table.columns if name not in names]:
+        announce_once(f"Carried along unchanged: {', '.join(map(repr, carried))}.")
+    return names
 
 
 def _unmix_sounds(job: _Job, paths: tuple[str, ...], split: bool) -> None:
@@ -222,7 +268,8 @@ def _unmix_sounds(job: _Job, paths: tuple[str, ...], split: bool) -> None:
     parts = [target.with_stem(f"{target.stem}-{n}") for n in range(split * len(sound.names))]
     for part in parts:
         check_output(part, *paths, job.figure, job.model_path)
-    result = _unmix_frame(job, pl.from_numpy(sound.samples, sound.names, orient="row"), sound.rate)
+    channels = pl.from_numpy(sound.samples, sound.names, orient="row")
+    result = _fit(job, channels, channels, sound.rate)(channels)
     if not is_sound(target):
         write_table(result, job.output)
         return

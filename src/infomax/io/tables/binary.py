@@ -21,7 +21,7 @@ from infomax.io.tables.source import (
     check_width,
     choose_part,
 )
-from infomax.parquet import parquet_errors, scan_parquet
+from infomax.parquet import ParquetSet
 from infomax.progress import announce_once
 
 
@@ -31,23 +31,21 @@ class ParquetSource(Source):
     typed = True
 
     def __init__(self, path: Path) -> None:
-        self.scan = scan_parquet(path)
-        with parquet_errors():
-            self.names = distinct(self.scan.collect_schema().names())
-            self.row_count = self.scan.select(pl.len()).collect().item()
+        self.files = ParquetSet(path)
+        self.names, self.row_count = distinct(self.files.schema.names()), self.files.n_rows
         check_width(len(self.names))
 
     def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
-        first_row = 1
-        with parquet_errors():
-            for cells in self.scan.collect_batches(chunk_size=batch_rows(len(self.names))):
-                cells.columns = self.names
-                yield Batch.starting_at(first_row, cells)
-                first_row += cells.height
+        step = batch_rows(len(self.names))
+        for cells, rows in map(self.piece, self.spans()):
+            for start in range(0, len(rows), step):
+                yield Batch(cells[start : start + step], rows[start : start + step])
+
+    def spans(self) -> list[slice]:
+        return self.files.spans()
 
     def piece(self, span: slice) -> Batch:
-        with parquet_errors():
-            cells = self.scan.slice(span.start, span.stop - span.start).collect()
+        cells = self.files.read(span, self.files.schema.names())
         cells.columns = self.names
         return Batch.starting_at(span.start + 1, cells)
 

@@ -22,7 +22,7 @@ from infomax.io.tables.columns import AmbiguityError, Reader, Survey, Values
 from infomax.io.tables.delimited import DelimitedSource
 from infomax.io.tables.labels import Labels, count_labels, labels_by_count
 from infomax.io.tables.options import ReadOptions, Wanted
-from infomax.io.tables.source import Batch, Numbers, Source, batch_rows
+from infomax.io.tables.source import Batch, Numbers, Source
 from infomax.io.tables.workbook import WorkbookSource
 from infomax.parts import Piece, Spread, StreamedParts
 from infomax.progress import announce_once
@@ -187,7 +187,7 @@ class Table:
             if mixed := {name for name in numbers if len({s[name] for s in schemas}) > 1}:
                 batches.clear()
                 batches = list(self._cells({n: t for n, t in numbers.items() if n not in mixed}))
-            whole = Batch(*(pl.concat(parts) for parts in zip(*batches, strict=True)))
+            whole = Batch.joining(batches)
             survey = Survey(whole, self.source, self.options, whole=True)
             names = [name for name in self._names if name not in self._carried]
             readers = {name: survey.reader(name, self._wanted.get(name)) for name in names}
@@ -244,45 +244,66 @@ class Table:
             if spread is map or not (self.source.typed and self.is_large):
                 yield from (batch.cells[names] for batch in self.settled_batches())
                 return
-            total, step = self.row_count or 0, 4 * batch_rows(len(self.columns))
-            for start in range(0, total, step):
-                span = slice(start, min(start + step, total))
-                yield Piece(partial(self._read_piece, span, names), span.stop - start)
+            for span in self.source.spans():
+                yield Piece(partial(self._read_piece, span, names), span.stop - span.start)
 
         return StreamedParts(produce, template, self.row_count, spread)
 
     def _read_piece(self, span: slice, names: list[str]) -> pl.DataFrame:
         with _naming_file(self.label):
-            return self._read(self.source.piece(span), self._settled[0])[names]
+            readers, template = self._settled
+            return self._read(self.source.piece(span), readers).cast(template.schema)[names]
 
     @cached_property
     def _settled(self) -> tuple[dict[str, Reader], pl.DataFrame]:
         """The readers that suit all the rows, and an empty frame of the types that hold them."""
         with _naming_file(self.label):
-            cells = self._cells()
-            first = next(cells)
-            if self.source.typed:
-                readers = self._choose_readers(first, whole=True)
-                return readers, self._read(first, readers).clear()
-            following = list(islice(cells, 1))
-            readers = _narrowest(self._choose_readers(first, whole=not following))
-            labelled = [name for name, reader in readers.items() if isinstance(reader, Labels)]
-            counts: dict[str, pl.DataFrame] = {}
-            types: dict[str, pl.Series] = {}
-            self.row_count = 0
-            for batch in chain([first], following, cells):
-                self.row_count += batch.cells.height
-                counts = {n: count_labels(batch.cells[n], counts.get(n)) for n in labelled}
-                for column in self._read(batch, readers):
-                    if column.count():
-                        types[column.name] = _wider(types.get(column.name), column)
-            blanks = Survey(first, self.source, self.options, whole=False).text_blanks
-            for name in labelled:
-                readers[name] = labels_by_count(
-                    name, counts[name], blanks, name not in self._wanted
-                )
-            template = self._read(first, readers).clear()
-            return readers, template.with_columns(types.values())
+            try:
+                return self._settle()
+            except ValueError:
+                if not (late := self._late_labels()):
+                    raise
+            self._wanted |= dict.fromkeys(late, Wanted("text"))
+            self.__dict__.pop("_numbers", None)
+            return self._settle()
+
+    def _settle(self) -> tuple[dict[str, Reader], pl.DataFrame]:
+        cells = self._cells()
+        first, *following = islice(cells, 2)
+        readers = _narrowest(self._choose_readers(first, whole=not following))
+        template = self._read(first, readers).clear()
+        if self.source.typed and not any(isinstance(r, Values) for r in readers.values()):
+            return readers, template
+        labelled = [name for name, reader in readers.items() if isinstance(reader, Labels)]
+        counts: dict[str, pl.DataFrame] = {}
+        types: dict[str, pl.Series] = {}
+        row_count = 0
+        for batch in chain([first], following, cells):
+            row_count += batch.cells.height
+            counts = {name: count_labels(batch.cells[name], counts.get(name)) for name in labelled}
+            for column in self._read(batch, readers):
+                if column.count():
+                    types[column.name] = _wider(types.get(column.name), column)
+        self.row_count = row_count
+        blanks = Survey(first, self.source, self.options, whole=False).text_blanks
+        for name in labelled:
+            merge = self.kinds.get(name) not in _DECLARED and not self.source.typed
+            readers[name] = labels_by_count(name, counts[name], blanks, merge)
+        return readers, template.with_columns(types.values())
+
+    def _late_labels(self) -> list[str]:
+        """The columns that hold labels, judged by rows from all over: the first may be numerals."""
+        spaced = (
+            Batch(cells[:: 1 + len(rows) // 100], rows[:: 1 + len(rows) // 100])
+            for cells, rows in self._cells({})
+        )
+        survey = Survey(Batch.joining(spaced), self.source, self.options, whole=True)
+        names = [name for name in self._names if name not in self._wanted]
+        late = []
+        for name in names:
+            with suppress(ValueError):
+                late += [name] * isinstance(survey.reader(name, None), Labels)
+        return late
 
     @cached_property
     def _numbers(self) -> Numbers:

@@ -1,7 +1,7 @@
 """What every file format gives the table reader."""
 
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,10 @@ class Batch(NamedTuple):
     def starting_at(cls, first_row: int, cells: pl.DataFrame) -> "Batch":
         return cls(cells, pl.int_range(first_row, first_row + cells.height, eager=True))
 
+    @classmethod
+    def joining(cls, batches: Iterable["Batch"]) -> "Batch":
+        return cls(*(pl.concat(parts) for parts in zip(*batches, strict=True)))
+
     def filter(self, keep: pl.Series) -> "Batch":
         return self if keep.all() else Batch(self.cells.filter(keep), self.rows.filter(keep))
 
@@ -49,6 +53,11 @@ class Source:
     def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         """Visit the rows. Columns in `numbers` may come already parsed, where that is quicker."""
         return iter(())
+
+    def spans(self) -> list[slice]:
+        """Pieces that cover a `typed` table, each worth sending to a worker."""
+        total, step = self.row_count or 0, 4 * batch_rows(len(self.names))
+        return [slice(start, min(start + step, total)) for start in range(0, total, step)]
 
     def piece(self, span: slice) -> Batch:
         """Some consecutive rows, read without the others. Only `typed` formats can do that."""
