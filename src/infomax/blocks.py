@@ -7,7 +7,7 @@ their block, so that the same solver runs over an array, a file or a cluster.
 
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from infomax.parallel import visit
 BLOCK_ROWS = 1024
 # Rows that came from disk are held in memory only up to this size.
 MEMORY_BYTES = 2**28
+_STRETCH_BLOCKS = 256
 BlockFunction = Callable[[Array], Array]
 Combine = Callable[[Any, Any], Any]
 
@@ -44,6 +45,13 @@ class Total:
         return parts if self._is_tuple else parts[0]
 
 
+def add_totals(first: Any, second: Any) -> Any:
+    total = Total()
+    total.add(first)
+    total.add(second)
+    return total.value
+
+
 class Rows(ABC):
     """A table of numbers that may be too large to hold. `dtype` is that of the source."""
 
@@ -54,6 +62,15 @@ class Rows(ABC):
     @abstractmethod
     def sum(self, statistic: Callable[[Array], Any], block_rows: int = BLOCK_ROWS) -> Any:
         """Add up `statistic(block)` in float64, in the order of the rows."""
+
+    def sum_in_stretches(
+        self, statistic: Callable[[Array], Any], block_rows: int, first_row: int
+    ) -> Iterator[tuple[int, Any]]:
+        """Where each stretch of rows ends, and its sum, so that a long pass can be broken off.
+
+        Rows that yield only one stretch need not honour `first_row`.
+        """
+        yield self.n_rows, self.sum(statistic, block_rows)
 
     @abstractmethod
     def reduce(
@@ -132,6 +149,14 @@ class ArrayRows(Rows):
         total = Total()
         visit(lambda span: statistic(self._read(span)), spans(self.n_rows, block_rows), total.add)
         return total.value
+
+    def sum_in_stretches(
+        self, statistic: Callable[[Array], Any], block_rows: int, first_row: int
+    ) -> Iterator[tuple[int, Any]]:
+        for start in range(first_row, self.n_rows, _STRETCH_BLOCKS * block_rows):
+            stop = min(start + _STRETCH_BLOCKS * block_rows, self.n_rows)
+            stretch = ArrayRows(self._array[start:stop], self._functions)
+            yield stop, stretch.sum(statistic, block_rows)
 
     def reduce(
         self, statistic: Callable[[Array], Any], combine: Combine, block_rows: int = BLOCK_ROWS

@@ -8,7 +8,7 @@ import hashlib
 import io
 import itertools
 import os
-import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from numbers import Integral
@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from infomax.aliases import Array, Seed
-from infomax.blocks import BLOCK_ROWS, BlockFunction, Combine, Rows
+from infomax.blocks import BLOCK_ROWS, BlockFunction, Combine, Rows, add_totals
 from infomax.inputs import make_rng
 from infomax.progress import announce_once
 
@@ -26,6 +26,7 @@ CheckpointPath = str | os.PathLike[str] | None
 
 _APPLICATION_ID = 0x494D5801
 _PROBE_ROWS = 64
+_SECONDS_BETWEEN_SAVES = 10
 
 
 class Checkpoint:
@@ -45,17 +46,26 @@ def resuming(path: CheckpointPath, estimator: Any) -> Iterator[Checkpoint]:
     if path is None:
         yield Checkpoint(estimator.random_state)
         return
+    import sqlite3
+
     file = Path(path)
     try:
         with closing(sqlite3.connect(file.absolute(), isolation_level=None)) as database:
-            yield _Journal(database, file, estimator)
+            journal = _Journal(database, file, estimator)
+            try:
+                yield journal
+            except Exception:
+                if not journal.count_passes():  # It would only refuse the corrected data.
+                    database.close()
+                    file.unlink(missing_ok=True)
+                raise
     except sqlite3.Error as error:
         raise ValueError(f"{path} cannot be used as a checkpoint ({error}).") from error
     file.unlink(missing_ok=True)
 
 
 class _Journal(Checkpoint):
-    def __init__(self, database: sqlite3.Connection, file: Path, estimator: Any) -> None:
+    def __init__(self, database: Any, file: Path, estimator: Any) -> None:
         self._database, self._file, self._passes = database, file, itertools.count()
         if not file.stat().st_size:
             database.executescript(
@@ -68,45 +78,63 @@ class _Journal(Checkpoint):
         self.seed = estimator.random_state
         if not isinstance(self.seed, Integral):
             settings["random_state"] = None
-            self.seed = self._recall("seed", lambda: int(make_rng(self.seed).integers(2**62)))
+            self.seed = self._first("seed", int(make_rng(self.seed).integers(2**62)))
         self._settings = _digest(type(estimator).__name__, *itertools.chain(*settings.items()))
 
-    def _recall(self, name: str, compute: Callable[[], Any]) -> Any:
+    def _get(self, name: str) -> Any:
         found = self._database.execute("SELECT value FROM records WHERE name = ?", [name])
-        if (record := found.fetchone()) is not None:
-            return record[0]
-        value = compute()
-        self._database.execute("INSERT INTO records VALUES (?, ?)", [name, value])
-        return value
+        return (found.fetchone() or [None])[0]
+
+    def _put(self, name: str, value: Any) -> None:
+        self._database.execute("INSERT OR REPLACE INTO records VALUES (?, ?)", [name, value])
+
+    def _first(self, name: str, value: Any) -> Any:
+        """The value that was first recorded under this name."""
+        if self._get(name) is None:
+            self._put(name, value)
+        return self._get(name)
+
+    def count_passes(self) -> int:
+        query = "SELECT count(*) FROM records WHERE name LIKE 'pass %'"
+        return int(self._database.execute(query).fetchone()[0])
 
     def watch(self, rows: Rows) -> Rows:
         probe = rows.sample(_PROBE_ROWS, np.random.default_rng(0))
         checksum = rows.reduce(_checksum, np.add, 8 * BLOCK_ROWS)
         job = _digest(self._settings, rows.n_rows, probe, checksum)
-        if self._recall("job", lambda: job) != job:
+        if self._first("job", job) != job:
             raise ValueError(
                 f"The checkpoint {self._file} belongs to other data or settings. Restore those to "
                 "resume, or delete it to start afresh."
             )
-        query = "SELECT count(*) FROM records WHERE name LIKE 'pass %'"
-        if done := self._database.execute(query).fetchone()[0]:
-            announce_once(f"Resuming from {self._file}. Passes already made: {done:,}.")
+        if begun := self.count_passes():
+            announce_once(f"Resuming from {self._file}, which reaches pass {begun:,}.")
         return _WatchedRows(rows, probe, self)
 
-    def recall_sum(self, on_probe: Any, compute: Callable[[], Any]) -> Any:
-        """The next pass's sum. What its statistic gives on a few rows is part of its name, so
-        that a fit which has taken another path, as on another processor, is given no stale sum."""
+    def sum(
+        self, rows: Rows, probe: Array, statistic: Callable[[Array], Any], block_rows: int
+    ) -> Any:
+        """The next pass's sum, carried on from as much of it as is recorded."""
+        # What the statistic gives on a few rows is part of the pass's name, so that a fit which
+        # has taken another path, as on another processor, is given no stale sum.
+        on_probe = statistic(probe)
         several = isinstance(on_probe, tuple)
-        name = f"pass {next(self._passes)} {_digest(*on_probe if several else [on_probe])}"
-
-        def packed() -> bytes:
-            total, buffer = compute(), io.BytesIO()
-            np.savez(buffer, *total if several else [total])
-            return buffer.getvalue()
-
-        with np.load(io.BytesIO(self._recall(name, packed))) as arrays:
-            totals = tuple(array[()] for array in arrays.values())
-        return totals if several else totals[0]
+        mark = _digest(rows.is_lazy, *on_probe if several else [on_probe])
+        name, done, total = f"pass {next(self._passes)} {mark}", 0, None
+        if (record := self._get(name)) is not None:
+            with np.load(io.BytesIO(record)) as arrays:
+                done, *terms = (array[()] for array in arrays.values())
+            total = tuple(terms) if several else terms[0]
+        if done == rows.n_rows:
+            return total
+        saved = time.monotonic()
+        for end, term in rows.sum_in_stretches(statistic, block_rows, int(done)):
+            total = term if total is None else add_totals(total, term)
+            if end == rows.n_rows or time.monotonic() - saved >= _SECONDS_BETWEEN_SAVES:
+                np.savez(buffer := io.BytesIO(), end, *total if several else [total])
+                self._put(name, buffer.getvalue())
+                saved = time.monotonic()
+        return total
 
 
 def _checksum(block: Array) -> Array:
@@ -128,9 +156,7 @@ class _WatchedRows(Rows):
         self.n_rows, self.dtype, self.is_lazy = rows.n_rows, rows.dtype, rows.is_lazy
 
     def sum(self, statistic: Callable[[Array], Any], block_rows: int = BLOCK_ROWS) -> Any:
-        return self._journal.recall_sum(
-            statistic(self._probe), lambda: self._rows.sum(statistic, block_rows)
-        )
+        return self._journal.sum(self._rows, self._probe, statistic, block_rows)
 
     def reduce(
         self, statistic: Callable[[Array], Any], combine: Combine, block_rows: int = BLOCK_ROWS

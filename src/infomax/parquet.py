@@ -1,5 +1,6 @@
 """Parquet data sets and other Polars lazy frames, read a part at a time."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from infomax.parts import StreamedParts
+from infomax.parts import Piece, StreamedParts
 
 _PART_CELLS = 2**23
 
@@ -91,11 +92,12 @@ def parquet_parts(path: Path) -> StreamedParts:
     """The data set without the unnamed index that pandas may have saved in it."""
     files = ParquetSet(path)
     kept = {n: t for n, t in files.schema.items() if not re.fullmatch(r"__index_level_\d+__", n)}
-    return StreamedParts(
-        lambda names: (files.read(span, names) for span in files.spans()),
-        pl.DataFrame(schema=kept),
-        files.n_rows,
-    )
+
+    def produce(names: list[str]) -> Iterator[Piece]:
+        for span in files.spans():
+            yield Piece(functools.partial(files.read, span, names), span.stop - span.start)
+
+    return StreamedParts(produce, pl.DataFrame(schema=kept), files.n_rows)
 
 
 def lazy_frame_parts(frame: pl.LazyFrame) -> StreamedParts:

@@ -20,7 +20,7 @@ from infomax.blocks import (
     BlockFunction,
     Combine,
     Rows,
-    Total,
+    add_totals,
     stack,
 )
 from infomax.progress import progress
@@ -110,11 +110,12 @@ class StreamedParts(Parts):
     ) -> None:
         self._produce, self.template, self._n_rows, self._spread = produce, template, n_rows, spread
 
-    def _placed(self) -> Iterator[tuple[Any, Place]]:
+    def _placed(self, start: int = 0) -> Iterator[tuple[Any, Place]]:
         first_row = 0
         with progress("Rows", self._n_rows) as advance:
             for number, part in enumerate(self._produce(self.template.columns)):
-                if length := part.n_rows if isinstance(part, Piece) else len(part):
+                length = part.n_rows if isinstance(part, Piece) else len(part)
+                if length and first_row + length > start:
                     yield part, Place(number, first_row)
                 first_row += length
                 advance(length)
@@ -122,8 +123,9 @@ class StreamedParts(Parts):
             raise no_rows()
         self._n_rows = first_row
 
-    def _each(self, work: Work) -> Iterator[Any]:
-        return self._spread(functools.partial(_read_and_work, work), self._placed())
+    def each(self, work: Work, start: int = 0) -> Iterator[Any]:
+        """The result of `work` on each part, from that which holds the row `start`."""
+        return self._spread(functools.partial(_read_and_work, work), self._placed(start))
 
     def count(self) -> int:
         if self._n_rows is None:
@@ -135,10 +137,10 @@ class StreamedParts(Parts):
         return StreamedParts(self._produce, self.template[list(names)], self._n_rows, self._spread)
 
     def fold(self, work: Work, combine: Combine, positions: Array | None = None) -> Any:
-        return functools.reduce(combine, self._each(work))
+        return functools.reduce(combine, self.each(work))
 
     def apply(self, function: Callable[[Any], Any], example: Any) -> Any:
-        results = self._each(lambda part, _: function(part))
+        results = self.each(lambda part, _: function(part))
         if isinstance(example, np.ndarray):
             return stack(results)
         if nw.dependencies.is_polars_dataframe(example):
@@ -180,7 +182,20 @@ class PartRows(Rows):
 
     def sum(self, statistic: Callable[[Array], Any], block_rows: int = BLOCK_ROWS) -> Any:
         rows = self._opener()
-        return self._parts.fold(lambda part, _: rows(part).sum(statistic, block_rows), _add)
+        return self._parts.fold(lambda part, _: rows(part).sum(statistic, block_rows), add_totals)
+
+    def sum_in_stretches(
+        self, statistic: Callable[[Array], Any], block_rows: int, first_row: int
+    ) -> Iterator[tuple[int, Any]]:
+        if not isinstance(self._parts, StreamedParts):
+            return super().sum_in_stretches(statistic, block_rows, first_row)
+        rows = self._opener()
+
+        def add_up(part: Any, start: int) -> tuple[int, Any]:
+            rest = part[max(first_row - start, 0) :]
+            return start + len(part), rows(rest).sum(statistic, block_rows)
+
+        return self._parts.each(add_up, first_row)
 
     def reduce(
         self, statistic: Callable[[Array], Any], combine: Combine, block_rows: int = BLOCK_ROWS
@@ -229,10 +244,3 @@ class PartRows(Rows):
             taken[order[start : start + len(block)]] = block
             start += len(block)
         return taken
-
-
-def _add(first: Any, second: Any) -> Any:
-    total = Total()
-    total.add(first)
-    total.add(second)
-    return total.value

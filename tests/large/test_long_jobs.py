@@ -13,10 +13,21 @@ from click.testing import CliRunner
 from polars.testing import assert_frame_equal
 from sklearn.base import clone
 
-from infomax import InfomaxICA, KohonenMap, MaxEntFilter, Whitening, cluster, load, save
+from infomax import (
+    InfomaxICA,
+    KohonenMap,
+    MaxEntFilter,
+    Whitening,
+    blocks,
+    checkpoints,
+    cluster,
+    load,
+    save,
+)
 from infomax.blocks import ArrayRows
 from infomax.cli import main
-from infomax.io.tables import Table, delimited, open_table, read_table, source
+from infomax.inputs import check_rows
+from infomax.io.tables import Table, delimited, open_table, read_table, source, write_table
 
 
 def run(*arguments):
@@ -109,6 +120,37 @@ def test_a_fit_resumes_where_it_stopped(model, seed, recording, passes, tmp_path
     assert np.array_equal(model.fit(recording, checkpoint=path).transform(recording[:50]), expected)
     assert passes.count == total - done
     assert not path.exists()
+
+
+@pytest.mark.parametrize("name", ["rows.npy", "rows.parquet"])
+def test_a_pass_resumes_where_it_stopped(name, recording, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "_SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(blocks, "_STRETCH_BLOCKS", 2)
+    write_table(pl.DataFrame(recording), tmp_path / name)
+    model, seen = InfomaxICA(n_jobs=1), []
+
+    def add_up(stop):
+        def statistic(block):
+            seen.append(len(block))
+            if sum(seen) > stop:
+                raise KeyboardInterrupt
+            return block.sum(axis=0), len(block)
+
+        seen.clear()
+        with checkpoints.resuming(tmp_path / "kept", model) as kept:
+            return kept.watch(check_rows(model, tmp_path / name, reset=True)).sum(statistic)
+
+    with pytest.raises(KeyboardInterrupt):
+        add_up(stop=15_000)
+    total, count = add_up(stop=8000)
+    assert count == len(recording)
+    np.testing.assert_allclose(total, recording.sum(axis=0))
+
+
+def test_a_failed_start_leaves_no_checkpoint(tmp_path):
+    with pytest.raises(ValueError, match="at least 2 rows"):
+        MaxEntFilter().fit(pl.DataFrame({"a": [1]}), checkpoint=tmp_path / "kept")
+    assert not (tmp_path / "kept").exists()
 
 
 def test_a_checkpoint_serves_only_its_own_fit(recording, passes, tmp_path):

@@ -71,6 +71,11 @@ class ArraySource(Source):
         check_width(width)
         self.names, self.named = list(fields or numbered(width)), bool(fields)
         self.row_count = len(array) if width else 0
+        self._is_mapped = isinstance(array, np.memmap)
+
+    @property
+    def is_large(self) -> bool:
+        return self._is_mapped and super().is_large  # An archive's array is already in memory.
 
     def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         step = batch_rows(len(self.names))
