@@ -11,10 +11,10 @@ from harness import print_table, timed
 
 # isort: split
 import numpy as np
-from information_tasks import BEYOND_NORMAL, FURTHER, dense, labelled, paired, sparse
-from scipy.spatial import KDTree
+from information_tasks import BEYOND_NORMAL, FURTHER, labelled, paired, sparse
 from scipy.special import digamma
 from sklearn.feature_selection import mutual_info_regression
+from sklearn.neighbors import KDTree
 
 from infomax import mutual_information
 from infomax.measures import information_matrix
@@ -36,20 +36,20 @@ def tasks():
         print(f"Solved {sum(row['solved'] for row in rows)} of {len(rows)}.\n")
 
 
-def scipy_ksg(x, y, k=3):
-    """The usual way to write it, and the core of the fastest Python packages."""
+def ksg_on_trees(x, y, k=3):
+    """KSG on scikit-learn's trees, as NPEET computes it."""
     both = np.c_[x, y]
-    radii = KDTree(both).query(both, [k + 1], p=np.inf)[0][:, 0] * (1 - 1e-12)
-    near = [KDTree(v).query_ball_point(v, radii, p=np.inf, return_length=True) for v in (x, y)]
+    radii = KDTree(both, metric="chebyshev").query(both, k + 1)[0][:, k] * (1 - 1e-12)
+    near = [KDTree(v, metric="chebyshev").query_radius(v, radii, count_only=True) for v in (x, y)]
     return digamma(k) + digamma(len(x)) - digamma(near).sum(0).mean()
 
 
 def ksg():
     rows = []
-    for task in (paired(1, 0.5), dense(3), sparse(3)):
+    for task in (paired(1, 0.5), sparse(3)):
         x, y = task.draw(100_000, np.random.default_rng(0))
         peers = {"infomax": lambda x, y: mutual_information(x, y, method="ksg", n_neighbors=3)}
-        peers["SciPy trees"] = scipy_ksg
+        peers["scikit-learn trees"] = ksg_on_trees
         if x.shape[1] == 1:
             peers["scikit-learn"] = lambda x, y: mutual_info_regression(x, y[:, 0])[0]
         if importlib.util.find_spec("ennemi"):

@@ -99,6 +99,14 @@ def test_new_ordinary_rows_pass_and_far_ones_fall_in_order(rng, shape):
     assert model.offset_ > scores[0] > scores[1] > scores[2]
 
 
+def test_gross_errors_come_first_and_hide_nothing(rng):
+    X = rng.normal(size=(1000, 4))
+    X[:10, 2], X[10, 2] = 9999, 8
+    order = fit(X).score_samples(X).argsort()
+    assert set(order[:10]) == set(range(10))
+    assert order[10] == 10
+
+
 def test_exact_relations_and_repeated_rows(rng):
     x = np.repeat(rng.normal(size=300), 5)
     model = fit(np.c_[x, 3 * x])

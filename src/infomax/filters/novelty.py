@@ -14,7 +14,6 @@ from infomax.inputs import check_number, make_rng
 from infomax.parallel import threaded
 
 _BLOCK_ROWS = 2048
-_ODD_SPREADS = 5.0
 
 
 class NoveltyDetector(OutlierMixin, TableEstimator):
@@ -80,7 +79,7 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
         self.__dict__.pop("offset_", None)
         rng = make_rng(self.random_state)
         cells, sample = self._learn_columns(X, rng, sample_size)
-        self.views_, threshold = fit_views(self._modelled, sample, rng), -_ODD_SPREADS
+        self.views_, threshold = fit_views(self._modelled, sample, rng)
         if not isinstance(self.contamination, str):
             scores = cells.map(self.views_.score).collect(_BLOCK_ROWS)
             threshold = float(np.quantile(scores, self.contamination))

@@ -16,10 +16,13 @@ from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.warp import Splines, gentle
-from infomax.filters.novelty_views import Margins, Views, calibrate, filled_log_density
+from infomax.filters.novelty_views import Margins, Views, filled_log_density
 from infomax.parallel import parallel_map
 
 _BATCH = 1024
+_TAIL_BEND = 0.1  # Nearly straight, so that a gross error stays far out.
+_LEAST_SPREADS = np.array([0.4, 0.2, 0.6, 0.6])  # Nats. Most rows of a table may be alike.
+_ODD_SPREADS = 5.0
 _ENOUGH_DRAWS = 1500
 _QUANTILES = 64
 _BLUR = 1.4  # Standard deviations of each warped column.
@@ -30,19 +33,47 @@ def sample_size(columns: int) -> int:
     return int(np.clip(max(40_000 / max(columns, 1), 6 * columns**1.5), 1500, 4096))
 
 
-def fit_views(columns: list[Column], sample: Array, rng: np.random.Generator) -> Views:
-    """`sample` holds cells in random order."""
+def fit_views(
+    columns: list[Column], sample: Array, rng: np.random.Generator
+) -> tuple[Views, float]:
+    """The views, and the score below which a row is odd. `sample` holds cells in random order."""
     layout = Layout(columns)
     opened = layout.open(np.tile(sample, (math.ceil(_ENOUGH_DRAWS / len(sample)), 1)))
     numbers, labels = opened.spread(rng)
-    ordered = [np.sort(column[~np.isnan(column)]) for column in numbers[: len(sample)].T]
-    warp = Splines.join(parallel_map(gentle, ordered))
+    ordered = [_bulk(column) for column in numbers[: len(sample)].T]
+    warp = Splines.join(parallel_map(gentle, ordered), _TAIL_BEND)
     grower = _Grower(Points(warp.apply(numbers)[0], labels), layout.label_starts, len(sample), rng)
     sharp, margins = grower.sharp(_Tabulator(ordered, warp))
     unexpected = _unexpected_costs(layout, sample)
-    views = Views(columns, warp, grower.blurred(), sharp, margins, unexpected, *np.ones((2, 4)))
-    centres, spreads = calibrate(views.oddness(sample))
-    return replace(views, centres=centres, spreads=spreads)
+    views = Views(
+        columns, warp, grower.blurred(), sharp, margins, unexpected, np.zeros(4), np.ones(4), 0.0
+    )
+    return _calibrate(views, views.oddness(sample), overfitted=len(sample) < grower.needed)
+
+
+def _calibrate(views: Views, oddness: Array, overfitted: bool) -> tuple[Views, float]:
+    """Scale each view by quantiles that anomalies hardly move, and set the thresholds."""
+    low, centres, high = np.quantile(oddness, [0.1, 0.5, 0.8], axis=0)
+    spreads = np.maximum((high - low) / 2, _LEAST_SPREADS)
+    far_cells, far_row, _, together = ((oddness - centres) / spreads).T
+    # A combination is suspect as it nears being rarer than chance would make it. Rows that were
+    # too few for their columns fit better than new ones will.
+    suspect = np.clip(-centres[3] / spreads[3], 1.5, 4.0) - 0.75 + 1.5 * overfitted
+    # Where the plain anomalies are broken combinations more than far rows, milder ones count too.
+    broken, far = np.sum(together > suspect + 3), np.sum(far_cells + far_row > 8)
+    alertness = np.clip(5 * broken / (broken + far + 5) - 1, 0, 1)
+    calibrated = replace(
+        views, centres=centres, spreads=spreads, suspect=float(suspect - alertness)
+    )
+    return calibrated, -float(_ODD_SPREADS + 2 * alertness)
+
+
+def _bulk(column: Array) -> Array:
+    """The values in order, but for gross errors, such as 9999, that would set the scale."""
+    ordered = np.sort(column[~np.isnan(column)])
+    low, high = ordered[len(ordered) // 50], ordered[-1 - len(ordered) // 50]
+    reach = 20 * (high - low) or np.inf
+    return ordered[(ordered >= low - reach) & (ordered <= high + reach)]
 
 
 def _unexpected_costs(layout: Layout, sample: Array) -> Array:
@@ -143,8 +174,9 @@ class _Grower:
         )
 
     def _train(self, mixture: Mixture, frame: em.Frame, points: Points, steps: int) -> Mixture:
-        n = len(points.numbers)
-        batches = np.full(steps if len(mixture.weights) > 1 else 2, min(n, _BATCH))
+        n, size = len(points.numbers), len(mixture.weights)
+        batch = max(min(_BATCH, 256 + 96 * size), 5 * self.d * size)
+        batches = np.full(steps if size > 1 else 2, min(n, batch))
         batches[-1] = n
         start = int(self.rng.integers(n))
         sums = em.iterate(

@@ -20,7 +20,6 @@ from infomax.filters.density.warp import Splines
 from infomax.state import record
 
 _NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
-_LEAST_SPREADS = np.array([0.4, 0.2, 0.6, 0.6])  # Nats. Most rows of a table may be alike.
 
 
 @record
@@ -53,6 +52,7 @@ class Views:
     unexpected_costs: Array  # (columns,) for a new label or a changed constant.
     centres: Array  # (4,) each view's median over the training rows.
     spreads: Array  # (4,) and its spread over the ordinary ones.
+    suspect: float  # The spreads beyond which a rare combination counts.
 
     @cached_property
     def layout(self) -> Layout:
@@ -73,19 +73,12 @@ class Views:
             (self.oddness(cells) - self.centres) / self.spreads
         ).T
         coarse = (far_cells + far_row) / 2
-        # A combination is suspect as it nears being rarer than chance would make it.
-        suspect = np.clip(-self.centres[3] / self.spreads[3], 1.5, 4.0) - 0.75
-        rare_values = np.maximum(values - np.maximum(coarse, 0) - 1, 0)
-        oddness = coarse + 2 * (rare_values + np.maximum(together - suspect, 0))
+        # Related columns are all rare in one tail, which must not outweigh a gross error.
+        rare_values = np.clip(values - np.maximum(coarse, 0) - 1, 0, 3)
+        oddness = coarse + 2 * (rare_values + np.maximum(together - self.suspect, 0))
         if self.layout.categories or self.layout.constants:
             oddness += (self.layout.unexpected(cells) * self.unexpected_costs).sum(1)
         return -oddness
-
-
-def calibrate(oddness: Array) -> tuple[Array, Array]:
-    """Each view's centre and spread, from quantiles that anomalies hardly move."""
-    low, middle, high = np.quantile(oddness, [0.1, 0.5, 0.8], axis=0)
-    return middle, np.maximum((high - low) / 2, _LEAST_SPREADS)
 
 
 def filled_log_density(mixture: Mixture, points: Points) -> Array:
