@@ -107,6 +107,16 @@ def test_gross_errors_come_first_and_hide_nothing(rng):
     assert order[10] == 10
 
 
+@pytest.mark.parametrize(("rows", "wild"), [(10, 1), (30, 1), (30, 12), (300, 100)])
+@pytest.mark.parametrize("value", [1e9, 1e30])
+def test_wild_values_leave_scores_finite(rng, rows, wild, value):
+    X = rng.normal(size=(rows, 1))
+    X[:wild] = value
+    scores = fit(X).score_samples(X)
+    assert np.isfinite(scores).all()
+    assert wild > 1 or scores.argmin() == 0
+
+
 def test_exact_relations_and_repeated_rows(rng):
     x = np.repeat(rng.normal(size=300), 5)
     model = fit(np.c_[x, 3 * x])

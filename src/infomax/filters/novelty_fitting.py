@@ -15,7 +15,7 @@ from infomax.filters.density import em
 from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import Mixture, Points
-from infomax.filters.density.warp import Splines, gentle
+from infomax.filters.density.warp import Splines, gentle, straight
 from infomax.filters.novelty_views import Margins, Views, filled_log_density
 from infomax.parallel import parallel_map
 
@@ -41,7 +41,7 @@ def fit_views(
     opened = layout.open(np.tile(sample, (math.ceil(_ENOUGH_DRAWS / len(sample)), 1)))
     numbers, labels = opened.spread(rng)
     ordered = [_bulk(column) for column in numbers[: len(sample)].T]
-    warp = Splines.join(parallel_map(gentle, ordered), _TAIL_BEND)
+    warp = Splines.join(parallel_map(_curve, ordered), _TAIL_BEND)
     grower = _Grower(Points(warp.apply(numbers)[0], labels), layout.label_starts, len(sample), rng)
     sharp, margins = grower.sharp(_Tabulator(ordered, warp))
     unexpected = _unexpected_costs(layout, sample)
@@ -71,9 +71,17 @@ def _calibrate(views: Views, oddness: Array, overfitted: bool) -> tuple[Views, f
 def _bulk(column: Array) -> Array:
     """The values in order, but for gross errors, such as 9999, that would set the scale."""
     ordered = np.sort(column[~np.isnan(column)])
-    low, high = ordered[len(ordered) // 50], ordered[-1 - len(ordered) // 50]
+    few = max(len(ordered) // 50, min(3, len(ordered) // 5))
+    low, high = ordered[few], ordered[-1 - few]
     reach = 20 * (high - low) or np.inf
     return ordered[(ordered >= low - reach) & (ordered <= high + reach)]
+
+
+def _curve(ordered: Array) -> Array:
+    """Beside many values such as 1e30, rounding can flatten a curve, but not a straight line."""
+    with np.errstate(all="ignore"):
+        nodes = gentle(ordered)
+    return nodes if np.isfinite(nodes).all() and (nodes[2] > 0).all() else straight(ordered)
 
 
 def _unexpected_costs(layout: Layout, sample: Array) -> Array:

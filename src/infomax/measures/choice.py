@@ -106,14 +106,14 @@ def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> 
     if quick and numbers and len(variables) == 3:
         return by_neighbours(question, k, rng)
     if not simple and (question.given or not 0 < numbers <= _FEW_DIMENSIONS):
-        return by_filter(question, rng)
+        return by_filter(question, rng, or_gaussian=True)
     near = by_neighbours(question, k, rng)
     # Neighbours cannot see more than about log(n / k), and fall short well before that.
     strained = numbers > 1 and not question.is_entropy and near.value > math.log(n / k) - 3
     if simple and (quick or not strained):
         found = near
     else:
-        fitted = by_filter(question, rng)
+        fitted = by_filter(question, rng, or_gaussian=True)
         lead = (near.value - fitted.value) * (-1 if question.is_entropy else 1)
         trusted = numbers <= 3 or not question.is_entropy
         found = near if trusted and lead > 2 * near.stderr else fitted

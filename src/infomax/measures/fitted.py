@@ -50,12 +50,13 @@ def fits_filter(question: Question) -> bool:
     )
 
 
-def by_filter(question: Question, rng: np.random.Generator) -> Estimate:
+def by_filter(question: Question, rng: np.random.Generator, or_gaussian: bool = False) -> Estimate:
     """The mean log ratio of one mixture's exact marginals.
 
     Noise in the fit raises that ratio on the rows that it saw by as much as it lowers it on new
     ones, so the estimate lies half way. Each fit leaves out different rows, and the gap is
-    measured on rows that one fit saw and another did not.
+    measured on rows that one fit saw and another did not. With `or_gaussian`, a Gaussian answers if
+    it fits clearly better, as it can when a linear relation is all but exact.
     """
     if not fits_filter(question):
         raise ValueError(
@@ -74,6 +75,8 @@ def by_filter(question: Question, rng: np.random.Generator) -> Estimate:
         train = cells[~unseen]
         sample = train[: sample_size(d, 1.0)]
         density = fit_density(columns, ArrayRows(train), sample, effort, rng)[0]
+        if or_gaussian and fit == 0 and _gaussian_fits_better(density, cells, question):
+            return by_gaussian(question)
         pointwise[fit] = _pointwise(density, cells, question)
         if not question.is_entropy:
             # Ill-fitting marginals raise the ratio even for rows whose parts were shuffled apart.
@@ -106,6 +109,15 @@ def _cells(question: Question, rng: np.random.Generator) -> tuple[list[Column], 
             cells[:, [j]], stretch = spread_numbers([variable], rng)
             log_stretch += stretch
     return columns, cells, log_stretch
+
+
+def _gaussian_fits_better(density: Density, cells: Array, question: Question) -> bool:
+    variables, n = question.variables, question.n_rows
+    if n < 10 * len(variables) or any(v.is_discrete or len(v.counts) < n for v in variables):
+        return False
+    joint = Question([variables], []).take(np.arange(min(n, 20 * len(variables) + 2000)))
+    filtered = _pointwise(density, cells[: joint.n_rows], joint).mean()
+    return by_gaussian(joint).value < filtered - 0.05 - 0.01 * len(variables)
 
 
 def _shuffled(cells: Array, question: Question, rng: np.random.Generator) -> Array:
