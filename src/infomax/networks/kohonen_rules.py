@@ -101,8 +101,8 @@ def sampled_steps(
 
 def learn_batch(units: Array, step: BatchStep, grid: Grid) -> Array:
     """Move each unit to the mean of the rows, weighted by how near it their winners lie."""
-    sums, counts = sums_by_winner(step.rows, units)
-    sums, counts = grid.smooth(sums, step.radius), grid.smooth(counts, step.radius)
+    smoothed = grid.smooth(np.hstack(sums_by_winner(step.rows, units)), step.radius)
+    sums, counts = smoothed[:, : units.shape[1]], smoothed[:, units.shape[1] :]
     means = np.divide(sums, counts, out=units.copy(), where=counts > 0)
     return means if step.stride == 1 else units + step.stride * (means - units)
 

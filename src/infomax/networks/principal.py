@@ -26,7 +26,7 @@ class PrincipalNetwork(Network):
     def inverse_transform(self, Y: Any) -> Array:
         """The rows nearest the mean that have these outputs."""
         check_is_fitted(self)
-        return check_outputs(Y, self.n_components) @ np.linalg.pinv(self._filters()).T + self.mean_
+        return rebuild(Y, np.linalg.pinv(self._filters()).T, self.mean_)
 
     def _filters(self) -> Array:
         """Units x inputs: the map from centred rows to outputs."""
@@ -90,11 +90,12 @@ def check_components(n_components: Any, n_inputs: int) -> None:
         )
 
 
-def check_outputs(Y: Any, n_components: int) -> Array:
+def rebuild(Y: Any, patterns: Array, mean: Array) -> Array:
+    """Rows from their outputs, given each unit's pattern (units x inputs)."""
     outputs = check_array(Y, dtype=np.float64)
-    if outputs.shape[1] != n_components:
-        raise ValueError(f"Expected {n_components} columns of outputs, not {outputs.shape[1]}.")
-    return outputs
+    if outputs.shape[1] != len(patterns):
+        raise ValueError(f"Expected {len(patterns)} columns of outputs, not {outputs.shape[1]}.")
+    return np.column_stack([outputs, np.ones(len(outputs))]) @ np.vstack([patterns, mean])
 
 
 @kernel

@@ -14,6 +14,7 @@ from scipy.sparse import csc_array
 from infomax.aliases import Array
 from infomax.blocks import BlockFunction, Rows, spans
 from infomax.compilation import kernel
+from infomax.filters.covariance import subtract_row
 from infomax.networks.base import Network, typical_size
 from infomax.parallel import threaded
 
@@ -105,7 +106,7 @@ class Frame:
         return 1.0 if isinstance(self.scale, np.ndarray) else self.scale
 
     def enter(self, points: Array) -> Array:
-        moved = points - self.center
+        moved = subtract_row(points, self.center)
         moved *= 1 / self.scale
         return moved
 
@@ -154,6 +155,14 @@ class Scorer:
             return extended @ self._whole
         return extended @ np.hstack([self.units, self.units**2 / -2]).T
 
+    def complete(self, block: Array) -> Array:
+        """The scores of rows without blanks. With few units, extending the rows costs too much."""
+        if len(self.units) > 2 * block.shape[1]:
+            return self(extend(block))
+        scores = block @ self._whole[:-1]
+        scores += self._whole[-1]
+        return scores
+
 
 def sums_by_winner(rows: Rows, units: Array) -> tuple[Array, Array]:
     """For each unit, the sum of the float32 rows that it wins, and the cells' counts.
@@ -181,20 +190,26 @@ class Codebook:
     def __init__(self, units: Array, frame: Frame) -> None:
         self.units, self.frame, self._scorer = units, frame, Scorer(units)
 
-    def _match(self, block: Array) -> tuple[Array, Array, Any]:
-        """The rows within the frame, their scores, and which of them are wholly blank."""
+    def _match(self, block: Array) -> tuple[Array, Array, Array]:
+        """The rows within the frame, their scores, and the positions of those wholly blank."""
         inside = self.frame.enter(block)
-        return inside, self._scorer(extend(inside)), np.isnan(inside).all(axis=1)
+        blank = np.isnan(inside)
+        if blank.any():
+            return inside, self._scorer(extend(inside)), np.flatnonzero(blank.all(axis=1))
+        return inside, self._scorer.complete(inside), np.empty(0, int)
 
     def winners(self, block: Array) -> Array:
         _, scores, empty = self._match(block)
-        return np.where(empty, NO_UNIT, scores.argmax(axis=1))
+        winners = scores.argmax(axis=1)
+        winners[empty] = NO_UNIT
+        return winners
 
     def best_two(self, block: Array) -> tuple[Array, Array]:
         _, scores, empty = self._match(block)
         first = scores.argmax(axis=1)
         scores[np.arange(len(block)), first] = -np.inf
-        return np.where(empty, NO_UNIT, first), scores.argmax(axis=1)
+        first[empty] = NO_UNIT
+        return first, scores.argmax(axis=1)
 
     def hits(self, block: Array) -> Array:
         winners = self.winners(block)
@@ -202,19 +217,28 @@ class Codebook:
 
     def errors(self, block: Array) -> Array:
         inside, scores, empty = self._match(block)
-        squares = _squared_lengths(inside - self.units[scores.argmax(axis=1)])
-        return np.where(empty, np.nan, np.sqrt(squares) * self.frame.length)
+        inside -= self.units.take(scores.argmax(axis=1), axis=0)
+        return self._lengths(_squared_lengths(inside), empty)
 
     def distances(self, block: Array) -> Array:
-        inside, scores, empty = self._match(block)
-        squares = np.maximum(_squared_lengths(inside)[:, None] - 2 * scores, 0)
+        inside, squares, empty = self._match(block)
+        squares *= -2
+        squares += _squared_lengths(inside)[:, None]
+        return self._lengths(np.maximum(squares, 0, out=squares), empty)
+
+    def _lengths(self, squares: Array, empty: Array) -> Array:
         squares[empty] = np.nan
-        return np.sqrt(squares) * self.frame.length
+        np.sqrt(squares, out=squares)
+        squares *= self.frame.length
+        return squares
 
 
 def _squared_lengths(block: Array) -> Array:
-    present = np.where(np.isnan(block), 0, block)
-    return np.einsum("ij,ij->i", present, present)
+    """Over the cells that are present."""
+    squares = np.einsum("ij,ij->i", block, block)
+    if np.isnan(squares).any():
+        return _squared_lengths(np.where(np.isnan(block), 0, block))
+    return squares
 
 
 def starting_units(init: Any, n_units: int, n_inputs: int) -> Array:

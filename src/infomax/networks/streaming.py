@@ -12,7 +12,7 @@ from infomax.blocks import BlockFunction, spans
 from infomax.filters.covariance import leading_signs
 from infomax.inputs import check_numbers
 from infomax.networks.base import Network
-from infomax.networks.principal import check_components, check_outputs
+from infomax.networks.principal import check_components, rebuild
 from infomax.networks.sketch import BATCH_ROWS, StreamScatter, StreamSketch, empty_summary
 from infomax.parallel import threaded
 
@@ -89,7 +89,7 @@ class StreamingPCA(Network):
     def inverse_transform(self, Y: Any) -> Array:
         """The points of the principal subspace that have these outputs."""
         check_is_fitted(self)
-        return check_outputs(Y, self.n_components) @ self.components_ + self.mean_
+        return rebuild(Y, self.components_, self.mean_)
 
     @property
     def components_(self) -> Array:  # type: ignore[override]
