@@ -78,14 +78,25 @@ def our_map(algorithm, X, seed):
     return KohonenMap((SIDE, SIDE), algorithm=algorithm, random_state=seed).fit(X).components_
 
 
-def xpysom_map(X, seed):
+def xpysom(X, seed):
     from xpysom import XPySom
 
     settings = {"sigma": 5, "sigmaN": 1, "decay_function": "linear", "std_coeff": 1}
     som = XPySom(SIDE, SIDE, X.shape[1], random_seed=seed, xp=np, **settings)
     som.pca_weights_init(X)
     som.train(X, 5)
-    return som.get_weights().reshape(SIDE**2, -1)
+    return som
+
+
+def xpysom_map(X, seed):
+    return xpysom(X, seed).get_weights().reshape(SIDE**2, -1)
+
+
+def flowsom_kernel():
+    # Importing the package would need its whole cytometry stack, so only its kernel is loaded.
+    if not (found := importlib.util.find_spec("flowsom")):
+        raise ModuleNotFoundError("No module named 'flowsom'")
+    return runpy.run_path(str(Path(found.origin).parent / "models/_som.py"))["SOM"]
 
 
 def flowsom_map(kernel, X, seed):
@@ -97,9 +108,7 @@ def flowsom_map(kernel, X, seed):
 
 
 def maps():
-    # Importing the package would need its whole cytometry stack, so only its kernel is loaded.
-    folder = Path(importlib.util.find_spec("flowsom").origin).parent
-    flowsom = partial(flowsom_map, runpy.run_path(str(folder / "models/_som.py"))["SOM"])
+    flowsom = partial(flowsom_map, flowsom_kernel())
     for algorithm, peer, peer_map in [
         ("batch", "XPySom", xpysom_map),
         ("online", "FlowSOM", flowsom),

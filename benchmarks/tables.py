@@ -73,9 +73,9 @@ sys.exit(bool(status))
 """
 
 
-def run(*arguments):
+def run(*arguments, program=("-m", "infomax")):
     """CPU seconds and peak megabytes of a whole command."""
-    command = [sys.executable, "-c", MEASURE, sys.executable, "-m", "infomax", *map(str, arguments)]
+    command = [sys.executable, "-c", MEASURE, sys.executable, *program, *map(str, arguments)]
     seconds, megabytes = subprocess.check_output(command).split()[-2:]
     return {"CPU s": float(seconds), "peak MB": round(float(megabytes))}
 

@@ -1,0 +1,155 @@
+"""What `everything.py` runs: a job, its cost, and the generated inputs."""
+
+from harness import timed  # isort: skip
+
+import ctypes
+import functools
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+os.environ.setdefault("POLARS_MAX_THREADS", "1")
+
+import numpy as np
+import polars as pl
+
+SEED = 907
+_PATIENCE = 0.03
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+class Peer(NamedTuple):
+    name: str
+    cost: Callable[[int], Cost]
+    n_sizes: int = 3
+
+
+class Job(NamedTuple):
+    name: str
+    sizes: tuple[int, ...]
+    ours: Callable[[int], Cost]
+    peer: Peer | None = None
+
+
+def _megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def in_process(prepare):
+    """From a function that readies a call on so many rows, one that gives the call's cost.
+
+    Its first call is not counted, since it loads kernels. Quick calls give the best of several.
+    """
+    warm = False
+
+    def cost(size):
+        nonlocal warm
+        work = prepare(size)
+        if not warm:
+            work()
+            warm = True
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
+        before = _megabytes("VmRSS")
+        seconds = timed(work)[1]
+        peak = _megabytes("VmHWM") - before
+        repeats = min(int(_PATIENCE / seconds) + 1, 20) if seconds < 10 * _PATIENCE else 0
+        return Cost(min(seconds, timed(work, repeats)[1]) if repeats else seconds, max(peak, 0))
+
+    return cost
+
+
+@functools.lru_cache(6)
+def curved(n_rows, width=10):
+    """Skewed, curved functions of a few causes, which fall in six clusters."""
+    shape, rng = np.random.default_rng([SEED, width]), np.random.default_rng([SEED, width, n_rows])
+    n_causes = 3 + width // 8
+    causes = shape.normal(0, 1.5, (6, n_causes))[rng.integers(6, size=n_rows)]
+    causes += rng.normal(size=causes.shape)
+    X = causes @ shape.normal(0, n_causes**-0.5, (n_causes, width))
+    X[:, ::3] = np.exp(X[:, ::3] / 3)
+    X[:, 1::3] += np.sin(2 * X[:, 1::3])
+    X += 0.3 * rng.standard_normal(X.shape, np.float32)
+    return X
+
+
+def wide(width):
+    return functools.partial(curved, width=width)
+
+
+def single(n_rows, width=10):
+    return curved(n_rows, width).astype(np.float32)
+
+
+def gappy(n_rows, width=20):
+    """With a fifth of the cells blank, so that few rows share a pattern."""
+    blank = np.random.default_rng(SEED).random((n_rows, width)) < 0.2
+    return np.where(blank, np.nan, curved(n_rows, width))
+
+
+def polars_frame(n_rows, width=10):
+    return pl.DataFrame(curved(n_rows, width), [f"x{j}" for j in range(width)])
+
+
+def pandas_frame(n_rows, width=10):
+    return polars_frame(n_rows, width).to_pandas()
+
+
+def records(n_rows, n_labels=5):
+    """Numbers beside a count, a price with many zeros, a column with blanks and two of text."""
+    X = curved(n_rows)
+    names = pl.Series([f"place {i}" for i in range(n_labels)])
+    return polars_frame(n_rows).select(
+        pl.nth(range(5)).round(5),
+        visits=np.floor(np.abs(4 * X[:, 5])).astype(int),
+        price=np.maximum(20 * X[:, 7], 0).round(2),
+        depth=pl.Series(np.where(X[:, 6] > 2, np.nan, X[:, 8].round(3))).fill_nan(None),
+        place=names.gather((np.abs(X[:, 2]) * n_labels / 2).astype(int) % n_labels),
+        grade=pl.Series(list("abc")).gather(np.digitize(X[:, 9], [0.8, 1.4])),
+    )
+
+
+def pandas_records(n_rows):
+    return records(n_rows).to_pandas()
+
+
+def many_labels(n_rows):
+    return records(n_rows, n_labels=200)
+
+
+@functools.lru_cache(3)
+def signals(n_rows, width=16):
+    """A linear mixture of heavy-tailed sources."""
+    mixing = np.random.default_rng([SEED, width]).normal(size=(width, width))
+    return np.random.default_rng([SEED, n_rows]).laplace(size=(n_rows, width)) @ mixing
+
+
+def sparse_pixels(n_rows):
+    """Images of 6 x 6 pixels, each a few of twelve overlapping shapes."""
+    rng = np.random.default_rng(SEED)
+    shapes = rng.random((12, 36)) < 0.2
+    return ((rng.random((n_rows, 12)) < 0.15) @ shapes).astype(float)
+
+
+@functools.cache
+def lexicon(n_words, seed=0):
+    """Words and phones of a made-up language, with digraphs and letters that depend on the next."""
+    rng = np.random.default_rng([SEED, seed])
+    onsets = [*zip("bdfglmnprstv", "BDFGLMNPRSTV", strict=True), ("sh", "SH"), ("x", "K S")]
+    vowels = [*zip("aeiou", "AEIOU", strict=True), ("ea", "I"), ("oo", "U"), ("y", "A I")]
+    entries = {}
+    while len(entries) < n_words:
+        parts = []
+        for _ in range(rng.integers(2, 5)):
+            vowel = vowels[rng.integers(len(vowels))]
+            hard_or_soft = ("c", "S" if vowel[0][0] in "eiy" else "K")
+            parts += [[*onsets, hard_or_soft][rng.integers(len(onsets) + 1)], vowel]
+        letters, phones = zip(*parts, strict=True)
+        entries["".join(letters)] = " ".join(phones).split()
+    return list(entries), list(entries.values())
