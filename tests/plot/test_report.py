@@ -164,8 +164,22 @@ def test_outliers_ranks_rows_and_blames_cells(folder, tmp_path, with_model):
 def test_new_rows_are_judged_against_the_model_whatever_is_blank(frame, model):
     new = frame[:3].clone()
     new[0, "day"], new[2, "x"] = None, new[2, "x"] + 1
-    odd = odd_rows_under(model, new)
+    odd = odd_rows_under(model, new, random_state=0)
     assert odd.positions[0] == 2 and "x is" in odd.blame[0]
+
+
+def test_a_new_table_as_long_as_the_training_one_is_judged_against_the_model(frame, model):
+    shifted = frame.with_columns(pl.col("x") + 3 * (pl.int_range(pl.len()) % 3 == 0))
+    odd = odd_rows_under(model, shifted, frame.height // 4, random_state=0)
+    assert np.mean(odd.positions % 3 == 0) > 0.95
+
+
+def test_a_cluster_of_faults_that_the_model_learnt_is_still_odd(rng):
+    rows = rng.normal(size=(1500, 3))
+    rows[:30] = 6 + 0.3 * rows[:30]
+    table = pl.DataFrame(rows)
+    model = infomax.MaxEntFilter(effort=0.25, random_state=0).fit(table)
+    assert np.mean(odd_rows_under(model, table[:1000], 30, random_state=0).positions < 30) > 0.9
 
 
 def test_a_saved_detector_ranks_and_scores(frame, folder, tmp_path):

@@ -11,7 +11,6 @@ from infomax.aliases import Array, Seed
 from infomax.filters.maxent import MaxEntFilter
 from infomax.filters.novelty import NoveltyDetector
 from infomax.inputs import make_rng
-from infomax.progress import announce_once
 
 MOST_BLAMED_ROWS = 1000
 _BLAME_NATS = 4.5  # Three standard deviations of a normal.
@@ -23,7 +22,7 @@ class OddRows(NamedTuple):
     """Rows by falling oddness. `surprise` is (rows, names), for at most `MOST_BLAMED_ROWS` rows."""
 
     positions: Array
-    oddness: Array  # Roughly nats beyond a typical row.
+    oddness: Array  # Beyond a typical row, in units of the spread of ordinary rows.
     blame: list[str | None]
     surprise: Array
     names: list[str]
@@ -37,42 +36,67 @@ def odd_rows(
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> OddRows:
-    """Judge each row against the rest of its table.
-
-    A `NoveltyDetector` ranks the rows. A filter that had seen the odd ones would have learnt to
-    expect them, so the cells are judged by one that is fitted to the others.
-    """
-    rng = make_rng(random_state)
-    detector = NoveltyDetector(kinds=kinds, n_jobs=n_jobs, random_state=rng).fit(table)
-    oddness = -detector.score_samples(table)
-    ordinary = np.argsort(oddness, kind="stable")[: max(2, int(len(oddness) * (1 - _TRIMMED)))]
-    modelled = [name for name, kind in detector.column_kinds_.items() if kind != "ignored"]
-    judge = MaxEntFilter(
-        effort=0.25, kinds=kinds_for_subset(detector), n_jobs=n_jobs, random_state=rng
-    )
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of labels left unseen.
-        judge.fit(table[rng.permutation(ordinary)[:_ORDINARY_ROWS], modelled])
-        return _ranked(judge, table, oddness, count)
+    """Judge each row against the rest of its table."""
+    return _against(table, table, count, kinds, n_jobs, make_rng(random_state))
 
 
-def odd_rows_under(model: Any, table: pl.DataFrame, count: int | None = None) -> OddRows:
+def odd_rows_under(
+    model: Any, table: pl.DataFrame, count: int | None = None, random_state: Seed = None
+) -> OddRows:
     """Judge each row against the data that a `MaxEntFilter` or `NoveltyDetector` was fitted on.
 
-    Under a filter, oddness adds up the surprise of a row's cells. Unlike a density, that does not
-    depend on the units of whichever cells are blank. A detector blames no cells.
-
-    A filter has learnt to expect its own training rows, however odd. So a table with as many rows
-    as those is taken to be them, and is judged against itself.
+    A filter has partly learnt to expect its own training rows, however odd, and the table may hold
+    some. So its samples stand in for the data: odd rows are as rare among them as they were in
+    training. Its own surprise, which sees finer dependence, counts where it objects more strongly.
+    A detector blames no cells.
     """
     if isinstance(model, NoveltyDetector):
         oddness = -model.score_samples(table)
         positions = np.argsort(-oddness, kind="stable")[:count]
         return OddRows(positions, oddness[positions], [None] * len(positions), np.empty((0, 0)), [])
-    if table.height == model.density_.rows:
-        announce_once("This seems to be the training table, so it is judged against itself.")
-        modelled, kinds = list(model.get_feature_names_out()), kinds_for_subset(model)
-        return odd_rows(table[modelled], count, kinds=kinds, n_jobs=model.n_jobs, random_state=0)
-    return _ranked(model, table, np.nansum(model.explain(table).surprise, axis=1), count)
+    rng = make_rng(random_state)
+    samples = pl.DataFrame(model.sample(_ORDINARY_ROWS, random_state=rng))
+    usual, found = (np.nansum(model.explain(t).surprise, axis=1) for t in (samples[:2000], table))
+    low, middle, high = np.quantile(usual, [0.1, 0.5, 0.8])
+    objection = (found - middle) / max((high - low) / 2, 1) - 1
+    return _against(samples, table, count, kinds_for_subset(model), model.n_jobs, rng, objection)
+
+
+def _against(
+    reference: pl.DataFrame,
+    table: pl.DataFrame,
+    count: int | None,
+    kinds: Mapping[str, str] | None,
+    n_jobs: int | None,
+    rng: np.random.Generator,
+    least_oddness: Array | float = -np.inf,
+) -> OddRows:
+    """Rank the table's rows by a `NoveltyDetector` of the reference rows.
+
+    A filter that had seen the odd ones would have learnt to expect them, so the cells are judged
+    by one that is fitted to the others.
+    """
+    detector = NoveltyDetector(kinds=kinds, n_jobs=n_jobs, random_state=rng).fit(reference)
+    usual = -detector.score_samples(reference)
+    ordinary = np.argsort(usual, kind="stable")[: max(2, int(len(usual) * (1 - _TRIMMED)))]
+    names = [name for name, kind in detector.column_kinds_.items() if kind != "ignored"]
+    judge = MaxEntFilter(
+        effort=0.25, kinds=kinds_for_subset(detector), n_jobs=n_jobs, random_state=rng
+    ).fit(reference[rng.permutation(ordinary)[:_ORDINARY_ROWS], names])
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of labels left unseen.
+        oddness = usual if table is reference else -detector.score_samples(table)
+        oddness = np.maximum(oddness - np.median(usual), least_oddness)
+        positions = np.argsort(-oddness, kind="stable")[:count]
+        oddest = table[positions[:MOST_BLAMED_ROWS], names]
+        surprise, expected = judge.explain(oddest)
+    blame = [
+        _blame(names, nats, row, instead)
+        for nats, row, instead in zip(surprise, oddest.rows(), expected.rows(), strict=True)
+    ]
+    extremes = _extremes(reference[names], oddest)
+    blame = [cells or together for cells, together in zip(blame, extremes, strict=True)]
+    blame += [None] * (len(positions) - len(blame))
+    return OddRows(positions, oddness[positions], blame, surprise, names)
 
 
 def kinds_for_subset(model: Any) -> dict[str, str]:
@@ -83,21 +107,6 @@ def kinds_for_subset(model: Any) -> dict[str, str]:
         for name, kind in model.column_kinds_.items()
         if kind == "category" or name in declared
     }
-
-
-def _ranked(model: Any, table: pl.DataFrame, oddness: Array, count: int | None) -> OddRows:
-    positions = np.argsort(-oddness, kind="stable")[:count]
-    names = [name for name, kind in model.column_kinds_.items() if kind != "ignored"]
-    oddest = table[positions[:MOST_BLAMED_ROWS], names]
-    surprise, expected = model.explain(oddest)
-    blame = [
-        _blame(names, nats, row, instead)
-        for nats, row, instead in zip(surprise, oddest.rows(), expected.rows(), strict=True)
-    ]
-    extremes = _extremes(table[names], oddest)
-    blame = [cells or together for cells, together in zip(blame, extremes, strict=True)]
-    blame += [None] * (len(positions) - len(blame))
-    return OddRows(positions, oddness[positions] - np.median(oddness), blame, surprise, names)
 
 
 def _blame(names: list[str], nats: Array, row: tuple, expected: tuple) -> str | None:

@@ -40,7 +40,7 @@ def command(
 
     Without MODEL, rows are judged against the rest of TABLE. With one, they are judged against the
     data that it was fitted on. Three columns come first: row (as a spreadsheet numbers it),
-    oddness (roughly nats beyond a typical row) and blame, which is filled for the 1,000 oddest.
+    oddness (0 for a typical row, and suspect above 5) and blame, filled for the 1,000 oddest.
     """
     import polars as pl
 
@@ -56,7 +56,7 @@ def command(
         odd = odd_rows(frame, top, kinds=kinds, n_jobs=jobs, random_state=seed)
     else:
         (frame, rows), model = read_for_model(paths, options, jobs)
-        odd = odd_rows_under(model, frame, top)
+        odd = odd_rows_under(model, frame, top, seed)
     ranking = pl.DataFrame(
         {
             "row": rows[odd.positions],
