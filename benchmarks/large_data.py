@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from harness import print_table, timed
@@ -116,7 +117,7 @@ def scaling():
         ]:
             seconds = {}
             for n_parts in (1, 2, 20):  # The first run loads the kernels.
-                seconds[n_parts] = timed(lambda: model.fit(f"{name}/{n_parts}{suffix}"))[1]  # noqa: B023
+                seconds[n_parts] = timed(partial(model.fit, f"{name}/{n_parts}{suffix}"))[1]
                 if not suffix:
                     print(f"{n_parts * PART_ROWS:,} rows: held-out score {model.score(held):.4f}")
             few, many = seconds[2], seconds[20]
@@ -125,15 +126,16 @@ def scaling():
     print_table(rows)
 
 
-def on_workers(make, n_parts, part_rows, width):
-    parts = (dask.delayed(make)(part_rows, seed) for seed in range(n_parts))
-    X = da.concatenate([da.from_delayed(p, (part_rows, width), float) for p in parts]).persist()
+def on_workers(make, n_parts):
+    shape = PART_ROWS, make(1, 0).shape[1]
+    parts = (dask.delayed(make)(PART_ROWS, seed) for seed in range(n_parts))
+    X = da.concatenate([da.from_delayed(part, shape, float) for part in parts]).persist()
     wait(X)
     return X
 
 
 def local_cluster(n_workers):
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "4GB"}
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "12GB"}
     return LocalCluster(n_workers=n_workers, threads_per_worker=1, **settings)
 
 
@@ -144,27 +146,32 @@ def numbers(n_rows, seed):
 def workers():
     """Wall seconds, with the rows already where the work is done."""
     jobs = [
-        (InfomaxICA(random_state=0), recording, 16, PART_ROWS, CHANNELS),
-        (KohonenMap((20, 20), n_epochs=2, random_state=0), recording, 16, PART_ROWS, CHANNELS),
-        (MaxEntFilter(effort=0.3, random_state=0), numbers, 16, PART_ROWS, 8),
+        (recording, 32, [InfomaxICA(random_state=0), KohonenMap((20, 20), random_state=0)]),
+        (numbers, 16, [MaxEntFilter(effort=0.3, random_state=0)]),
     ]
-    rows = [{"model": type(job[0]).__name__} for job in jobs]
+    rows = {}
 
-    def wall(model, X, n_jobs):
-        # Rows from every part, so that every worker has loaded the kernels.
-        model.set_params(n_jobs=n_jobs).fit(X[::400])
-        return timed(lambda: model.fit(X), clock=time.perf_counter)[1]
+    def measure(setting, models, X, n_jobs):
+        for model in models:
+            # Rows from every part, so that every worker has loaded the kernels.
+            model.set_params(n_jobs=n_jobs).fit(X[::800])
+            name, seconds = (
+                type(model).__name__,
+                timed(partial(model.fit, X), 1, time.perf_counter)[1],
+            )
+            rows.setdefault(name, {"model": name})[setting] = seconds
 
     for count in (1, 2):
         with local_cluster(count) as cluster, Client(cluster):
-            for row, (model, *data) in zip(rows, jobs, strict=True):
-                row[f"workers: {count}"] = wall(model, on_workers(*data), count)
-    for row, (model, make, n_parts, part_rows, _) in zip(rows, jobs, strict=True):
-        X = np.concatenate([make(part_rows, seed) for seed in range(n_parts)])
-        row["threads: 2"] = wall(model, X, 2)
+            for make, n_parts, models in jobs:
+                measure(f"workers: {count}", models, on_workers(make, n_parts), count)
+    for make, n_parts, models in jobs:
+        X = np.concatenate([make(PART_ROWS, seed) for seed in range(n_parts)])
+        measure("threads: 2", models, X, 2)
+    for row in rows.values():
         row["gain from a second worker"] = row["workers: 1"] / row["workers: 2"]
         row["workers over threads"] = row["workers: 2"] / row["threads: 2"]
-    print_table(rows)
+    print_table(list(rows.values()))
 
 
 def peer():

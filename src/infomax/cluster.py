@@ -17,6 +17,7 @@ import dask.array as da
 import numpy as np
 
 from infomax.aliases import Array
+from infomax.allocation import reusing_memory
 from infomax.blocks import MEMORY_BYTES, Combine
 from infomax.extras import require
 from infomax.parallel import alone
@@ -122,7 +123,7 @@ def _packed(value: Any) -> Any:
 
 def _visit_part(packed: bytes, part: Any, number: int, first_row: int | None) -> Any:
     work, empty = pickle.loads(packed)
-    with alone():
+    with alone(), reusing_memory():
         return work_on(work, part, Place(number, first_row)) if len(part) else empty
 
 
@@ -163,5 +164,5 @@ def connect(address: str) -> Iterator[Spread]:
 
 
 def _run(work: bytes, item: bytes) -> Any:
-    with alone():
+    with alone(), reusing_memory():
         return pickle.loads(work)(pickle.loads(item))

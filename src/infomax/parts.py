@@ -233,10 +233,13 @@ class PartRows(Rows):
             raise no_rows()
         order = np.argsort(positions)
         rising, rows = positions[order], self._opener()
+        gaps = np.diff(rising, prepend=0)
+        gaps = gaps.astype(np.min_scalar_type(gaps.max()))  # They are sent to every worker.
 
         def pick(part: Any, first_row: int) -> list[Array]:
-            start, stop = np.searchsorted(rising, [first_row, first_row + len(part)])
-            return [rows(part).take(rising[start:stop] - first_row)] if stop > start else []
+            wanted = np.cumsum(gaps, dtype=np.int64)
+            start, stop = np.searchsorted(wanted, [first_row, first_row + len(part)])
+            return [rows(part).take(wanted[start:stop] - first_row)] if stop > start else []
 
         picked = self._parts.fold(pick, operator.add, rising)
         taken, start = np.empty((len(order), *picked[0].shape[1:]), picked[0].dtype), 0
