@@ -241,3 +241,11 @@ def test_a_category_of_many_labels_is_learnt_from(rng):
         {"shop": [f"s{i}" for i in shop], "sales": shop % 4 * 6 + rng.normal(size=15_000)}
     )
     assert fit(table).redundancy_ > 1.6  # Of 2 bits.
+
+
+@pytest.mark.parametrize("tiers", [[0.1, np.pi, 1000], [0, 0.5, 1.25, 100], [1 / 3, 2 / 3, 5.5]])
+def test_samples_of_a_few_tiers_are_those_tiers(rng, tiers):
+    X = rng.choice(tiers, (600, 1))
+    values, counts = np.unique(fit(X).sample(6000, random_state=0), return_counts=True)
+    assert values.tolist() == tiers
+    np.testing.assert_allclose(counts / 10, np.unique(X, return_counts=True)[1], rtol=0.15)

@@ -202,3 +202,17 @@ def test_about_as_many_columns_as_rows(rng, rows):
     model = fit(rng.normal(size=(rows, 101)))
     assert model.sample(300, random_state=0).std() == pytest.approx(1, abs=0.15)
     assert model.score(rng.normal(size=(300, 101))) > -101 * (1.419 + 0.05)
+
+
+def test_a_very_tight_relation_is_resolved(rng):
+    x, noise = rng.normal(size=(2, 3000))
+    X = np.c_[x, x + np.exp(-9) * noise]
+    assert fit(X).score(X) == pytest.approx(9 - np.log(2 * np.pi * np.e), abs=0.1)
+
+
+def test_gaussian_clusters_are_not_warped_out_of_shape(rng):
+    centres = rng.uniform(-10, 10, (8, 10))
+    noise = rng.normal(size=(12_000, 10))
+    X = centres[rng.integers(8, size=12_000)] + noise
+    truth = stats.norm.logpdf(noise[6000:]).sum(1).mean() - np.log(8)
+    assert fit(X[:6000]).score(X[6000:]) > truth - 0.15

@@ -1,5 +1,7 @@
 """The command line. Commands import the library only when they run, so help is instant."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import warnings
@@ -46,3 +48,6 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 @click.version_option(package_name="infomax")
 def main() -> None:
     """Learn maximum-entropy codes: encode, score, fill and generate real data."""
+    # Imports make a million lasting objects, which the collector would walk again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

@@ -15,6 +15,7 @@ from infomax.filters.density import em
 from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import Mixture, Points
+from infomax.filters.density.splitting import split
 from infomax.filters.density.warp import Splines, gentle, straight
 from infomax.filters.novelty_views import Margins, Views, filled_log_density
 from infomax.parallel import parallel_map
@@ -151,7 +152,7 @@ class _Grower:
         most_labels = np.diff(self.label_starts).max(initial=0)
         sizes = self._sizes(np.clip(4 * most_labels, 32 if self.d <= 5 else 16, 64))
         for size in sizes:
-            mixture = self._train(em.split(mixture, size, self.rng), frame, kept, 10)
+            mixture = self._train(split(mixture, size, self.rng), frame, kept, 10)
             self._redraw(mixture)
             rare_values = tabulator.margins(mixture).costs(points)[:, 1]
             kept = points.take(_plausible(filled_log_density(mixture, points) + rare_values))
@@ -164,7 +165,7 @@ class _Grower:
         frame = em.Frame.around(points.numbers)
         mixture, kept = self._seed(frame, dof=4), points
         for size in self._sizes(2):
-            mixture = self._train(em.split(mixture, size, self.rng), frame, kept, 5)
+            mixture = self._train(split(mixture, size, self.rng), frame, kept, 5)
             log_density = filled_log_density(mixture, self.points)
             kept = points.take(log_density >= np.quantile(log_density, 0.15))
         return self._train(mixture, frame, kept, 4)

@@ -28,6 +28,7 @@ class Column:
     origin: float = 0.0
     masses: list[float] = field(default_factory=list)  # Values with a probability of their own.
     mass_widths: list[float] = field(default_factory=list)  # The room that each is spread over.
+    levels: list[float] = field(default_factory=list)  # All the values, if they are a few tiers.
     low: float = -np.inf  # Generated values stay within these.
     high: float = np.inf
 
@@ -46,7 +47,11 @@ class Column:
         return self.kind == "category" or (self.kind == "constant" and self.storage == "text")
 
     def snap(self, values: Array) -> Array:
-        """The nearest values on the column's grid."""
+        """The nearest values on the column's grid, or among its levels."""
+        if self.levels:
+            levels = np.array(self.levels)
+            nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
+            return np.where(np.isnan(values), values, nearest)
         if not self.step:
             return values
         snapped = self.origin + self.step * np.round((values - self.origin) / self.step)
@@ -98,11 +103,16 @@ def profile(values: Array, copies: float, find_ties: bool) -> dict[str, Any]:
     step, origin = _grid(distinct, counts) if find_ties else (0.0, 0.0)
     is_mass = _masses(distinct, counts, step, copies) & find_ties
     low, high = _bounds(distinct, counts, step, is_mass)
+    # Few values, nearly all masses, and next to none seen only once: a new one is not expected.
+    is_tiered = len(distinct) <= 200 and counts @ is_mass > 0.5 * counts.sum() > 100 * sum(
+        counts == 1
+    )
     return {
         "step": step,
         "origin": origin,
         "masses": distinct[is_mass].tolist(),
         "mass_widths": _mass_widths(distinct, counts, is_mass),
+        "levels": distinct.tolist() if is_tiered else [],
         "low": low,
         "high": high,
     }
@@ -133,6 +143,8 @@ def _grid(distinct: Array, counts: Array) -> tuple[float, float]:
         shares = np.cumsum(support[order]) / support.sum()
         candidates = list(np.unique(gaps[order][np.searchsorted(shares, [0.02, 0.2, 0.5])])[::-1])
     for guess in candidates:
+        if support @ (gaps < 0.02 * guess) > 0.05 * support.sum():
+            continue  # Different values would share a point of this grid.
         multiples = np.round(gaps / guess)
         close = (np.abs(gaps / guess - multiples) < 0.02) & (multiples > 0) & (multiples < 50)
         step = gaps[close].sum() / multiples[close].sum()
@@ -172,7 +184,7 @@ def _mass_widths(distinct: Array, counts: Array, is_mass: Array) -> list[float]:
     quartiles = rest[[len(rest) // 4, 3 * len(rest) // 4]] if len(rest) else np.zeros(2)
     spread = quartiles[1] - quartiles[0]
     if spread == 0:
-        return [float(np.median(np.diff(distinct))) if len(distinct) > 1 else 1.0] * is_mass.sum()
+        return [float(np.diff(distinct).max()) if len(distinct) > 1 else 1.0] * is_mass.sum()
     widths = []
     for mass, count in zip(distinct[is_mass], counts[is_mass], strict=True):
         nearest = len(rest) // 10

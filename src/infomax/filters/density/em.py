@@ -123,25 +123,6 @@ def _shrink_spectrum(factor: Array, rows: float) -> Array:
     return inverse_roots(((vectors * variances) @ vectors.T)[None]) * units
 
 
-def split(mixture: Mixture, count: int, rng: np.random.Generator) -> Mixture:
-    """Grow to `count` components by halving the heaviest ones along random directions."""
-    size, d = mixture.means.shape
-    parents = np.argsort(-mixture.weights * rng.uniform(0.7, 1.3, size))[: count - size]
-    children = np.arange(size, size + len(parents))
-    grown = mixture.take(np.r_[np.arange(size), parents])
-    weights = np.r_[mixture.weights, mixture.weights[parents]]
-    weights[np.r_[parents, children]] /= 2
-    roots = mixture.roots[parents]
-    direction = roots.mT @ rng.standard_normal((len(parents), d, 1))
-    shift = 0.6 * (roots @ (direction / np.linalg.norm(direction, axis=1, keepdims=True)))[:, :, 0]
-    grown.means[parents] += shift
-    grown.means[children] -= shift
-    tilt = np.tanh(0.5 * rng.standard_normal((len(grown.tables), len(parents))))
-    grown.tables[:, parents] *= 1 + tilt
-    grown.tables[:, children] *= 1 - tilt
-    return replace(grown, weights=weights)
-
-
 class _State(NamedTuple):
     """A mixture inside the frame, which kernels change in place."""
 

@@ -70,7 +70,7 @@ def tune(fit: Candidate, rounds: int) -> Candidate:
     """Move each strength of the prior up or down while held-out rows approve."""
     floors, d = {}, fit.members[0].means.shape[1]
     if d > 1 and (fit.size > 1 or not fit.prior.spectral):
-        floors["ridge"] = 1e-3
+        floors["ridge"] = 0.1
     if fit.size > 1 and d:
         floors["pooling"] = 2.0
     if fit.size > 1 and len(fit.members[0].tables):
@@ -92,6 +92,8 @@ def _slide(
     for _ in range(rounds):
         old = getattr(fit.prior, name)
         new = max(old * factor, floor)
+        if name == "ridge" and factor < 1 and new == floor:
+            new = 0.0  # Any ridge at all blurs a tight relation.
         if new == old:
             break
         changed: dict[str, Any] = {name: float(new)}

@@ -16,6 +16,7 @@ from infomax.aliases import Array
 from infomax.filters.density import em
 from infomax.filters.density.judging import assemble, judge, tune, with_prior
 from infomax.filters.density.mixture import WIDE, Mixture, Points
+from infomax.filters.density.splitting import split
 from infomax.filters.density.training import STEPS, Candidate, Trainer
 from infomax.filters.density.warp import Splines, gentle, normal_scores, straight
 from infomax.filters.density.warp_learning import Bend, Partition, partition, refine, transport
@@ -28,6 +29,7 @@ _WORK = 4e9  # Multiplications in one pass of one member over the rows, at most.
 _MOST_SLOPES = 520  # Learning the warp takes time and memory quadratic in its slopes.
 _FEWEST_KNOTS = 5
 _LARGEST_BENT = 48
+_LARGEST_SCOUT = 24
 
 
 class Search:
@@ -58,20 +60,31 @@ class Search:
         ladder = [size for i in halvings if (size := math.ceil(largest / 2**i)) > 1]
         early = [size for size in ladder if size <= 4 and self.d <= WIDE]
 
-        def try_start(job: tuple[Splines, Generator]) -> tuple[Candidate, Candidate]:
-            current = best = self._begin(*job)
+        starts = self._starts()
+        seeds = self.rng.spawn(len(starts))
+
+        def try_start(i: int) -> tuple[Candidate, Candidate]:
+            unbent = self._begin(starts[i], seeds[i])
+            best = self._bend(unbent, 3, seeds[i])
+            # Bending for one component distorts clusters, so the gentle start grows without that.
+            current = unbent if i == 0 and early else best
             for size in early:
-                current, best = self._climb(current, best, size, job[1])
+                current, best = self._climb(current, best, size, seeds[i])
             return current, best
 
-        starts = self._starts()
-        climbs = parallel_map(
-            try_start, list(zip(starts, self.rng.spawn(len(starts)), strict=True))
-        )
-        current, best = max(climbs, key=lambda climb: climb[1].score)
+        climbs = parallel_map(try_start, range(len(starts)))
+        current, best = climbs[0]
+        for other in climbs[1:]:  # A wigglier start has to earn its place.
+            current, best = other if other[1].clearly_beats(best) else (current, best)
+        # Clusters that are Gaussian as they stand show that only once each has a component.
+        scout = None if current is climbs[0][0] else climbs[0][0]
         for size in ladder[len(early) :]:
             had_stalled = best is not current
             current, best = self._climb(current, best, size, self.rng)
+            if scout and size <= _LARGEST_SCOUT:
+                scout = self._grow(scout, size, self.rng)
+                if scout.clearly_beats(best):
+                    current, best, scout = scout, scout, None
             self.advance(1)
             # Some structure shows only once there are enough components, so small sizes all run.
             if best is not current and ((had_stalled and size >= 16) or self.d * size > 400):
@@ -95,12 +108,12 @@ class Search:
         kinds = [gentle, normal_scores] if self.d else [gentle]
         starts = [Splines.join(parallel_map(kind, ordered)) for kind in kinds]
         # A bend can undo the gentle curves, but a wide or short table gets none.
-        if not self.can_bend and starts[0].nodes.shape[1] > 2 * self.d:
-            starts.append(Splines.join([straight(values) for values in ordered]))
+        if not self.can_bend and starts[0].nodes.shape[1] > 4 * self.d:
+            starts.insert(0, Splines.join([straight(values) for values in ordered]))
         return starts
 
     def _begin(self, start: Splines, rng: Generator) -> Candidate:
-        ridge = float(self.d) if self.rows < 30 * self.d else 0.1
+        ridge = float(self.d) if self.rows < 30 * self.d else 0.0
         fit = self.trainer.single(start, em.Prior(4.0 + self.d / 4, ridge, 1.0), rng)
         fit = tune(judge(fit), rounds=6)
         if self.d >= 8 and 1.3 * self.d < self.rows < 300 * self.d:
@@ -108,22 +121,23 @@ class Search:
         for _ in range(2):
             if fit.next_dof != fit.members[0].dof:
                 fit = judge(self.trainer.train(fit, 3, rng))
-        return self._bend(fit, 3, rng)
+        return fit
+
+    def _grow(self, fit: Candidate, size: int, rng: Generator) -> Candidate:
+        pilots = fit.members if len(fit.members) > 1 else fit.members * 2
+        pilots = [split(member, size, rng, fit.space.guide) for member in pilots]
+        return judge(self.trainer.train(replace(fit, members=pilots), STEPS, rng))
 
     def _climb(
         self, current: Candidate, best: Candidate, size: int, rng: Generator
     ) -> tuple[Candidate, Candidate]:
         """The pilots grown to this size, and the best candidate so far."""
-        pilots = current.members if len(current.members) > 1 else current.members * 2
-        pilots = [em.split(member, size, rng) for member in pilots]
-        current = judge(self.trainer.train(replace(current, members=pilots), STEPS, rng))
+        current = self._grow(current, size, rng)
         if 3 <= size <= _LARGEST_BENT:
             current = self._bend(current, 1 + (self.effort >= 2), rng)
         current = tune(current, rounds=1)
-        gain = current.score - best.score
-        # Once a table has shown that it needs many components, any gain is believed.
-        convincing = gain > 3e-4 * self.d and (best.size >= 8 or current.clearly_beats(best))
-        return current, current if convincing else best
+        worthwhile = current.score > best.score + 3e-4 * self.d
+        return current, current if worthwhile and _convinces(current, best) else best
 
     def _recruit(self, best: Candidate) -> Candidate:
         """Add members up to twice the pilots' size: an average bears more detail than one fit."""
@@ -162,7 +176,8 @@ class Search:
                 members=[transport(member, space.bend, bend) for member in fit.members],
             )
             trial = judge(self.trainer.train(moved, STEPS // 3, rng))
-            gain, fit = trial.score - fit.score, _better(fit, trial)
+            gain = trial.score - fit.score
+            fit = trial if _convinces(trial, fit) else fit
             if gain < 0.02:
                 break
         return fit
@@ -181,6 +196,11 @@ class Search:
         old = space.bend or Bend.none(space.unbent, self.knots)
         worth = min(1.0, self.rows / shares.size)
         return refine(old, parallel_map(part, range(count)), fit.prior.pooling, worth)
+
+
+def _convinces(trial: Candidate, fit: Candidate) -> bool:
+    """A simple model yields only to a clear lead. Once many components are needed, any will do."""
+    return trial.score > fit.score if fit.size >= 8 else trial.clearly_beats(fit)
 
 
 def _better(first: Candidate, second: Candidate) -> Candidate:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -10,6 +11,7 @@ from infomax.aliases import Array
 from infomax.blocks import gather, spans
 from infomax.filters.density import em
 from infomax.filters.density.mixture import Mixture, Points
+from infomax.filters.density.splitting import LabelGuide, split
 from infomax.filters.density.warp import Splines, Warp
 from infomax.filters.density.warp_learning import Bend
 from infomax.parallel import parallel_map
@@ -30,6 +32,11 @@ class Space:
     entered: Points
     held: Points
     held_log_slopes: Array
+    label_starts: Array
+
+    @cached_property
+    def guide(self) -> LabelGuide | None:
+        return LabelGuide.of(self.points, self.label_starts)
 
     @property
     def warp(self) -> Warp:
@@ -91,6 +98,7 @@ class Trainer:
             frame.enter(points),
             Points(held, self.held.labels),
             log_slopes.sum(1),
+            self.label_starts,
         )
 
     def single(self, start: Splines, prior: em.Prior, rng: Generator) -> Candidate:
@@ -115,7 +123,7 @@ class Trainer:
         """A new member of this size, split up from one component."""
         member = self._seed(like.space, like.members[0].dof)
         for level in range(math.ceil(math.log2(size)), -1, -1):
-            member = em.split(member, math.ceil(size / 2**level), rng)
+            member = split(member, math.ceil(size / 2**level), rng, like.space.guide)
             member, statistics = self._fit(like, member, STEPS, rng, settle=level == 0)
         return member, statistics
 

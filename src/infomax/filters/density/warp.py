@@ -10,6 +10,7 @@ from infomax.compilation import kernel
 from infomax.state import record
 
 _TAIL_BEND = 1.5
+_STRAIGHT_TAIL = 1.0  # Warped units beyond the data before a tail starts to bend.
 
 
 @record
@@ -107,12 +108,23 @@ def _through(knots: Array, values: Array) -> Array:
     rising = np.r_[True, np.diff(knots) > 1e-13 * np.abs(knots[1:])]
     knots, values = knots[rising], values[rising]
     if len(knots) < 2:
-        return np.array([[knots[0], knots[0] + (abs(knots[0]) or 1)], [0, 1], [1, 1]])
+        knots, values = knots[0] + np.array([0, abs(knots[0]) or 1]), np.array([0.0, 1.0])
     widths, heights = np.diff(knots), np.diff(values)
     secants = heights / widths
     # The harmonic mean keeps a spike's steep slope from spilling into its neighbours.
     inner = (heights[1:] + heights[:-1]) / (heights[1:] / secants[:-1] + heights[:-1] / secants[1:])
-    return np.stack([knots, values, np.concatenate([secants[:1], inner, secants[-1:]])])
+    first, last = secants[[0, 0]], secants[[-1, -1]]
+    before, after = (
+        max(_STRAIGHT_TAIL / slope[0], 1e-13 * abs(end))
+        for slope, end in ((first, knots[0]), (last, knots[-1]))
+    )
+    return np.array(
+        [
+            [knots[0] - before, *knots, knots[-1] + after],
+            [values[0] - before * first[0], *values, values[-1] + after * last[0]],
+            [*first, *inner, *last],
+        ]
+    )
 
 
 def _even_ranks(n: int, count: int) -> Array:
