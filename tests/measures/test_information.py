@@ -13,6 +13,7 @@ from scipy.special import digamma, ndtri
 
 from infomax import entropy, mutual_information, total_correlation
 from infomax.measures import pattern_information
+from infomax.measures.neighbours import _radii_on_line
 from infomax.measures.tree import Tree
 
 XOR = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]])
@@ -252,3 +253,10 @@ def test_threads_change_nothing(rng):
 def test_bad_input_is_named(x, y, settings, message):
     with pytest.raises(ValueError, match=message):
         mutual_information(x, y, **settings)
+
+
+@pytest.mark.parametrize(("n", "k"), [(2, 1), (6, 5), (200, 1), (200, 5)])
+def test_neighbours_on_a_line_are_those_of_all_pairs(n, k, rng):
+    values = rng.normal(size=n).round(1)
+    slow = np.sort(np.abs(values[:, None] - values), axis=1)[:, k]
+    assert_array_equal(_radii_on_line(values, k), slow)

@@ -95,7 +95,23 @@ def _surprise(numbers: Array, k: int) -> Array:
     variances, axes = np.linalg.eigh(bounded.T @ bounded / n if n > 3 * d else np.eye(d))
     spreads = np.sqrt(np.maximum(variances, 1e-15))
     white = standard @ axes / spreads
-    tree = KDTree(white)
-    radii = gather(lambda span: tree.query(white[span], [k + 1])[0][:, 0], n, 4096)
+    if d == 1:
+        radii = _radii_on_line(white[:, 0], k)
+    else:
+        tree = KDTree(white)
+        radii = gather(lambda span: tree.query(white[span], [k + 1])[0][:, 0], n, 4096)
     log_ball = d / 2 * math.log(math.pi) - gammaln(d / 2 + 1) + np.log(scales * spreads).sum()
     return digamma(n) - digamma(k) + log_ball + d * np.log(np.maximum(radii, 1e-15))
+
+
+def _radii_on_line(values: Array, k: int) -> Array:
+    """How far each value's k-th neighbour is: the least reach of a run of k + 1 that holds it."""
+    n, order = len(values), np.argsort(values)
+    line = np.pad(values[order], k, constant_values=(-np.inf, np.inf))
+    own, least = line[k : k + n], np.full(n, np.inf)
+    for first in range(k + 1):
+        reach = np.maximum(own - line[first : first + n], line[first + k : first + k + n] - own)
+        np.minimum(least, reach, out=least)
+    radii = np.empty(n)
+    radii[order] = least
+    return radii
