@@ -3,7 +3,9 @@
 import everything_jobs as inputs  # isort: skip
 
 import functools
+import time
 from functools import partial
+from pathlib import Path
 
 import polars as pl
 import reading
@@ -39,7 +41,13 @@ SCRIPTS = {
 
 
 def process(*arguments, **options):
-    return Cost(*tables.run(*arguments, **options).values())
+    """The cost of a whole process. One that had kernels to compile is run again."""
+    started = time.time()
+    cost = tables.run(*arguments, **options)
+    kernels = Path(infomax.__file__).parent.rglob("*.nbc")
+    if any(path.stat().st_mtime > started for path in kernels):
+        cost = tables.run(*arguments, **options)
+    return Cost(*cost.values())
 
 
 def table_commands(folder):
@@ -76,7 +84,7 @@ def table_commands(folder):
     def theirs(script, table, size):
         return process(argument(table, size), out, program=("-c", SCRIPT.format(script)))
 
-    for line in ["--help", "demo -o ./demo", "reproduce xor -o ./figures"]:
+    for line in ["--help", "demo -o ./demo", "reproduce xor -o ./xor.html"]:
         yield Job(f"infomax {line.split(' -o')[0]}", (1,), partial(ours, line))
     for line in [
         "fit RECORDS -o ./fitted.npz",

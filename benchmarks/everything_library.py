@@ -82,8 +82,7 @@ def table_jobs():
     model = im.MaxEntFilter(random_state=0)
     flow = [(Flow, "fit", 1), (Flow, "inverse_transform sample", 2), (Flow, None, 3)]
     main = "fit transform inverse_transform score_samples sample explain"
-    rest = "score summary describe_columns"
-    yield from estimator(model, "10 columns", inputs.curved, 3000, f"{main} {rest}", flow, 300)
+    yield from estimator(model, "10 columns", inputs.curved, 3000, peers=flow, small=300)
     yield from estimator(model, "60 columns", inputs.wide(60), 500, main, small=200)
     yield from estimator(model, "float32", inputs.single, 3000, "score_samples", flow)
     trees = [(TreeImputer, "impute", 2)]
@@ -92,12 +91,19 @@ def table_jobs():
     yield from estimator(model, "Polars records", inputs.records, 3000, f"fit_transform {queries}")
     yield from estimator(model, "pandas records", inputs.pandas_records, 3000, "impute sample")
     yield from estimator(model, "200 labels", inputs.many_labels, 3000, f"fit {queries}")
+    fitted = functools.cache(lambda: clone(model).fit(inputs.gappy(1000)))
+    for name, ask in {
+        "impute, intervals": lambda X: fitted().impute(X, interval=0.9),
+        "impute, 5 draws": lambda X: fitted().impute(X, draws=5),
+        "sample, given 1 of 20": lambda X: fitted().sample(len(X), given={0: 1.0}),
+    }.items():
+        yield function(f"MaxEntFilter.{name}", inputs.gappy, 1000, ask)
 
-    model, forest = im.NoveltyDetector(random_state=0), [(IsolationForest, None, 3)]
-    yield from estimator(model, "10 columns", inputs.curved, 5000, peers=forest)
-    yield from estimator(model, "60 columns", inputs.wide(60), 2000, "fit_predict", forest)
-    yield from estimator(model, "20 columns, gappy", inputs.gappy, 2000, "fit_predict", forest)
-    yield from estimator(model, "200 labels", inputs.many_labels, 2000, "fit_predict")
+    detector, forest = im.NoveltyDetector(random_state=0), [(IsolationForest, None, 3)]
+    yield from estimator(detector, "10 columns", inputs.curved, 5000, peers=forest)
+    yield from estimator(detector, "60 columns", inputs.wide(60), 2000, "fit_predict", forest)
+    yield from estimator(detector, "20 columns, gappy", inputs.gappy, 2000, "fit_predict", forest)
+    yield from estimator(detector, "200 labels", inputs.many_labels, 2000, "fit_predict")
 
 
 def linear_jobs():
@@ -185,14 +191,14 @@ def measure_jobs():
 
     spacings = "SciPy", lambda X: differential_entropy(X[:, 0])
     yield function("entropy, 1 column", rows, 3000, lambda X: im.entropy(X[:, 0]), *spacings)
-    yield function("entropy, 10 columns", rows, 3000, im.entropy)
-    yield function("total_correlation, 10 columns", rows, 3000, im.total_correlation)
+    yield function("entropy, 10 columns", rows, 1000, im.entropy)
+    yield function("total_correlation, 10 columns", rows, 1000, im.total_correlation)
     name = "mutual_information"
     yield function(f"{name}, 1 + 1", rows, 3000, lambda X: mi(*X.T[:2]), sklearn, first_pair)
     trees = "KSG on KDTree", triples(ksg_on_trees)
-    yield function(f"{name}, 3 + 3", rows, 3000, triples(mi), *trees)
+    yield function(f"{name}, 3 + 3", rows, 1000, triples(mi), *trees)
     yield function(f"{name}, 3 + 3, KSG", rows, 3000, triples(mi, method="ksg"), *trees)
-    yield function(f"{name}, given 1", rows, 3000, lambda X: mi(*X.T[:2], given=X[:, 2]))
+    yield function(f"{name}, given 1", rows, 1000, lambda X: mi(*X.T[:2], given=X[:, 2]))
     yield function(
         f"{name}, 200 labels", inputs.many_labels, 3000, lambda X: mi(X["place"], X["grade"])
     )
