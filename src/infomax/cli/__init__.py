@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from infomax.cli import commands
+from infomax.cli.deferral import defer
 from infomax.progress import show_progress
 
 
@@ -51,3 +52,5 @@ def main() -> None:
     # Imports make a million lasting objects, which the collector would walk again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # scikit-learn imports it for functions that we never call, which is a third of the start-up.
+    defer("scipy.stats")

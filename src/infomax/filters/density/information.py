@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.covariance import oas
 
 from infomax.aliases import Array
 from infomax.blocks import gather
@@ -54,9 +53,19 @@ def _log_gaussian(train: Array, like: Mixture, held: Points) -> Array:
     """The log density under one shrunken Gaussian, with each category independent."""
     mean, spread = train.mean(0), train.std(0) + 1e-300
     standard = (train - mean) / spread
-    correlation = oas(standard)[0] if standard.shape[1] > 1 else np.eye(standard.shape[1])
+    correlation = _shrunken_covariance(standard) if len(mean) > 1 else np.eye(len(mean))
     frequencies = (like.tables @ like.weights)[:, None]
     factors = inverse_roots(correlation[None])
     gaussian = Mixture(np.ones(1), 0 * mean[None], factors, 10**6, frequencies, like.label_starts)
     log_density = _log_density(gaussian, Points((held.numbers - mean) / spread, held.labels))
     return log_density - ~np.isnan(held.numbers) @ np.log(spread)
+
+
+def _shrunken_covariance(centred: Array) -> Array:
+    """Oracle approximating shrinkage (Chen et al. 2010). scikit-learn's is slow to import."""
+    n, d = centred.shape
+    covariance = centred.T @ centred / n
+    square, variance = np.mean(covariance**2), np.trace(covariance) / d
+    excess = (n + 1) * (square - variance**2 / d)
+    share = min((square + variance**2) / excess, 1.0) if excess > 0 else 1.0
+    return (1 - share) * covariance + share * variance * np.eye(d)
