@@ -13,6 +13,8 @@ from infomax.filters.whitening import WhiteFilter, WhiteningFilter, check_whiten
 from infomax.filters.wiring import shorten_wiring
 from infomax.inputs import check_choice, check_number
 
+_MAX_COLUMNS = 4096
+
 
 class LocalWhitening(WhiteningFilter):
     """Of all whitening filters, the one whose outputs draw most on nearby inputs.
@@ -80,6 +82,11 @@ class LocalWhitening(WhiteningFilter):
         check_number("exponent", self.exponent, above=0)
         check_number("tol", self.tol, above=0)
         check_number("max_iter", self.max_iter, at_least=1, whole=True)
+        if self.n_features_in_ > _MAX_COLUMNS:
+            raise ValueError(
+                f"There are {self.n_features_in_:,} columns, and the limit for localising is "
+                f"{_MAX_COLUMNS:,}. Cut images into patches, or use Whitening('zca')."
+            )
         self._places()
 
     def _places(self) -> Array:

@@ -15,6 +15,8 @@ from infomax.inputs import check_number, check_numbers, check_rows, make_rng
 from infomax.parallel import threaded
 from infomax.progress import progress
 
+MAX_UNITS = 40_000
+MAX_LINKED_UNITS = 10_000  # Where each unit may be connected to every other.
 _BLOCK_CELLS = 2**17
 _SHUFFLED_CELLS = 2**22
 

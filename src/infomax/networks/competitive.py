@@ -10,7 +10,7 @@ from infomax.aliases import Array, Seed
 from infomax.blocks import ArrayRows, Rows
 from infomax.compilation import kernel
 from infomax.inputs import check_choice, check_number
-from infomax.networks.base import check_rate, fixed_rate
+from infomax.networks.base import MAX_UNITS, check_rate, fixed_rate
 from infomax.networks.prototypes import (
     PrototypeNetwork,
     nearest,
@@ -105,7 +105,7 @@ class CompetitiveNetwork(PrototypeNetwork):
         return float(entropy(self.hits(X), base=2 if unit == "bits" else None))
 
     def _check_parameters(self) -> None:
-        check_number("n_units", self.n_units, at_least=1, whole=True)
+        check_number("n_units", self.n_units, at_least=1, at_most=MAX_UNITS, whole=True)
         check_number("conscience", self.conscience, at_least=0)
         check_rate("conscience_scale", self.conscience_scale)
         check_rate("learning_rate", self.learning_rate, at_most=1)

@@ -9,7 +9,7 @@ from scipy.special import expit
 from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction, Rows, spans
 from infomax.inputs import check_choice, check_number, check_rows
-from infomax.networks.base import Network, as_float, check_rate, typical_size
+from infomax.networks.base import MAX_LINKED_UNITS, Network, as_float, check_rate, typical_size
 from infomax.networks.connectivity import Wiring, full_wiring
 from infomax.networks.entropy_rules import (
     ACTIVATIONS,
@@ -145,7 +145,7 @@ class EntropyNetwork(Network):
         for name in ("decay", "threshold_rate", "target_activity"):
             check_number(name, getattr(self, name), at_least=0, at_most=1)
         if self.n_units is not None:
-            check_number("n_units", self.n_units, at_least=1, whole=True)
+            check_number("n_units", self.n_units, at_least=1, at_most=MAX_LINKED_UNITS, whole=True)
         if self.wiring is None:
             return
         if not isinstance(self.wiring, Wiring):

@@ -9,9 +9,10 @@ from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction, Rows
 from infomax.compilation import kernel
 from infomax.inputs import check_choice, check_number, make_rng
-from infomax.networks.base import Network, check_rate, typical_size
+from infomax.networks.base import MAX_UNITS, Network, check_rate, typical_size
 
 WEIGHT_LIMIT = 0.5
+_MAX_SIDE = 4096
 _NOISE_SHAPE = (21, 21)
 
 
@@ -143,6 +144,7 @@ class LinskerNetwork(Network):
             check_number("radius", self.radius, above=0)
         if math.prod(self._sheet()) != self.n_features_in_:
             raise ValueError(f"shape={self.shape} does not hold the {self.n_features_in_} columns.")
+        check_number("The longer side of the input sheet", max(self._sheet()), at_most=_MAX_SIDE)
         self._centres()
 
     def _sheet(self) -> tuple[int, int]:
@@ -158,8 +160,9 @@ class LinskerNetwork(Network):
         sheet, units = np.array(self._sheet()), self.n_units
         if isinstance(units, tuple | list):
             grid = _pair("n_units", units)
+            check_number("The number of units", math.prod(grid), at_most=MAX_UNITS)
             return (np.indices(grid).reshape(2, -1).T + 0.5) * sheet / grid - 0.5
-        check_number("n_units", units, at_least=1, whole=True)
+        check_number("n_units", units, at_least=1, at_most=MAX_UNITS, whole=True)
         return np.tile((sheet - 1) / 2, (units, 1))
 
     def _blurring(self) -> BlockFunction:

@@ -8,7 +8,14 @@ from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction
 from infomax.compilation import kernel
 from infomax.inputs import check_number
-from infomax.networks.base import adapt_thresholds, check_rate, dot, fixed_rate, typical_size
+from infomax.networks.base import (
+    MAX_LINKED_UNITS,
+    adapt_thresholds,
+    check_rate,
+    dot,
+    fixed_rate,
+    typical_size,
+)
 from infomax.networks.settling import (
     CLIPPED,
     LOGISTIC,
@@ -50,7 +57,7 @@ class _SparseNetwork(SettlingNetwork):
 
     def _check_parameters(self) -> None:
         self._check_settling()
-        check_number("n_units", self.n_units, at_least=1, whole=True)
+        check_number("n_units", self.n_units, at_least=1, at_most=MAX_LINKED_UNITS, whole=True)
         check_rate("activity", self.activity, at_most=1)
         check_number("learning_rate", self.learning_rate, at_least=0, at_most=1)
         check_number("lateral_rate", self.lateral_rate, at_least=0)
