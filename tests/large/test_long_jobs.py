@@ -26,6 +26,7 @@ from infomax import (
 )
 from infomax.blocks import ArrayRows
 from infomax.cli import main
+from infomax.filters import maxent
 from infomax.inputs import check_rows
 from infomax.io.tables import Table, delimited, open_table, read_table, source, write_table
 
@@ -85,6 +86,7 @@ def test_late_types_and_spellings_are_read_as_in_a_whole_table(stream, tmp_path)
 def passes(monkeypatch, recording):
     """Counts the passes over the whole recording, and interrupts the one numbered `stop`."""
     add_up = ArrayRows.sum
+    monkeypatch.setattr(maxent, "sample_size", lambda columns, effort: 6000)  # Two full passes.
 
     def counted(self, *arguments):
         counted.count += self.n_rows == len(recording)

@@ -133,6 +133,20 @@ def test_what_only_a_few_late_rows_show(store, rng, how):
     assert np.mean(np.asarray(model.sample(2000, random_state=0)["flat"]) == 0) > 0.99
 
 
+def test_a_third_value_outside_the_sample_is_no_flag(rng):
+    X = np.c_[rng.normal(size=60_000), 2 * rng.integers(2, size=60_000)]
+    X[-1, 1] = 1
+    assert not quick_filter().fit(X).density_.columns[1].is_flag
+
+
+def test_rows_beyond_the_sample_improve_the_model(rng):
+    X = rng.normal(size=(110_000, 4))
+    for j in range(1, 4):
+        X[:, j] = 1.5 * np.sin(2 * X[:, j - 1]) + 0.3 * X[:, j]
+    few, many = (MaxEntFilter(random_state=0).fit(X[:n]) for n in (2000, 100_000))
+    assert many.score(X[100_000:]) > few.score(X[100_000:]) + 0.03
+
+
 @pytest.mark.parametrize("how", ["lazy", "dask frame"])
 def test_text_of_many_words(store, rng, how):
     n = 12_000

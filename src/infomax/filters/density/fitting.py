@@ -2,12 +2,13 @@
 
 import itertools
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from infomax.aliases import Array
-from infomax.blocks import Rows
+from infomax.blocks import ArrayRows, Rows
 from infomax.filters.density import em
 from infomax.filters.density.columns import Column, mark_flag
 from infomax.filters.density.information import Information, measure
@@ -21,6 +22,9 @@ from infomax.progress import progress
 
 _FEWEST_TO_HOLD_OUT = 20
 _ENOUGH_DRAWS = 4000
+_SAMPLES_TO_POOL = 4
+_MOST_BATCHES = 100
+_BATCHED_CELLS = 2**23
 
 
 def sample_size(columns: int, effort: float) -> int:
@@ -60,10 +64,16 @@ def fit_density(
         warp, frame = best.space.warp, best.space.frame
         searched = assemble(best.members, frame, best.inflation, search.rows)
         information = measure(warp, searched, best.space.points, held, opened.log_stretch)
-        members = best.members
-        for _ in range(2):
+        members, steps = best.members, [cells, cells]
+        if cells.n_rows >= _SAMPLES_TO_POOL * len(sample) and len(members[0].weights) > 1:
+            # With rows to spare, components do better to share the work than repeat it.
+            members, steps = (
+                [Mixture.average(members)],
+                [*_batches(cells, len(sample), len(columns), rng), cells],
+            )
+        for rows in steps:
             members = _full_step(
-                best, members, layout, cells, copies, worth, int(rng.integers(2**32))
+                best, members, layout, rows, copies, worth, int(rng.integers(2**32))
             )
             advance(1)
     # More rows than the search saw leave less overfitting to make up for.
@@ -74,6 +84,14 @@ def fit_density(
     leverage = np.mean([len(m.weights) for m in members]) * (len(layout.numbers) + 1) / cells.n_rows
     widening = 1 + 0.3 * min(leverage, 1) * np.isnan(sample).any(1).mean()
     return Density(columns, warp, mixture, relations, cells.n_rows, float(widening)), information
+
+
+def _batches(cells: Rows, size: int, width: int, rng: np.random.Generator) -> Iterator[Rows]:
+    """Random batches that cost at most one pass, and take EM much further than it would."""
+    pool = cells.sample(max(size, _BATCHED_CELLS // width), rng)
+    for step in range(min(cells.n_rows // size, _MOST_BATCHES)):
+        start = step % (len(pool) // size) * size
+        yield ArrayRows(pool[start : start + size])
 
 
 def _few_possible_rows(layout: Layout, sample: Array, distinct: int) -> bool:
@@ -103,7 +121,7 @@ def _full_step(
     worth: float,
     seed: int,
 ) -> list[Mixture]:
-    """One EM step of every member on all the rows."""
+    """One EM step of every member on all these rows."""
     warp, frame, drawing = best.space.warp, best.space.frame, members[0]
     sweeps = [em.Sweep(member, frame) for member in members]
 

@@ -10,20 +10,23 @@ _EXCEPTIONS = 100
 
 def find_witnesses(rows: Rows, sample: Array) -> tuple[Array, Array]:
     """In one pass: the rows that hold each column's extremes, if the sample does not; and the
-    first exceptions to each column that is constant or blank throughout the sample."""
+    first exceptions to each column that has no more than two values in the sample."""
     if len(sample) == rows.n_rows:
         return sample[:0], sample[:0]
     low = np.nan_to_num(np.fmin.reduce(sample).astype(np.float64), nan=np.inf)
     high = np.nan_to_num(np.fmax.reduce(sample).astype(np.float64), nan=-np.inf)
-    flat = ~(low < high)
+    flat = ~((sample > low) & (sample < high)).any(axis=0)
+    few = np.flatnonzero(flat)
 
     def choose(block: Array) -> tuple[Array, Array]:
         beyond = (block < low) | (block > high)
+        beyond[:, few] |= (block[:, few] > low[few]) & (block[:, few] < high[few])
         extreme, exceptional = np.zeros((2, len(block)), bool)
         for j in np.flatnonzero(beyond.any(axis=0)) if beyond.any() else ():
             where = np.flatnonzero(beyond[:, j])
-            extreme[where[[block[where, j].argmin(), block[where, j].argmax()]]] = True
-            exceptional[where[:_EXCEPTIONS]] |= flat[j]
+            ends = where[[block[where, j].argmin(), block[where, j].argmax()]]
+            extreme[ends] = True
+            exceptional[np.r_[where[:_EXCEPTIONS], ends]] |= flat[j]
         return extreme, exceptional
 
     def keep(block: Array) -> Array:
