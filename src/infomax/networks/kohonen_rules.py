@@ -88,7 +88,8 @@ def sampled_steps(
     pool = ArrayRows(sample).map(frame.enter_single).collect()
     sizes = np.geomspace(*_ROWS_PER_UNIT, _SAMPLED_STEPS) * max(grid.n_units, 100)
     widths = np.geomspace(first, max(min(first, 1.5 * last), last), _SAMPLED_STEPS)
-    steps, start = [], 0
+    steps: list[BatchStep] = []
+    start = 0
     for size, radius in zip(sizes.astype(int), widths, strict=True):
         start = start if start + size <= len(pool) else 0
         # The batch rule creeps towards its fixed point, so overshooting gets there sooner. The
