@@ -15,7 +15,7 @@ from infomax.networks.prototypes import Frame, nearest, sums_by_winner
 # The online neighbourhood ends at this many radii, where its weight is about 1%.
 REACH = 3.0
 _EXACT_PCA_COLUMNS = 256
-_SAMPLED_STEPS = 18
+_SAMPLED_STEPS, _SMALL_TABLE_STEPS = 18, 12
 _ROWS_PER_UNIT = (1, 6)
 
 
@@ -86,8 +86,11 @@ def sampled_steps(
     """
     first, last = radii
     pool = ArrayRows(sample).map(frame.enter_single).collect()
-    sizes = np.geomspace(*_ROWS_PER_UNIT, _SAMPLED_STEPS) * max(grid.n_units, 100)
-    widths = np.geomspace(first, max(min(first, 1.5 * last), last), _SAMPLED_STEPS)
+    n_units = max(grid.n_units, 100)
+    # Steps that can only go over the same rows again add little.
+    count = _SAMPLED_STEPS if len(pool) >= _ROWS_PER_UNIT[1] * n_units else _SMALL_TABLE_STEPS
+    sizes = np.geomspace(*_ROWS_PER_UNIT, count) * n_units
+    widths = np.geomspace(first, max(min(first, 1.5 * last), last), count)
     steps: list[BatchStep] = []
     start = 0
     for size, radius in zip(sizes.astype(int), widths, strict=True):
