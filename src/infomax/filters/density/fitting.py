@@ -105,7 +105,7 @@ def _few_possible_rows(layout: Layout, sample: Array, distinct: int) -> bool:
 
 
 def _copies(layout: Layout, cells: Array) -> int:
-    """Small tables are repeated, so that the noise of spreading ties and drawing blanks evens out."""
+    """Small tables are repeated, to even out the noise of spreading ties and drawing blanks."""
     opened = layout.open(cells[:1000])
     numbers = opened.points.numbers
     noisy = np.isnan(numbers).any() or (opened.widths.max(0) > 0.1 * numbers.std(0)).any()
