@@ -24,7 +24,7 @@ from infomax.parallel import parallel_map
 
 __all__ = ["Candidate", "Search", "assemble"]
 
-_COMPONENTS = 160  # In the whole average, at an effort of 1.
+_COMPONENTS = 146  # In the whole average, at an effort of 1.
 _WORK = 4e9  # Multiplications in one pass of one member over the rows, at most.
 _MOST_SLOPES = 520  # Learning the warp takes time and memory quadratic in its slopes.
 _FEWEST_KNOTS = 5
