@@ -165,3 +165,9 @@ def test_beats_an_isolation_forest_on_the_labelled_sets(data_dir):
         leads.append(np.diff([roc_auc_score(y, -m.score_samples(X)) for m in (forest, ours)]))
     assert len(leads) == 6
     assert np.mean(leads) > 0
+
+
+def test_a_far_value_that_fills_several_knots_has_a_score(rng):
+    X = np.r_[rng.random(29), 15][:, None]
+    scores = NoveltyDetector(random_state=0).fit(X).score_samples(X)
+    assert np.isfinite(scores).all() and scores.argmin() == 29

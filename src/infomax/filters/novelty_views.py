@@ -114,7 +114,7 @@ def _add_tabulated(
             span -= span >> 1
         for i in range(len(numbers)):
             value, at = numbers[i, j], np.int64(low[i])
-            share = (value - knots[j, at]) / (knots[j, at + 1] - knots[j, at] + 1e-100)
+            share = (value - knots[j, at]) / max(knots[j, at + 1] - knots[j, at], 1e-100)
             share = min(max(share, 0.0), 1.0)
             for view in range(2):
                 cost = (1 - share) * costs[j, at, view] + share * costs[j, at + 1, view]
