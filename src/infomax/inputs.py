@@ -115,7 +115,25 @@ def _match_columns(estimator: Any, X: Any, reset: bool) -> Any:
     return select_columns(X, getattr(estimator, "feature_names_in_", None))
 
 
+def _is_plain(estimator: Any, X: Any, reset: bool, min_rows: int) -> bool:
+    """Whether X would pass the full checks untouched. They take longer than most small jobs."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype.kind == "f"
+        and X.ndim == 2
+        and len(X) >= min_rows
+        and (X.shape[1] > 0 if reset else X.shape[1] == getattr(estimator, "n_features_in_", None))
+        and _names(estimator) is None
+    )
+
+
 def _as_array(estimator: Any, X: Any, reset: bool, min_rows: int) -> Array:
+    if _is_plain(estimator, X, reset, min_rows):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        else:
+            check_is_fitted(estimator)
+        return X
     X = _match_columns(estimator, X, reset)
     return validate_data(
         estimator, X, reset=reset, ensure_all_finite=False, ensure_min_samples=min_rows

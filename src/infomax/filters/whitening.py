@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,14 @@ class WhiteningFilter(SecondOrderFilter):
     def score_samples(self, X: Any) -> Any:
         """Each row's Gaussian log-density in nats, within the directions that the filter keeps."""
         rows, mean, components = check_rows(self, X, reset=False), self.mean_, self.components_
-        volume = np.log(graded_svd(self.mixing_)[1]).sum()
-        peak = -volume - len(components) * np.log(2 * np.pi) / 2
+        peak = -self._log_volume - len(components) * np.log(2 * np.pi) / 2
         return rows.map(
             lambda block: peak - np.sum(((block - mean) @ components.T) ** 2, axis=1) / 2
         ).collect()
+
+    @cached_property
+    def _log_volume(self) -> float:
+        return float(np.log(graded_svd(self.mixing_)[1]).sum())
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-density of the rows, in nats."""
@@ -93,6 +97,7 @@ class WhiteningFilter(SecondOrderFilter):
         return Moments(0, moments.mean, covariance, np.zeros(len(covariance)))
 
     def _keep(self, white: WhiteFilter) -> None:
+        self.__dict__.pop("_log_volume", None)
         self.components_, self.mixing_, self.columns_ = (
             white.components,
             white.mixing,

@@ -101,8 +101,7 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Go on learning from the next rows of a stream."""
         fresh = not self.__sklearn_is_fitted__()
         with self._undone_on_failure():
-            if not (self._is_plain_block(X) and np.isfinite(X).all()):
-                X = check_numbers(self, X, reset=fresh, allow_blank=self._allow_blank)
+            X = check_numbers(self, X, reset=fresh, allow_blank=self._allow_blank)
             if fresh:
                 self._reset()
                 self.n_planned_ = self._presentations(None)
@@ -116,16 +115,6 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The units' outputs, one column a unit."""
         return self._rows(X).map(self._response()).collect()
-
-    def _is_plain_block(self, X: Any) -> bool:
-        """Whether X may skip the full checks, which take as long as learning a small block."""
-        return (
-            type(X) is np.ndarray
-            and X.dtype.kind == "f"
-            and X.shape[1:] == (getattr(self, "n_features_in_", None),)
-            and 0 < X.size <= _SHUFFLED_CELLS
-            and not hasattr(self, "feature_names_in_")
-        )
 
     def _rows(self, X: Any) -> Rows:
         """New rows for a fitted network, checked and in float64."""

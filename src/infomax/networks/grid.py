@@ -1,6 +1,7 @@
 """Where the units of a map lie, and who neighbours whom."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -80,6 +81,16 @@ class Grid:
         columns = np.unique(np.arange(column - 1, column + 2) % self.columns)
         around = (rows[:, None] * self.columns + columns).ravel()
         return around[np.abs(self.distance(unit, around) - 1) < 1e-9]
+
+    def links(self) -> Iterator[tuple[Array, Array]]:
+        """For each direction in turn, the units that have a neighbour there, and the neighbours."""
+        units = np.arange(self.n_units)
+        row, column = np.divmod(units, self.columns)
+        for down in np.unique(np.arange(-1, 2) % self.rows):
+            for across in np.unique(np.arange(-1, 2) % self.columns):
+                others = (row + down) % self.rows * self.columns + (column + across) % self.columns
+                linked = np.abs(self.distance(units, others) - 1) < 1e-9
+                yield units[linked], others[linked]
 
     def smooth(self, values: Array, radius: float) -> Array:
         """For each unit, the sum of all units' values weighted by exp(-distance² / 2 radius²).

@@ -150,12 +150,12 @@ class KohonenMap(PrototypeNetwork):
     def u_matrix(self) -> Array:
         """Rows x columns: each unit's mean distance to its neighbours. Ridges part clusters."""
         check_is_fitted(self)
-        grid, heights = self.grid_, np.zeros(len(self.components_))
         codebook = self._codebook()
-        for unit, weights in enumerate(codebook.units):
-            gaps = codebook.units[grid.neighbours(unit)] - weights
-            heights[unit] = np.linalg.norm(gaps, axis=1).sum() / max(len(gaps), 1)
-        return heights.reshape(self.shape) * codebook.frame.length
+        heights, counts = np.zeros((2, len(codebook.units)))
+        for units, others in self.grid_.links():
+            heights[units] += np.linalg.norm(codebook.units[others] - codebook.units[units], axis=1)
+            counts[units] += 1
+        return (heights / np.maximum(counts, 1)).reshape(self.shape) * codebook.frame.length
 
     def hit_map(self, X: Any) -> Array:
         """Rows x columns: how many rows each unit wins."""

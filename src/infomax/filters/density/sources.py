@@ -42,7 +42,8 @@ def read_source(estimator: Any, X: Any, *, reset: bool, needed: Iterable[str] = 
     """
     if not reset:
         check_is_fitted(estimator)
-    if isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
+    frame = X if type(X) is np.ndarray else nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
         return read_frame(*match_frame(estimator, X, reset=reset, needed=needed))
     if isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype.kind in "OUS":
         X = validate_data(
@@ -102,8 +103,9 @@ def _join(read: list[tuple[Field, Array]], n_rows: int, container: str | None) -
 
 
 def _read_series(name: str, series: Any) -> tuple[Field, Array]:
-    dtype, present = series.dtype, ~series.is_null().to_numpy().astype(bool)
-    series = series if present.all() else series.drop_nulls()
+    dtype, present = series.dtype, np.ones(len(series), bool)
+    if series.null_count():
+        present, series = ~series.is_null().to_numpy().astype(bool), series.drop_nulls()
     if dtype.is_numeric() or dtype == nw.Boolean:
         storage = "integer" if dtype.is_integer() else "boolean" if dtype == nw.Boolean else "float"
         field, found = Field(name, storage), series.cast(nw.Float64).to_numpy()
