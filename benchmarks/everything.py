@@ -60,7 +60,8 @@ def line(result):
     job, ours, theirs = result
     cells = [duration(cost.seconds) for cost in ours]
     for i, cost in enumerate(theirs):
-        cells[i] += f" ({cost.seconds / ours[i].seconds:.1f}x)"
+        ratio = cost.seconds / ours[i].seconds
+        cells[i] += f" ({ratio:.1f}x)" if ratio >= 0.05 else f" ({ratio:.1g}x)"
     memory = [costs[-1].megabytes for costs in (ours, theirs) if len(costs) == len(ours)]
     return {
         "Job": job.name,
