@@ -70,7 +70,14 @@ def open_input(X: Any) -> Any:
         from infomax.parquet import lazy_frame_parts
 
         return lazy_frame_parts(X)
-    return X
+    return _unmasked(X)
+
+
+def _unmasked(X: Any) -> Any:
+    """Masked cells as blanks: NumPy's conversions would expose whatever lies under the mask."""
+    if not isinstance(X, np.ma.MaskedArray):
+        return X
+    return np.where(X.mask, np.nan, X.data) if X.mask.any() else X.data
 
 
 def _open_path(path: Path) -> Any:
@@ -134,10 +141,21 @@ def _as_array(estimator: Any, X: Any, reset: bool, min_rows: int) -> Array:
         else:
             check_is_fitted(estimator)
         return X
-    X = _match_columns(estimator, X, reset)
-    return validate_data(
-        estimator, X, reset=reset, ensure_all_finite=False, ensure_min_samples=min_rows
-    )
+    X = _match_columns(estimator, _unmasked(X), reset)
+    try:
+        return validate_data(
+            estimator, X, reset=reset, ensure_all_finite=False, ensure_min_samples=min_rows
+        )
+    except (TypeError, ValueError):
+        if nw.dependencies.is_into_dataframe(X):
+            _check_types(X)  # NumPy's own message names no column.
+        raise
+
+
+def _check_types(frame: Any) -> None:
+    for name, kind in nw.from_native(frame).schema.items():
+        if not (kind.is_numeric() or kind == nw.Boolean):
+            raise ValueError(f"Column {name!r} holds {kind}, not numbers. Leave it out.")
 
 
 def check_numbers(
@@ -199,9 +217,7 @@ def _check_parts(estimator: Any, parts: Parts, reset: bool, min_rows: int) -> tu
             raise ValueError(f"The array holds {dtype}, not real numbers.")
     else:
         schema = nw.from_native(template).schema
-        for name, kind in schema.items():
-            if not (kind.is_numeric() or kind == nw.Boolean):
-                raise ValueError(f"Column {name!r} holds {kind}, not numbers. Leave it out.")
+        _check_types(template)
         single = all(kind == nw.Float32 for kind in schema.dtypes())
         dtype = np.dtype(np.float32 if single else np.float64)
     if not template.shape[1]:

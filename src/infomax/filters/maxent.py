@@ -15,7 +15,7 @@ from infomax.aliases import Array, Seed
 from infomax.blocks import Rows, gather
 from infomax.checkpoints import CheckpointPath, resuming
 from infomax.filters.density.fitting import fit_density, sample_size
-from infomax.filters.density.frames import build_table, fill_table
+from infomax.filters.density.frames import build_table, fill_table, modelled_part
 from infomax.filters.density.model import Density
 from infomax.filters.density.schema import given_cells
 from infomax.filters.density.sources import column_names
@@ -177,6 +177,9 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
     @threaded
     def transform(self, X: Any) -> Any:
         """The code of each row: one output for each modelled column. Blanks stay blank (NaN)."""
+        X = open_input(X)
+        if self.output == "imputed" and not isinstance(X, Parts):
+            return modelled_part(self.impute(X), self.columns_, hasattr(self, "feature_names_in_"))
         cells, density = self._cells(X), self.density_
         if self.output == "imputed":
             filled = cells.map(lambda block: density.fill_blanks(block)[:, 0])

@@ -52,8 +52,22 @@ def fill_table(X: Any, names: list[str], columns: list[Column], blank: Array, ce
     return table
 
 
+def modelled_part(table: Any, columns: list[Column], named: bool) -> Any:
+    """The modelled columns of a caller's array or frame, which keeps its types and index."""
+    kept = [j for j, column in enumerate(columns) if column.kind != "ignored"]
+    if isinstance(table, np.ndarray):
+        return table[:, kept]
+    frame = nw.from_native(table, eager_only=True)
+    by_name = named and isinstance(frame.columns[0], str)
+    return frame[:, [columns[j].name for j in kept] if by_name else kept].to_native()
+
+
 def _fill_pandas(table: Any, name: Any, column: Column, blank: Array, cells: Array) -> Any:
     old, new = table[name], _pandas(column, cells).set_axis(table.index)
+    if old.dtype == np.float32 and new.dtype.kind in "if":
+        new = new.astype(np.float32)
+    elif not blank.all() and isinstance(old.iloc[blank.argmin()], str):
+        new = new.astype(str).where(new.notna())  # Numbers or dates that were given as text.
     try:
         table[name] = old.mask(blank, new)
     except (TypeError, ValueError):  # The column's type cannot hold the new values.
@@ -67,6 +81,8 @@ def _fill_polars(table: Any, name: str, column: Column, blank: Array, cells: Arr
     old, new = table[name], _polars(column, np.where(blank, cells, np.nan))
     if old.null_count() == len(old) or (old.dtype.is_integer() and new.dtype.is_float()):
         old = old.cast(new.dtype)
+    if old.dtype == pl.Time:
+        new = new.str.to_time("%H:%M:%S%.f")
     new = new.cast(pl.String) if old.dtype == pl.Categorical else new
     return table.with_columns(new.cast(old.dtype).zip_with(pl.Series(blank), old).alias(name))
 

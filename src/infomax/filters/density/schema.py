@@ -1,6 +1,7 @@
 """Deciding what each given column is, and turning given values into a model's cells."""
 
 import datetime as dt
+import functools
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -20,7 +21,7 @@ from infomax.filters.density.columns import (
     profile,
 )
 from infomax.filters.density.mixture import UNSEEN
-from infomax.filters.density.sources import SECONDS_A_DAY, Field, Source, read_given
+from infomax.filters.density.sources import EXACT_INTEGERS, SECONDS_A_DAY, Field, Source, read_given
 from infomax.inputs import check_choice
 from infomax.parallel import parallel_map
 from infomax.parts import RowError
@@ -58,6 +59,8 @@ def infer_columns(source: Source, sample: Array, kinds: Mapping[Any, str] | None
 
     def infer(j: int) -> Column:
         kind = chosen.get(names[j])
+        if source.container and _holds_long_codes(source.fields[j], sample[:, j], kind):
+            return Column(names[j], "ignored", "integer")
         if j in labels:
             return _labelled(source.fields[j], labels[j].tolist(), kind)
         return _infer(source, j, sample[:, j].astype(np.float64), kind, copies)
@@ -69,6 +72,17 @@ def infer_columns(source: Source, sample: Array, kinds: Mapping[Any, str] | None
             "or were set aside."
         )
     return columns
+
+
+def _holds_long_codes(field: Field, values: Array, kind: str | None) -> bool:
+    """Whether whole numbers are too long for a float, so that they would come back altered."""
+    if field.storage != "integer" or not (np.abs(values) > EXACT_INTEGERS).any():
+        return False
+    if kind == "category":
+        raise ValueError(
+            f"Column {field.name!r} holds codes too long to keep as numbers. Convert it to text."
+        )
+    return kind is None
 
 
 def _numbers_are_labels(field: Field, kind: str | None) -> bool:
@@ -248,6 +262,8 @@ def given_cells(columns: list[Column], given: Mapping[Any, Any], n: int) -> Arra
 
 def _converter(source: Source, j: int, column: Column) -> Callable[[Array], Array] | None:
     field = source.fields[j]
+    if column.storage in ("date", "datetime") and field.storage in ("integer", "float"):
+        return functools.partial(_refuse_as_dates, column.name)
     if field.storage != "text":
         scale = {("date", "datetime"): SECONDS_A_DAY, ("datetime", "date"): 1 / SECONDS_A_DAY}.get(
             (field.storage, column.storage), 1
@@ -266,6 +282,16 @@ def _converter(source: Source, j: int, column: Column) -> Callable[[Array], Arra
     else:
         table = _parse(source, j, column.storage)
     return lambda positions: table[positions.astype(np.int64)]
+
+
+def _refuse_as_dates(name: str, numbers: Array) -> Array:
+    """A wholly blank column may have any type."""
+    if len(numbers):
+        raise ValueError(
+            f"Column {name!r} holds numbers, such as {numbers[0]:.12g}, where the model has dates. "
+            "Convert them to dates."
+        )
+    return numbers
 
 
 def _positions(column: Column, values: Array) -> Array:

@@ -16,6 +16,7 @@ from infomax.inputs import check_rows, select_columns, template_of
 from infomax.parts import RowError
 
 SECONDS_A_DAY = 86_400
+EXACT_INTEGERS = 2**53  # Beyond this, a float cannot tell neighbouring whole numbers apart.
 
 
 class Field(NamedTuple):
@@ -139,8 +140,10 @@ def _read_objects(name: str, objects: Any) -> tuple[Field, Array]:
         ) from error
     present = {position: item for item, position in positions.items() if not _is_blank(item)}
     values = np.full(len(positions), np.nan)
+    whole = (int(item) for item in positions if isinstance(item, int | np.integer))
+    exact = max(map(abs, whole), default=0) <= EXACT_INTEGERS
     for storage, types in (("boolean", bool | np.bool_), ("integer", Integral), ("float", Real)):
-        if present and all(isinstance(item, types) for item in present.values()):
+        if exact and present and all(isinstance(item, types) for item in present.values()):
             values[list(present)] = list(present.values())
             return Field(name, storage), values[which]
     vocabulary = sorted({str(item) for item in present.values()})
