@@ -39,10 +39,36 @@ def test_a_table_is_whitened_and_keeps_its_labels(table, method):
 
 
 def test_a_numeric_label_can_be_carried(table):
-    table.assign(id=range(200)).to_csv("t.csv", index=False)
-    codes = pd.read_csv(io.StringIO(run("whiten t.csv --kind ID=ignored").stdout))
-    assert list(codes) == ["a", "name", "b", "c", "id"]
-    assert list(codes.id) == list(range(200))
+    table.assign(id=range(200), fold=[0, 1] * 100).to_csv("t.csv", index=False)
+    codes = pd.read_csv(io.StringIO(run("whiten t.csv --kind FOLD=ignored").stdout))
+    assert list(codes) == ["a", "name", "b", "c", "id", "fold"]
+    assert list(codes.id) == list(range(200)) and set(codes.fold) == {0, 1}
+    codes = pd.read_csv(io.StringIO(run("whiten t.csv --kind id=continuous").stdout))
+    assert codes.id.std() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("command", ["whiten", "unmix"])
+def test_a_blank_is_placed_as_a_spreadsheet_shows_it(table, command):
+    table.loc[3, "b"] = np.nan
+    Path("t.csv").write_text("A title\n\n" + table.to_csv(index=False))
+    assert "t.csv: The value in row 7, column 'b' is blank" in run(f"{command} t.csv").stderr
+
+
+@pytest.mark.parametrize("command", ["whiten", "unmix", "map"])
+def test_a_model_never_replaces_a_table(command):
+    Path("other.csv").write_text("mine")
+    assert "End it in .npz" in run(f"{command} t.csv --model other.csv").stderr
+    assert Path("other.csv").read_text() == "mine"
+
+
+def test_a_stack_that_learnt_labels_from_pandas_encodes_and_decodes(table):
+    table = table.assign(name=["u", "v"] * 100)
+    table.to_csv("t.csv", index=False)
+    stack = infomax.Stack([infomax.MaxEntFilter(effort=0.05), infomax.Whitening()], random_state=0)
+    infomax.save(stack.fit(table), "m.npz")
+    run("encode m.npz t.csv -o code.csv")
+    back = pd.read_csv(io.StringIO(run("decode m.npz code.csv").stdout))
+    pd.testing.assert_frame_equal(back, table, atol=1e-6)
 
 
 def test_patches_become_rows_that_decode():

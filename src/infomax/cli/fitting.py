@@ -53,9 +53,9 @@ def read_for_model(
         return opened.whole(), fitted.model
 
 
-def check_model_path(path: str) -> None:
+def check_model_path(path: str | None) -> None:
     """A slip of the hand must not put a model in the place of a table."""
-    if Path(path).suffix.lower() in _TABLE_SUFFIXES or path == "-":
+    if path and (Path(path).suffix.lower() in _TABLE_SUFFIXES or path == "-"):
         raise ValueError(f"{path} is no name for a model file. End it in .npz.")
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from sklearn.utils import get_tags
 
 from infomax.cli.options import check_output
+from infomax.filters.stack import Stack
 from infomax.io.models import load
 from infomax.io.tables import (
     ReadOptions,
@@ -35,7 +36,7 @@ class Modelled:
         self.named = hasattr(model, "feature_names_in_")
         names = model.feature_names_in_ if self.named else numbered(model.n_features_in_)
         self.names = [str(name) for name in names]
-        self.wanted = _wanted_columns(model, self.names)
+        self.wanted = _wanted_columns(_first_layer(model), self.names)
         self.columns = [name for name in self.names if not self.wanted[name].optional]
 
     @classmethod
@@ -45,8 +46,8 @@ class Modelled:
             raise ValueError(f"{path} holds a {type(model).__name__}, which cannot {verb}.")
         if "n_jobs" in model.get_params():
             model.set_params(n_jobs=jobs)
-        if getattr(model, "container_", None):
-            model.container_ = "polars"  # Whichever library's frame it was fitted on.
+        if getattr(first := _first_layer(model), "container_", None):
+            first.container_ = "polars"  # Whichever library's frame it was fitted on.
         return cls(model)
 
     def code_names(self) -> list[str]:
@@ -126,6 +127,11 @@ class Modelled:
                     f"{quoted(column.name)} is blank, and a {type(self.model).__name__} takes no "
                     "blanks. Fill it, with infomax impute for one, or remove the row."
                 )
+
+
+def _first_layer(model: Any) -> Any:
+    """The estimator that meets the table: the model itself, unless it is a `Stack`."""
+    return _first_layer(model.layers_[0]) if isinstance(model, Stack) else model
 
 
 def _wanted_columns(model: Any, names: list[str]) -> dict[str, Wanted]:

@@ -10,7 +10,7 @@ import polars as pl
 from infomax.cli.modelled import write_counting
 from infomax.io.tables import ReadOptions, Table, open_table
 from infomax.io.tables.source import Batch
-from infomax.parts import Spread
+from infomax.parts import RowError, Spread
 
 _EXCERPT_CELLS = 2**21
 
@@ -49,6 +49,14 @@ class Passes:
             seen += len(batch.rows)
         return Batch.joining(kept)
 
+    def row_number(self, position: int) -> int:
+        """The number that a spreadsheet shows beside the row at this position."""
+        for batch in self._batches():
+            if position < len(batch.rows):
+                break
+            position -= len(batch.rows)
+        return int(batch.rows[position])
+
     def write(self, work: Callable[[pl.DataFrame], pl.DataFrame], output: str | None) -> None:
         """Write the result of the row-wise `work`."""
         results = self._spread(work, (batch.cells for batch in self._batches()))
@@ -58,4 +66,10 @@ class Passes:
 @contextmanager
 def open_passes(path: str, options: ReadOptions, spread: Spread = map) -> Iterator[Passes]:
     with open_table(path, options) as table:
-        yield Passes(table, spread)
+        passes = Passes(table, spread)
+        try:
+            yield passes
+        except RowError as error:
+            before, position, after = error.args
+            row = passes.row_number(position)
+            raise ValueError(f"{table.label}: {before} row {row}{after}") from None

@@ -99,6 +99,7 @@ def command(
     \b
     infomax map penguins.csv --label species -o units.csv --figure map.png
     """
+    from infomax.cli.fitting import check_model_path
     from infomax.cli.modelled import beside
     from infomax.cli.passes import open_passes
     from infomax.io.models import save
@@ -113,6 +114,7 @@ def command(
         raise ValueError(f"-o names the table. For the picture, use --figure {output}.")
     check_table_path(output)
     figure = figure or (None if no_figure else _unused_name(table))
+    check_model_path(model_path)
     written = [output, figure, model_path, checkpoint]
     for index, path in enumerate(written):
         check_output(path, table, *written[:index])

@@ -135,6 +135,7 @@ def command(
     infomax unmix night.edf -o sources.fif --figure components.png
     infomax unmix night.edf -o clean.edf --remove 0,3
     """
+    from infomax.cli.fitting import check_model_path
     from infomax.io.signals import is_recording, is_sound
     from infomax.io.tables import check_table_path
 
@@ -154,6 +155,7 @@ def command(
         check_table_path(output)
     if figure and Path(figure).suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
         raise click.UsageError("End the name of --figure in .png, .svg or .pdf.")
+    check_model_path(model_path)
     written = [output, figure, model_path, checkpoint]
     for index, path in enumerate(written):
         check_output(path, *inputs, *written[:index])

@@ -100,6 +100,7 @@ def command(
     infomax whiten sales.csv -o white.csv --figure filters.png
     infomax whiten photo.jpg --method local -o white.png --figure cells.png
     """
+    from infomax.cli.fitting import check_model_path
     from infomax.cli.passes import open_passes
     from infomax.io import images as image_io
     from infomax.io.tables import check_table_path, write_table
@@ -114,6 +115,7 @@ def command(
         raise click.UsageError("To write an image, use --method zca, zca-cor or local.")
     if not as_image:
         check_table_path(output)
+    check_model_path(model_path)
     written = [output, figure, model_path]
     for index, path in enumerate(written):
         check_output(path, *inputs, *written[:index])
@@ -185,10 +187,17 @@ def _fit_table(model: Any, passes: Passes, path: str) -> Callable[[pl.DataFrame]
     """Fit the columns of numbers, and return what whitens a batch of the table."""
     import polars as pl
 
+    from infomax.filters.density.columns import is_identifier
     from infomax.progress import announce_once
 
     excerpt = passes.excerpt.cells
-    names = [column.name for column in excerpt if column.dtype.is_numeric() and column.count()]
+    names = [
+        column.name
+        for column in excerpt
+        if column.dtype.is_numeric() and column.count()
+        if column.name in passes.kinds
+        or not is_identifier(column.name, column.drop_nulls().to_numpy())
+    ]
     if not names:
         raise ValueError(f"{path} has no column of numbers to whiten.")
     if carried := [name for name in excerpt.columns if name not in set(names)]:
