@@ -16,6 +16,9 @@ CASES = [
     (infomax.LocalWhitening(), 5000, "4,096"),
     (infomax.Whitening(), 20_000, "16,384"),
     (infomax.InfomaxChannel(2), 20_000, "16,384"),
+    (infomax.InfomaxICA(), 20_000, "16,384"),
+    (infomax.SquashingFilter(), 20_000, "16,384"),
+    (infomax.KohonenMap((1000, 1000)), 4, "40000"),
     (infomax.MaxEntFilter(), 2001, "2,000"),
     (infomax.NoveltyDetector(), 2001, "2,000"),
 ]

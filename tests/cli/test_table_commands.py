@@ -278,6 +278,7 @@ def test_no_output_replaces_an_input(table, model, tmp_path):
 def test_mistakes_get_a_sentence(table, model, tmp_path):
     assert "not an infomax model" in refusal("score", table, model)
     assert "is a model file" in refusal("score", model, model)
+    assert "A sheet holds" in refusal("sample", model, "-n", 10**9, "-o", tmp_path / "s.xlsx")
     assert "missing here: 'price'" in refusal("score", model, table, "--exclude", "price")
     assert "no folder" in refusal("fit", table, "-o", tmp_path / "no" / "m.npz")
     assert "End it in .npz" in refusal("fit", table, "-o", tmp_path / "other.csv")

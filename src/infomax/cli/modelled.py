@@ -158,6 +158,7 @@ def write_counting(
     results: Iterable[tuple[pl.DataFrame, int]], output: str | None, total: int | None
 ) -> None:
     """Write frames, each given with the number of rows that it accounts for."""
+    check_table_path(output, total)
     with progress("Rows", total) as advance:
 
         def frames() -> Iterator[pl.DataFrame]:

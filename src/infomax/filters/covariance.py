@@ -11,6 +11,7 @@ from infomax.blocks import Rows
 from infomax.state import record
 
 EPSILON = float(np.finfo(np.float64).eps)
+MAX_COLUMNS = 16_384
 _PILOT_ROWS = 127
 _BLOCK_VALUES = 2**16
 _LARGE_TABLE = 2**20
@@ -46,6 +47,14 @@ class Moments:
         return Moments(count, self.mean + gap * share, scatter, step)
 
 
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise ValueError(
+            f"There are {columns:,} columns, and the limit for a covariance matrix is "
+            f"{MAX_COLUMNS:,}. Check that rows are samples, or cut images into patches."
+        )
+
+
 def measure_moments(rows: Rows, *, refuse_spikes: bool = False) -> Moments:
     """The mean and scatter of the rows, whatever their offset.
 
@@ -53,6 +62,7 @@ def measure_moments(rows: Rows, *, refuse_spikes: bool = False) -> Moments:
     is twice as fast, and the result is kept if no direction is weak enough to suffer from that.
     """
     pilot = np.sort(rows.sample(_PILOT_ROWS, np.random.default_rng(0)).astype(np.float64), axis=0)
+    check_width(pilot.shape[1])
     # Products are taken about a central value of each column, so that a flat one gives exactly 0.
     origin, step = pilot[len(pilot) // 2], _grid_step(pilot)
     if rows.dtype == np.float32 and rows.n_rows * len(origin) >= _LARGE_TABLE:

@@ -6,12 +6,10 @@ import numpy as np
 
 from infomax.aliases import Array
 from infomax.blocks import Rows
-from infomax.filters.covariance import Moments, measure_moments
+from infomax.filters.covariance import Moments, check_width, measure_moments
 from infomax.filters.linear import LinearFilter
 from infomax.inputs import KnownColumns, check_numbers, check_rows, column_label, unchecked_rows
 from infomax.parallel import threaded
-
-MAX_COLUMNS = 16_384
 
 
 class SecondOrderFilter(LinearFilter):
@@ -81,11 +79,7 @@ class SecondOrderFilter(LinearFilter):
         return self._learn(Moments(0, centre, (matrix + matrix.T) / 2, np.zeros(size)))
 
     def _check_settings(self) -> None:
-        if self.n_features_in_ > MAX_COLUMNS:
-            raise ValueError(
-                f"There are {self.n_features_in_:,} columns, and the limit for a covariance matrix "
-                f"is {MAX_COLUMNS:,}. Check that rows are samples, or cut images into patches."
-            )
+        check_width(self.n_features_in_)
         self._check_parameters()
 
     def _columns(self) -> KnownColumns:

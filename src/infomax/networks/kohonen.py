@@ -11,6 +11,7 @@ from infomax.aliases import Array, Seed
 from infomax.blocks import ArrayRows, Rows
 from infomax.checkpoints import CheckpointPath
 from infomax.inputs import check_choice, check_number
+from infomax.networks.base import MAX_UNITS
 from infomax.networks.grid import Grid
 from infomax.networks.kohonen_rules import (
     full_steps,
@@ -190,6 +191,7 @@ class KohonenMap(PrototypeNetwork):
             raise ValueError(f"shape must be (rows, columns), not {self.shape!r}.")
         for side in self.shape:
             check_number("Each side of shape", side, at_least=1, at_most=MAX_SIDE, whole=True)
+        check_number("The number of units", int(np.prod(self.shape)), at_most=MAX_UNITS)
         check_choice("topology", self.topology, ["rectangular", "hexagonal"])
         check_choice("algorithm", self.algorithm, ["batch", "online"])
         if isinstance(self.init, str):

@@ -130,11 +130,7 @@ class _Sheet:
         self.moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
 
     def append(self, frame: pl.DataFrame) -> None:
-        if max(self.height, 1) + frame.height > _MAX_ROWS or frame.width > _MAX_COLUMNS:
-            raise ValueError(
-                f"A sheet holds at most {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns. "
-                "Write CSV or Parquet instead."
-            )
+        check_sheet_size(max(self.height, 1) + frame.height, frame.width)
         if self.height == 0:
             self.sheet.freeze_panes(1, 0)
             for place, (name, dtype) in enumerate(frame.schema.items()):
@@ -177,3 +173,11 @@ class _Sheet:
             self.sheet.write_rich_string(self.height, place, text[:1], text[1:2], text[2:])
         else:
             self.sheet.write_string(self.height, place, text, style)
+
+
+def check_sheet_size(rows: int, columns: int = 1) -> None:
+    if rows > _MAX_ROWS or columns > _MAX_COLUMNS:
+        raise ValueError(
+            f"A sheet holds at most {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns. "
+            "Write CSV or Parquet instead."
+        )

@@ -19,7 +19,7 @@ import polars as pl
 from infomax.io.atomic import replacing
 from infomax.io.tables.names import listed
 from infomax.io.tables.source import batch_rows
-from infomax.io.tables.workbook import write_workbook
+from infomax.io.tables.workbook import check_sheet_size, write_workbook
 
 Frames = Iterable[pl.DataFrame]
 Destination = str | PathLike[str] | None
@@ -41,8 +41,10 @@ def write_table(frames: pl.DataFrame | Frames, path: Destination) -> None:
         _WRITERS[_suffix(path)](batches, draft)
 
 
-def check_table_path(path: Destination) -> None:
-    """Refuse a name whose format we do not write, before any work is spent."""
+def check_table_path(path: Destination, rows: int | None = None) -> None:
+    """Refuse a format that we do not write, or that cannot hold the rows, before any work."""
+    if rows and _suffix(path) == ".xlsx":
+        check_sheet_size(rows + 1)
     if _suffix(path) not in _WRITERS:
         raise ValueError(
             f"Cannot write a table to {path}. End the name in .csv, .tsv, .xlsx, .parquet or .npy."
