@@ -86,3 +86,15 @@ def test_a_full_disk_is_an_os_error(tmp_path, suffix):
     (path := tmp_path / f"t.{suffix}").symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space"):
         write_table([MIXED[["n"]]] * 5, path)
+
+
+def test_a_full_scratch_folder_is_an_os_error(tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            write_table(pl.DataFrame({"n": range(5000)}), tmp_path / "t.xlsx")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())

@@ -26,6 +26,12 @@ def test_train(run, reader, request, language):
     assert infomax.load("new.npz").predict(language[2]) == expected
 
 
+def test_a_model_never_replaces_another_lexicon(run, tmp_path):
+    (tmp_path / "mine.dict").write_text("a A")
+    assert "End it in .npz" in run("train words.tsv -o mine.dict").stderr
+    assert (tmp_path / "mine.dict").read_text() == "a A"
+
+
 def test_train_names_what_it_left_out(run):
     result = run("train words.tsv - -o new.npz", stdin="w D A B L Y U\n<unk> spn\n")
     assert "could not be aligned (see --max-phones):\n  w: D A B L Y U" in result.stderr

@@ -10,8 +10,6 @@ from infomax.filters.density.columns import is_free_text
 from infomax.io.tables import ReadOptions, open_table
 from infomax.io.tables.source import Batch
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".gz", ".xlsx", ".xls", ".parquet", ".npy")
-
 
 def read_whole(table: str, options: ReadOptions) -> tuple[Batch, dict[str, str] | None]:
     """The table, and the kinds declared for its columns."""
@@ -51,12 +49,6 @@ def read_for_model(
         raise ValueError(f"{paths[0]} was fitted without column names. Give only the table.")
     with open_table(paths[1], options, fitted.wanted) as opened:
         return opened.whole(), fitted.model
-
-
-def check_model_path(path: str | None) -> None:
-    """A slip of the hand must not put a model in the place of a table."""
-    if path and (Path(path).suffix.lower() in _TABLE_SUFFIXES or path == "-"):
-        raise ValueError(f"{path} is no name for a model file. End it in .npz.")
 
 
 def check_page_path(path: str | None) -> None:

@@ -12,6 +12,8 @@ from infomax.cli.startup import load_libraries
 Command = Callable[..., Any]
 
 KINDS = ("continuous", "rounded", "category", "date", "constant", "ignored")
+_DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".gz", ".xlsx", ".xls", ".parquet", ".npy"}
+_DATA_SUFFIXES |= {".dict", ".lex", ".wav"}
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 # A table may be a file, a folder of Parquet files, or "-" for standard input.
@@ -163,6 +165,12 @@ def table_options(command: Command, *, without: tuple[str, ...] = ()) -> Command
 def model_table_options(command: Command) -> Command:
     """`table_options` for a command whose model has fixed each column's kind."""
     return table_options(command, without=("kinds",))
+
+
+def check_model_path(path: str | None) -> None:
+    """A slip of the hand must not put a model in the place of a table or lexicon."""
+    if path and (Path(path).suffix.lower() in _DATA_SUFFIXES or path == "-"):
+        raise ValueError(f"{path} is no name for a model file. End it in .npz.")
 
 
 def check_output(output: str | Path | None, *others: str | Path | None) -> None:

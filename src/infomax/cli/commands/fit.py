@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from infomax.cli.options import (
+    check_model_path,
     check_output,
     checkpoint_option,
     jobs_option,
@@ -68,7 +69,7 @@ def command(
     TABLE is a CSV, TSV, xlsx, Parquet or npy file, a folder of Parquet files, or - for standard
     input. The model can then encode, decode, score, sample and impute.
     """
-    from infomax.cli.fitting import check_model_path, check_page_path, column_kinds, table_title
+    from infomax.cli.fitting import check_page_path, column_kinds, table_title
     from infomax.cli.passes import open_passes
     from infomax.filters.maxent import MaxEntFilter
     from infomax.io.models import save

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from infomax.cli.options import (
+    check_model_path,
     check_output,
     checkpoint_option,
     jobs_option,
@@ -99,7 +100,6 @@ def command(
     \b
     infomax map penguins.csv --label species -o units.csv --figure map.png
     """
-    from infomax.cli.fitting import check_model_path
     from infomax.cli.modelled import beside
     from infomax.cli.passes import open_passes
     from infomax.io.models import save

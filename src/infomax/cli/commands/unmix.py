@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from infomax.cli.options import (
+    check_model_path,
     check_output,
     checkpoint_option,
     jobs_option,
@@ -135,7 +136,6 @@ def command(
     infomax unmix night.edf -o sources.fif --figure components.png
     infomax unmix night.edf -o clean.edf --remove 0,3
     """
-    from infomax.cli.fitting import check_model_path
     from infomax.io.signals import is_recording, is_sound
     from infomax.io.tables import check_table_path
 

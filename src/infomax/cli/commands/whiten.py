@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from infomax.cli.options import (
+    check_model_path,
     check_output,
     jobs_option,
     scheduler_option,
@@ -100,7 +101,6 @@ def command(
     infomax whiten sales.csv -o white.csv --figure filters.png
     infomax whiten photo.jpg --method local -o white.png --figure cells.png
     """
-    from infomax.cli.fitting import check_model_path
     from infomax.cli.passes import open_passes
     from infomax.io import images as image_io
     from infomax.io.tables import check_table_path, write_table

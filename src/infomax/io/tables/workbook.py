@@ -115,10 +115,13 @@ def write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:
         # Built apart from `path`, so that a full disk surfaces as a plain OSError below.
         built = io.BytesIO()
         settings = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        with xlsxwriter.Workbook(built, settings) as book:
-            sheet = _Sheet(book)
-            for frame in frames:
-                sheet.append(frame)
+        try:
+            with xlsxwriter.Workbook(built, settings) as book:
+                sheet = _Sheet(book)
+                for frame in frames:
+                    sheet.append(frame)
+        except xlsxwriter.exceptions.FileCreateError as error:  # The scratch folder is full.
+            raise error.args[0] from None
         path.write_bytes(built.getbuffer())
 
 
