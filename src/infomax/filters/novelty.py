@@ -82,7 +82,7 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
         self.views_, threshold = fit_views(self._modelled, sample, rng)
         if not isinstance(self.contamination, str):
             scores = cells.map(self.views_.score).collect(_BLOCK_ROWS)
-            threshold = float(np.quantile(scores, self.contamination))
+            threshold = float(np.quantile(np.asarray(scores), self.contamination))
         self.offset_ = threshold
         return self
 
