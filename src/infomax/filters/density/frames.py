@@ -36,7 +36,7 @@ def fill_table(X: Any, names: list[str], columns: list[Column], blank: Array, ce
     wanting = [(j, column) for j, column in enumerate(columns) if blank[:, j].any()]
     if not isinstance(frame, nw.DataFrame):
         numeric = np.asarray(X).dtype.kind not in "OUS"
-        table = np.array(X, None if numeric else object)
+        table: Any = np.array(X, None if numeric else object)
         for j, column in wanting:
             values = (_numbers if numeric else _values)(column, cells[blank[:, j], j])
             table[blank[:, j], names.index(column.name)] = values
@@ -103,7 +103,7 @@ def _values(column: Column, cells: Array) -> Array:
     values = _numbers(column, cells)
     blank = np.isnan(values)
     if column.storage == "boolean":
-        return np.where(blank, None, values > 0) if blank.any() else values > 0
+        return np.where(blank, np.array(None), values > 0) if blank.any() else values > 0
     if column.storage == "integer" and _is_whole(values):
         return values.astype(np.int64)
     if column.storage in ("float", "integer"):
