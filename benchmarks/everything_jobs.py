@@ -4,6 +4,7 @@ from harness import timed  # isort: skip
 
 import ctypes
 import functools
+import gc
 import os
 import re
 from collections.abc import Callable
@@ -54,6 +55,7 @@ def in_process(prepare):
         if not warm:
             work()
             warm = True
+        gc.freeze()  # Or a collection of all that the peers imported may fall within the call.
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
         before = _megabytes("VmRSS")
