@@ -175,7 +175,7 @@ class Search:
                 space=self.trainer.space(space.start, bend, space.unbent),
                 members=[transport(member, space.bend, bend) for member in fit.members],
             )
-            trial = judge(self.trainer.train(moved, STEPS // 3, rng))
+            trial = judge(self.trainer.train(moved, STEPS // 5, rng))
             gain = trial.score - fit.score
             fit = trial if _convinces(trial, fit) else fit
             if gain < 0.02:

@@ -16,7 +16,7 @@ from infomax.filters.density.warp import Splines, Warp
 from infomax.filters.density.warp_learning import Bend
 from infomax.parallel import parallel_map
 
-STEPS = 40
+STEPS = 70
 _PASSES = 10  # Over the rows, at most, in one spell of training.
 
 
