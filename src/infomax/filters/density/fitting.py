@@ -141,7 +141,9 @@ def _full_step(
         entered = frame.enter(points)
         return tuple(itertools.chain(*(sweep.expect(entered) for sweep in sweeps)))
 
-    sums = [total * (worth / copies) for total in cells.sum(statistics, 2048)]
+    # Long blocks spend less of their time in Python, where threads take turns.
+    block_rows = 2048 if cells.n_rows < 40_000 or len(layout.columns) > 30 else 6250
+    sums = [total * (worth / copies) for total in cells.sum(statistics, block_rows)]
     return [
         em.maximise(em.Statistics(*sums[3 * i : 3 * i + 3]), member, frame, best.prior)
         for i, member in enumerate(members)

@@ -151,7 +151,9 @@ class Search:
             return best
         count = 2 * math.ceil(wanted / 2)
         largest = np.clip(2 * room / count - best.size, best.size, 2 * best.size)
-        sizes = np.ceil(np.linspace(largest, best.size, count)).astype(int)
+        # Equal pairs finish together on two cores.
+        sizes = np.linspace(largest, best.size, count).reshape(-1, 2).mean(1).repeat(2)
+        sizes = np.ceil(sizes).astype(int)
 
         def grow(job: tuple[int, Generator]) -> tuple[Mixture, em.Statistics]:
             return self.trainer.grow(best, *job)
