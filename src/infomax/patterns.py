@@ -53,6 +53,8 @@ def pattern_information(
     or probabilities, equal by default. One dimension is integrated exactly; more take `n_samples`
     draws. The bounds cost time in the square of the number of distinct patterns.
 
+    Examples
+    --------
     >>> round(pattern_information([1, 2, 5, 9], noise=0.4).value, 6)
     1.260438
     """
@@ -74,6 +76,8 @@ def information_bounds(patterns: Any, noise: float, frequencies: Any = None) -> 
 
     K(c) = -Σ_p π_p log Σ_q π_q exp(-|y_p - y_q|² / (c noise²)).
 
+    Examples
+    --------
     >>> [round(bound, 6) for bound in information_bounds([1, 2, 5, 9], noise=0.4)]
     [1.197443, 1.364795]
     """

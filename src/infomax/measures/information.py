@@ -29,6 +29,8 @@ def entropy(
     numbers have differential entropy, which depends on their units and may be negative. The
     arguments are those of `mutual_information`.
 
+    Examples
+    --------
     >>> round(entropy(list("aaabccccdd"), method="plugin", unit="bits").value, 6)
     1.846439
     >>> round(entropy(np.random.default_rng(0).normal(size=5000)).value, 1)
@@ -99,6 +101,8 @@ def total_correlation(
     It is zero only if they are independent (Watanabe, 1960). The arguments are those of
     `mutual_information`.
 
+    Examples
+    --------
     >>> xor = [[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]]
     >>> round(total_correlation(xor, unit="bits").value, 6)
     1.0

@@ -66,6 +66,8 @@ def information_matrix(
     nearest neighbours. It uses a random `max_rows` of them: by default 4 million divided by the
     number of pairs, and at least 5,000.
 
+    Examples
+    --------
     >>> x = np.random.default_rng(0).normal(size=(2000, 3))
     >>> x[:, 2] = x[:, 0] ** 2 + 0.3 * x[:, 2]
     >>> (information_matrix(x).values[0, 1:] > 0.1).tolist()
@@ -100,6 +102,8 @@ def information_scores(
 
     The target may be labels or numbers. Identifiers, free text and empty columns score 0.
 
+    Examples
+    --------
     >>> from sklearn.feature_selection import SelectKBest
     >>> X = np.random.default_rng(0).normal(size=(500, 4))
     >>> SelectKBest(information_scores, k=1).fit(X, np.abs(X[:, 2]) > 1).get_support(True)
