@@ -8,7 +8,8 @@ from scipy import stats
 from scipy.special import expit, logsumexp
 
 from infomax.filters.density import em, rosenblatt
-from infomax.filters.density.mixture import BLANK, Mixture, Points, inverse_roots
+from infomax.filters.density.mixture import BLANK, Mixture, Points
+from infomax.filters.density.triangular import inverse_roots
 from infomax.filters.density.warp import Splines, Warp, gentle, normal_scores, straight
 
 

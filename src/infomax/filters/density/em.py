@@ -13,14 +13,8 @@ import numpy as np
 from infomax.aliases import Array
 from infomax.compilation import kernel
 from infomax.elementary import exp32, log32
-from infomax.filters.density.mixture import (
-    WIDE,
-    Mixture,
-    Points,
-    cholesky,
-    inverse_roots,
-    invert_lower,
-)
+from infomax.filters.density.mixture import WIDE, Mixture, Points
+from infomax.filters.density.triangular import cholesky, inverse_roots, invert_lower
 
 f32 = np.float32
 _BLOCK = 128

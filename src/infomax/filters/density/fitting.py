@@ -12,12 +12,14 @@ from infomax.blocks import ArrayRows, Rows
 from infomax.filters.density import em
 from infomax.filters.density.columns import Column, mark_flag
 from infomax.filters.density.information import Information, measure
+from infomax.filters.density.judging import assemble
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.model import Density
 from infomax.filters.density.relations import find_relations
 from infomax.filters.density.schema import first_twins
-from infomax.filters.density.search import Candidate, Search, assemble
+from infomax.filters.density.search import Search
+from infomax.filters.density.training import Candidate
 from infomax.progress import progress
 
 _FEWEST_TO_HOLD_OUT = 20

@@ -6,7 +6,8 @@ import numpy as np
 
 from infomax.aliases import Array
 from infomax.blocks import gather
-from infomax.filters.density.mixture import BLANK, Mixture, Points, inverse_roots
+from infomax.filters.density.mixture import BLANK, Mixture, Points
+from infomax.filters.density.triangular import inverse_roots
 from infomax.filters.density.warp import Warp
 from infomax.parallel import parallel_map
 

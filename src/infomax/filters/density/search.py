@@ -14,15 +14,13 @@ from numpy.random import Generator
 
 from infomax.aliases import Array
 from infomax.filters.density import em
-from infomax.filters.density.judging import assemble, judge, tune, with_prior
+from infomax.filters.density.judging import judge, tune, with_prior
 from infomax.filters.density.mixture import WIDE, Mixture, Points
 from infomax.filters.density.splitting import split
 from infomax.filters.density.training import STEPS, Candidate, Trainer
 from infomax.filters.density.warp import Splines, gentle, normal_scores, straight
 from infomax.filters.density.warp_learning import Bend, Partition, partition, refine, transport
 from infomax.parallel import parallel_map
-
-__all__ = ["Candidate", "Search", "assemble"]
 
 _COMPONENTS = 146  # In the whole average, at an effort of 1.
 _WORK = 4e9  # Multiplications in one pass of one member over the rows, at most.

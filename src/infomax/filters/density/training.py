@@ -59,9 +59,9 @@ class Candidate:
         return float(self.scores.mean())
 
     def clearly_beats(self, other: "Candidate") -> bool:
-        """Whether the lead is more than its standard error."""
+        """Whether the lead exceeds its standard error, and three nats over all the rows."""
         lead = self.scores - other.scores
-        return bool(lead.mean() > max(lead.std() / math.sqrt(len(lead)), 1 / len(lead)))
+        return bool(lead.mean() > max(lead.std() / math.sqrt(len(lead)), 3 / len(lead)))
 
     @property
     def size(self) -> int:
