@@ -249,3 +249,14 @@ def test_samples_of_a_few_tiers_are_those_tiers(rng, tiers):
     values, counts = np.unique(fit(X).sample(6000, random_state=0), return_counts=True)
     assert values.tolist() == tiers
     np.testing.assert_allclose(counts / 10, np.unique(X, return_counts=True)[1], rtol=0.15)
+
+
+def test_a_cap_just_off_the_grid_does_not_shift_it(rng):
+    prices = (rng.lognormal(12, 0.6, (8000, 1)) / 100).round() * 100
+    prices[prices > 500_000] = 500_001
+    prices[:4] = 14_999
+    model = fit(prices)
+    sampled = model.sample(3000, random_state=0)
+    assert set(np.unique(sampled[sampled % 100 != 0])) <= {14_999, 500_001}
+    decoded = model.inverse_transform(model.transform(prices))
+    assert np.array_equal(decoded[4:], prices[4:])

@@ -133,7 +133,7 @@ def _grid(distinct: Array, counts: Array) -> tuple[float, float]:
     if len(distinct) < 2:
         return 1.0, float(distinct[0])
     # The commonest value lies on any grid through it, so it is no evidence for one.
-    origin, evidence = float(distinct[counts.argmax()]), counts.astype(float)
+    evidence = counts.astype(float)
     evidence[counts.argmax()] = 0
     gaps, support = np.diff(distinct), np.minimum(counts[1:], counts[:-1])
     has_ties = np.count_nonzero(counts > 1) >= min(3, len(distinct))
@@ -145,20 +145,34 @@ def _grid(distinct: Array, counts: Array) -> tuple[float, float]:
     for guess in candidates:
         if support @ (gaps < 0.02 * guess) > 0.05 * support.sum():
             continue  # Different values would share a point of this grid.
-        multiples = np.round(gaps / guess)
-        close = (np.abs(gaps / guess - multiples) < 0.02) & (multiples > 0) & (multiples < 50)
-        step = gaps[close].sum() / multiples[close].sum()
-        positions = (distinct - origin) / step
-        on_grid = np.abs(positions - np.round(positions)) < 0.01
-        if evidence @ on_grid >= 0.95 * evidence.sum():
-            tidy = float(f"{step:.4g}")
-            return (tidy if abs(tidy / step - 1) < 1e-9 else float(step)), origin
+        step = _refine_step(gaps, guess)
+        # The commonest value, if it is a small minority, may be a cap that lies off the grid.
+        tried = 5 if counts.max() < 0.2 * counts.sum() else 1
+        origins = distinct[np.argsort(-counts, kind="stable")[:tried]]
+        positions = (distinct - origins[:, None]) / step
+        misses = np.abs(positions - np.round(positions))
+        best = np.round(np.minimum(misses, 0.1) @ evidence / evidence.sum(), 6).argmin()
+        if evidence @ (misses[best] < 0.01) >= 0.95 * evidence.sum():
+            offset = origins[best] / step
+            return step, 0.0 if abs(offset - round(offset)) < 1e-4 else float(origins[best])
     decimals = _decimals(distinct[:: max(1, len(distinct) // 64)])
     if decimals is not None and decimals <= 6:
         decimals = _decimals(distinct)
         if decimals is not None and decimals <= 6:
             return 10.0**-decimals, 0.0
     return 0.0, 0.0
+
+
+def _refine_step(gaps: Array, guess: float) -> float:
+    """The step of which most gaps are multiples, as a short decimal if it nearly is one."""
+    multiples = np.round(gaps / guess)
+    close = (np.abs(gaps / guess - multiples) < 0.02) & (multiples > 0) & (multiples < 50)
+    gaps, multiples = gaps[close], multiples[close]
+    errors = np.abs(gaps - multiples * np.median(gaps / multiples))
+    agree = errors <= 3 * np.median(errors) + 3e-3 * guess
+    step = float(gaps[agree].sum() / multiples[agree].sum())
+    tidy = float(f"{step:.4g}")
+    return tidy if abs(tidy / step - 1) < 1e-6 else step
 
 
 def _masses(distinct: Array, counts: Array, step: float, copies: float) -> Array:
