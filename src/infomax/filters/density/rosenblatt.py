@@ -114,10 +114,11 @@ def _evaluate(work: Array, count: int, curve: Array, z: float) -> tuple[float, f
     c4, c3, c2, c1, c0 = curve[8], curve[9], curve[10], curve[11], curve[12]
     for k in range(count):
         residual = work[_OFFSET, k] + work[_SLOPE, k] * z
-        # A float32 inverse root and one Newton step are quicker than a float64 one.
+        # A float32 inverse root and one third-order step are quicker than a float64 one.
         stretch = 1.0 + residual * residual
         rough = np.float64(np.float32(1) / np.sqrt(np.float32(stretch)))
-        cosine = rough * (1.5 - 0.5 * stretch * rough * rough)
+        miss = 1.0 - stretch * rough * rough
+        cosine = rough + rough * miss * (0.5 + 0.375 * miss)
         work[_SINE, k], work[_COSINE, k] = residual * cosine, cosine
     boost = 1.0
     while True:
