@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from infomax.progress import announce_once
@@ -12,6 +13,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Reassociation lets sums vectorise. NaN and infinity keep their meaning: blanks are NaN.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+# Start a counter from this. From a literal 0, each kernel that it is passed to compiles twice.
+ZERO = cast(int, np.int64(0))
 
 
 def _compile(function: F, **options: Any) -> F:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from infomax.aliases import Array
-from infomax.compilation import kernel
+from infomax.compilation import ZERO, kernel
 from infomax.elementary import log64
 
 
@@ -30,9 +30,9 @@ def marginalise(
     which = np.zeros(d, np.int64)
     factor, solved = np.empty((d, d, count)), np.empty((d, count))
     log_volume = np.zeros(count)
-    m, cell = 0, 0
+    m = cell = ZERO
     for i in range(rows):
-        known, m, same = m, 0, True
+        known, m, same = m, ZERO, True
         for j in range(d):
             if missing[i, j]:
                 same = same and which[m] == j
@@ -114,7 +114,7 @@ def leave_out(
     slope, curvature = np.empty(count), np.empty(count)
     first = 0
     for i in range(rows):
-        m = 0
+        m = ZERO
         for j in range(d):
             if math.isnan(numbers[i, j]):
                 for k in range(count):

@@ -13,7 +13,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import betainc, betaln
 
 from infomax.aliases import Array
-from infomax.compilation import kernel
+from infomax.compilation import ZERO, kernel
 from infomax.filters.density.mixture import BLANK, UNSEEN, Mixture, Points
 
 # The very top of each category's range, above any seen label, is for labels that were not seen.
@@ -281,7 +281,7 @@ def _filter(
             labels[i, j], label_logits[i, j] = _filter_labels(
                 shares, tables, below, first, last, labels[i, j], label_logits[i, j]
             )
-        m = 0
+        m = ZERO
         for j in range(d):
             total = 0.0
             for k in range(size):
@@ -359,7 +359,7 @@ def _quantiles(
 ) -> None:
     work = np.empty((8, shares.shape[1]))
     for cell in range(len(shares)):
-        count = 0
+        count = ZERO
         for k in range(shares.shape[1]):
             if shares[cell, k] > 1e-7:
                 slope = 1 / (scales[cell, k] * math.sqrt(depths[cell, k]))
