@@ -54,7 +54,10 @@ def check_number(
 
 def column_label(estimator: Any, index: int) -> str:
     """How to name an input column in a message."""
-    names = getattr(estimator, "feature_names_in_", None)
+    return _label(_names(estimator), index)
+
+
+def _label(names: Array | None, index: int) -> str:
     return str(index) if names is None else repr(str(names[index]))
 
 
@@ -119,7 +122,7 @@ def _match_columns(estimator: Any, X: Any, reset: bool) -> Any:
     if reset:
         return X
     check_is_fitted(estimator)
-    return select_columns(X, getattr(estimator, "feature_names_in_", None))
+    return select_columns(X, _names(estimator))
 
 
 def _is_plain(estimator: Any, X: Any, reset: bool, min_rows: int) -> bool:
@@ -280,9 +283,8 @@ def _is_fine(block: Array, allow_blank: bool) -> Array:
 def _fault(names: Array | None, block: Array, first_row: int, allow_blank: bool) -> RowError:
     row, column = np.argwhere(~_is_fine(block, allow_blank))[0]
     fault = "blank (NaN)" if np.isnan(block[row, column]) else "infinite"
-    label = column if names is None else repr(str(names[column]))
     return RowError(
         "The value in",
         int(first_row + row),
-        f", column {label} is {fault}. Correct it or drop the row.",
+        f", column {_label(names, column)} is {fault}. Correct it or drop the row.",
     )
