@@ -1,5 +1,6 @@
 """Type aliases that the whole library uses."""
 
+from os import PathLike
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,3 +8,4 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+FilePath: TypeAlias = str | PathLike[str]

@@ -19,6 +19,7 @@ BLOCK_ROWS = 1024
 # Rows that came from disk are held in memory only up to this size.
 MEMORY_BYTES = 2**28
 _STRETCH_BLOCKS = 256
+_BLOCK_VALUES = 2**16
 BlockFunction = Callable[[Array], Array]
 Combine = Callable[[Any, Any], Any]
 
@@ -240,3 +241,20 @@ def gather(compute: Callable[[slice], Array], n_rows: int, block_rows: int = BLO
 
     visit(fill, blocks, lambda _: None)
     return result
+
+
+def block_length(n_columns: int) -> int:
+    """Rows in a block: enough to be worth a matrix product, few enough to stay in cache."""
+    return max(2048, _BLOCK_VALUES // n_columns, min(8 * n_columns, 2**23 // n_columns))
+
+
+def subtract_row(block: Array, row: Array) -> Array:
+    """`block - row`. NumPy is slow along short rows, so 32 of them are laid end to end."""
+    if len(block) % 32 or not block.flags.c_contiguous:
+        return block - row
+    return (block.reshape(-1, 32 * len(row)) - np.tile(row, 32)).reshape(block.shape)
+
+
+def as_float(block: Array) -> Array:
+    """The one array type that kernels are compiled for: float64, C-ordered and writeable."""
+    return np.require(block, np.float64, ["C", "W", "A", "E"])

@@ -7,7 +7,6 @@ recorded sums in place of its passes, and no solver needs to know of it.
 import hashlib
 import io
 import itertools
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -17,12 +16,10 @@ from typing import Any
 
 import numpy as np
 
-from infomax.aliases import Array, Seed
+from infomax.aliases import Array, FilePath, Seed
 from infomax.blocks import BLOCK_ROWS, BlockFunction, Combine, Rows, add_totals
-from infomax.inputs import make_rng
+from infomax.parameters import make_rng
 from infomax.progress import announce_once
-
-CheckpointPath = str | os.PathLike[str] | None
 
 _APPLICATION_ID = 0x494D5801
 _PROBE_ROWS = 64
@@ -41,7 +38,7 @@ class Checkpoint:
 
 
 @contextmanager
-def resuming(path: CheckpointPath, estimator: Any) -> Iterator[Checkpoint]:
+def resuming(path: FilePath | None, estimator: Any) -> Iterator[Checkpoint]:
     """Keep a checkpoint of the fit inside at `path`, if any, and delete it when the fit ends."""
     if path is None:
         yield Checkpoint(estimator.random_state)

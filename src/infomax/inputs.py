@@ -2,9 +2,8 @@
 
 import functools
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -13,43 +12,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from infomax.aliases import Array, Seed
+from infomax.aliases import Array
 from infomax.blocks import ArrayRows, Rows, spans
+from infomax.messages import listed
 from infomax.parts import PartRows, Parts, RowError
-
-
-def make_rng(seed: Seed) -> np.random.Generator:
-    """A generator from any `random_state` that scikit-learn or NumPy accepts."""
-    if isinstance(seed, np.random.RandomState):
-        seed = int(seed.randint(2**31))
-    return np.random.default_rng(seed)
-
-
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if value not in list(choices):
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def check_number(
-    name: str,
-    value: Any,
-    *,
-    at_least: float | None = None,
-    above: float | None = None,
-    at_most: float | None = None,
-    whole: bool = False,
-) -> None:
-    if (
-        isinstance(value, Integral if whole else Real)
-        and np.isfinite(float(value))
-        and (at_least is None or float(value) >= at_least)
-        and (above is None or float(value) > above)
-        and (at_most is None or float(value) <= at_most)
-    ):
-        return
-    limits = {"at least": at_least, "above": above, "at most": at_most}
-    wanted = "".join(f", {word} {limit}" for word, limit in limits.items() if limit is not None)
-    raise ValueError(f"{name} must be a {'whole ' * whole}number{wanted}, not {value!r}.")
 
 
 def column_label(estimator: Any, index: int) -> str:
@@ -108,8 +74,8 @@ def select_columns(X: Any, names: Sequence[str] | Array | None) -> Any:
     present = set(frame.columns)
     if not any(isinstance(name, str) for name in present):
         return X
-    if missing := [repr(str(name)) for name in names if name not in present]:
-        raise ValueError(f"The model needs columns that are missing here: {', '.join(missing)}.")
+    if missing := [name for name in names if name not in present]:
+        raise ValueError(f"The model needs columns that are missing here: {listed(missing)}.")
     return X.select(list(names)) if isinstance(X, Parts) else frame.select(list(names)).to_native()
 
 
@@ -288,3 +254,10 @@ def _fault(names: Array | None, block: Array, first_row: int, allow_blank: bool)
         int(first_row + row),
         f", column {_label(names, column)} is {fault}. Correct it or drop the row.",
     )
+
+
+def is_blank(item: Any) -> bool:
+    """Whether a cell of any type holds no value."""
+    if isinstance(item, str):
+        return not item.strip()
+    return item is None or str(item) in ("nan", "NaT", "<NA>")

@@ -9,11 +9,13 @@ import numpy as np
 from infomax.aliases import Array, Seed
 from infomax.blocks import ArrayRows, Rows
 from infomax.extras import require
-from infomax.filters.covariance import Moments, find_span, leading_signs, measure_moments
+from infomax.filters.covariance import Moments, measure_moments
 from infomax.filters.ica import InfomaxICA
+from infomax.filters.span import find_span, leading_signs
 from infomax.filters.spikes import without_spikes
-from infomax.inputs import check_number
+from infomax.messages import warn
 from infomax.parallel import threads
+from infomax.parameters import check_number
 
 Limits = dict[str, float] | None
 
@@ -84,7 +86,7 @@ def fit_ica(
         if reject_spikes:
             rows, spikes = without_spikes(rows, lambda index: repr(names[index]))
             if spikes:
-                warnings.warn(spikes, stacklevel=2)
+                warn(spikes)
         moments = measure_moments(rows)
         ica = _principal_components(inst.info, names, moments, n_components, noise_cov)
         model = InfomaxICA(
@@ -130,10 +132,9 @@ def _joined_epochs(epochs: Any, names: list[str], decim: int, cropped: bool) -> 
     if cropped:
         raise ValueError("start and stop apply only to Raw. Crop the epochs instead.")
     if epochs.baseline is not None:
-        warnings.warn(
+        warn(
             "The epochs are baseline-corrected, which harms ICA. Make them with baseline=None.",
             RuntimeWarning,
-            stacklevel=3,
         )
     data = epochs.copy().get_data(names) if not epochs.preload else epochs.get_data(names)
     data = data[:, :, ::decim]
@@ -179,7 +180,7 @@ def _principal_components(
         raise ValueError(f"ICA needs two channels that differ. {span.describe_loss()}")
     if isinstance(n_components, int | np.integer) and span.rank < n_components <= len(names):
         loss = span.describe_loss(lambda index: repr(names[index]))
-        warnings.warn(f"{loss} Fitting {span.rank} components.", stacklevel=3)
+        warn(f"{loss} Fitting {span.rank} components.")
         n_components = span.rank
 
     half = np.zeros((len(names), len(names)))

@@ -13,7 +13,7 @@ from scipy.special import entr
 
 from infomax.aliases import Array, Seed
 from infomax.blocks import gather
-from infomax.inputs import check_number, make_rng
+from infomax.parameters import check_number, make_rng
 
 MAX_PATTERNS = 50_000
 _BLOCK_PAIRS = 2**17

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from infomax.blocks import ArrayRows
-from infomax.filters.covariance import find_span, measure_moments
+from infomax.filters.covariance import measure_moments
+from infomax.filters.span import find_span
 
 
 def span_of(X, **options):

@@ -72,7 +72,7 @@ def test_running_out_of_steps_warns_but_whitens():
     ("layout", "message"),
     [
         ({"shape": (2, 3)}, "6 places, but there are 4"),
-        ({"shape": 4}, "height, width"),
+        ({"shape": 4}, "rows, columns"),
         ({"shape": (2, 2), "positions": range(4)}, "not both"),
         ({"positions": [0, 1, np.nan, 3]}, "Position 2"),
     ],

@@ -11,10 +11,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import infomax
 from infomax import InfomaxChannel, LocalWhitening, Whitening
+from infomax.choices import WHITENING_METHODS
 from infomax.filters.local import pixel_covariance
-from infomax.filters.whitening import METHODS
 
-every_method = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", WHITENING_METHODS)
 every_filter = pytest.mark.parametrize(
     "make", [Whitening, LocalWhitening, InfomaxChannel], ids=lambda make: make.__name__
 )
@@ -199,7 +199,9 @@ def whitening_error(model, C):
     ).max()
 
 
-@pytest.mark.parametrize("model", [*map(Whitening, METHODS), LocalWhitening((12, 12))], ids=repr)
+@pytest.mark.parametrize(
+    "model", [*map(Whitening, WHITENING_METHODS), LocalWhitening((12, 12))], ids=repr
+)
 def test_ill_conditioning_warns_and_then_refuses(model):
     C = pixel_covariance((12, 12), 2)
     with pytest.warns(UserWarning, match=r"condition number 1.1e\+12"):

@@ -20,8 +20,9 @@ from infomax.io.tables import (
     stores_types,
     write_table,
 )
-from infomax.io.tables.names import distinct, numbered, quoted
+from infomax.io.tables.names import distinct, numbered
 from infomax.io.tables.source import batch_rows
+from infomax.messages import quoted
 from infomax.parts import Spread
 from infomax.progress import progress
 

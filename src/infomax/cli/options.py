@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
+from infomax.choices import KINDS
 from infomax.cli.startup import load_libraries
 
 Command = Callable[..., Any]
 
-KINDS = ("continuous", "rounded", "category", "date", "constant", "ignored")
 _DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".gz", ".xlsx", ".xls", ".parquet", ".npy"}
 _DATA_SUFFIXES |= {".dict", ".lex", ".wav"}
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}

@@ -1,6 +1,5 @@
 """The linear map that carries most information through noise (Campa et al.)."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,9 @@ from infomax.aliases import Array, Seed
 from infomax.filters.capacity import Channel, ascend
 from infomax.filters.covariance import Moments
 from infomax.filters.second_order import SecondOrderFilter
-from infomax.filters.whitening import principal_filter
-from infomax.inputs import check_choice, check_number, make_rng
+from infomax.filters.white_filters import principal_filter
+from infomax.messages import warn
+from infomax.parameters import check_choice, check_number, make_rng
 
 
 class InfomaxChannel(SecondOrderFilter):
@@ -145,10 +145,9 @@ class InfomaxChannel(SecondOrderFilter):
         weights, self.n_iter_ = ascend(channel, start, self.learning_rate, self.tol, self.max_iter)
         self.converged_ = channel.imbalance(weights, channel.objective(weights)[1]) <= self.tol
         if not self.converged_:
-            warnings.warn(
+            warn(
                 f"The ascent had not converged after {self.n_iter_} steps. Raise max_iter, or use "
                 "solver='exact'.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return weights

@@ -1,19 +1,14 @@
-"""Means and covariances summed over blocks, and the directions in which data really vary."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""Means and covariances, summed over blocks of rows."""
 
 import numpy as np
-from scipy.linalg.lapack import dgejsv, dpotrf
+from scipy.linalg.lapack import dpotrf
 
 from infomax.aliases import Array
-from infomax.blocks import Rows
+from infomax.blocks import Rows, block_length, subtract_row
 from infomax.state import record
 
-EPSILON = float(np.finfo(np.float64).eps)
 MAX_COLUMNS = 16_384
 _PILOT_ROWS = 127
-_BLOCK_VALUES = 2**16
 _LARGE_TABLE = 2**20
 
 
@@ -78,11 +73,6 @@ def measure_moments(rows: Rows, *, refuse_spikes: bool = False) -> Moments:
     return moments
 
 
-def block_length(n_columns: int) -> int:
-    """Rows in a block: enough to be worth a matrix product, few enough to stay in cache."""
-    return max(2048, _BLOCK_VALUES // n_columns, min(8 * n_columns, 2**23 // n_columns))
-
-
 def _sum_products(rows: Rows, origin: Array, step: Array) -> Moments:
     def products(block: Array) -> tuple[Array, Array]:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -94,13 +84,6 @@ def _sum_products(rows: Rows, origin: Array, step: Array) -> Moments:
         shift = total / rows.n_rows
         scatter -= np.outer(shift, shift) * rows.n_rows
     return Moments(rows.n_rows, origin + shift, scatter, step)
-
-
-def subtract_row(block: Array, row: Array) -> Array:
-    """`block - row`. NumPy is slow along short rows, so 32 of them are laid end to end."""
-    if len(block) % 32 or not block.flags.c_contiguous:
-        return block - row
-    return (block.reshape(-1, 32 * len(row)) - np.tile(row, 32)).reshape(block.shape)
 
 
 def _suits_float32(covariance: Array) -> bool:
@@ -143,134 +126,3 @@ def _grid_step(values: Array) -> Array:
     step = worth[(zeros + len(values) - 1) // 2, np.arange(values.shape[1])]
     whole = (values == np.rint(values)).all(axis=0)
     return np.where(whole, np.minimum(step, 1.0), step)
-
-
-@dataclass(frozen=True)
-class Span:
-    """The directions in which data vary: the eigenvectors of their correlation matrix.
-
-    `scale` (columns) holds standard deviations, and 0 for a flat column. `variances` (rank) fall,
-    and `axes` (columns x rank) are orthonormal. A variance under `floor` is lost in the arithmetic.
-    """
-
-    scale: Array
-    variances: Array
-    axes: Array
-    floor: float = 0.0
-
-    @property
-    def rank(self) -> int:
-        return len(self.variances)
-
-    @property
-    def whitener(self) -> Array:
-        """Rank x columns: takes centred rows to uncorrelated outputs of variance 1."""
-        inverse = np.divide(1, self.scale, out=np.zeros_like(self.scale), where=self.scale > 0)
-        return (self.axes / np.sqrt(self.variances)).T * inverse
-
-    @property
-    def generator(self) -> Array:
-        """Columns x rank: the inverse of `whitener`."""
-        return self.scale[:, None] * self.axes * np.sqrt(self.variances)
-
-    def principal_rotation(self) -> Array:
-        """Rank x rank: turns the whitener's outputs into principal components in the data's units.
-
-        `rotation[:k] @ whitener` and `generator @ rotation[:k].T` keep the k largest.
-        """
-        return graded_svd(self.generator)[2]
-
-    def describe_loss(self, label: Callable[[int], str] = str) -> str:
-        """A sentence naming the columns that lower the rank; empty at full rank."""
-        n_columns = len(self.scale)
-        if self.rank == n_columns:
-            return ""
-        flat = np.flatnonzero(self.scale == 0)
-        causes = [f"column {label(column)} is flat" for column in flat.tolist()]
-        unexplained = (self.scale > 0) & (np.sum(self.axes**2, axis=1) < 1 - 1e-6)
-        tied = np.flatnonzero(unexplained)
-        loadings = self.axes[tied] * np.sqrt(self.variances)
-        same = np.abs(loadings @ loadings.T) > 1 - 1e-9
-        for position, column in enumerate(tied.tolist()):
-            if (first := np.argmax(same[position])) < position:
-                causes.append(f"column {label(column)} duplicates column {label(tied[first])}")
-                unexplained[column] = False
-        if len(causes) < n_columns - self.rank:
-            names = [label(int(column)) for column in np.flatnonzero(unexplained)]
-            who = f"columns {', '.join(names)}" if 0 < len(names) <= 8 else "many columns"
-            causes.insert(0, f"{who} are linear combinations of each other")
-        listed = "; ".join(causes[:10]) + (f"; and {len(causes) - 10} more" * (len(causes) > 10))
-        return f"The {n_columns} columns have rank {self.rank}: {listed}."
-
-
-def find_span(moments: Moments, *, digitised: bool = False, common_unit: bool = False) -> Span:
-    """The directions whose variance is more than rounding error, whatever each column's unit.
-
-    Whole numbers are taken as exact, as counts are. With `digitised` they are rounded readings, and
-    a lone direction that holds nothing but that rounding is dropped too. With `common_unit`, all
-    columns share one scale, so the axes are principal ones, but small columns may be lost.
-    """
-    covariance = moments.covariance
-    scale = np.sqrt(np.maximum(np.diag(covariance), 0))
-    live = scale > 4 * EPSILON * np.abs(moments.mean)
-    scale = np.where(live, scale, 0.0)
-    if not live.any():
-        return Span(scale, np.zeros(0), np.zeros((len(scale), 0)))
-    # A column that takes few values is a code or a count, not a rounded measurement.
-    step = np.where(scale > 4 * moments.step, moments.step, 0.0)[live]
-    if common_unit:
-        scale = live * scale.max()
-    spread = scale[live]
-    variances, vectors = np.linalg.eigh(covariance[np.ix_(live, live)] / np.outer(spread, spread))
-    variances, vectors = variances[::-1], vectors[:, ::-1]
-
-    floor = max(len(spread), 16) * EPSILON * variances[0]
-    if moments.count == 0:
-        floor = max(floor, _entry_precision(covariance) * np.sqrt(len(spread)))
-        if variances[-1] < -10 * floor:
-            raise ValueError(
-                "This is not a covariance matrix: it gives some direction a negative variance "
-                f"({variances[-1] / variances[0]:.2g} of the largest). If it was rounded, "
-                "compute it again in float64."
-            )
-
-    # Arithmetic across channels, such as an average reference, piles up floating-point errors.
-    allowance = np.where(step == 1, 1.5 * digitised, 16.0 * len(spread))
-    noise = ((step / spread) ** 2 / 12 * allowance) @ vectors**2
-    rank = int(np.sum(variances > floor))
-    rank = _above_noise(variances[:rank], noise[:rank])
-    if moments.count:
-        rank = min(rank, moments.count - 1)
-
-    axes = np.zeros((len(scale), rank))
-    axes[live] = vectors[:, :rank]
-    return Span(scale, variances[:rank], axes * leading_signs(axes.T), floor)
-
-
-def _entry_precision(matrix: Array) -> float:
-    with np.errstate(over="ignore"):
-        single = np.array_equal(matrix.astype(np.float32), matrix)
-    return float(np.finfo(np.float32).eps) if single else EPSILON
-
-
-def _above_noise(variances: Array, noise: Array) -> int:
-    """How many variances precede a sharp fall to the noise. A gradual fall is signal."""
-    all_noise_from_here = np.logical_and.accumulate((variances <= noise)[::-1])[::-1]
-    cuts = np.flatnonzero(all_noise_from_here[1:] & (variances[:-1] > 30 * variances[1:]))
-    return int(cuts[0]) + 1 if len(cuts) else len(variances)
-
-
-def leading_signs(vectors: Array) -> Array:
-    """The sign of each row's largest entry, with near ties going to the first."""
-    size = np.abs(vectors)
-    first = np.argmax(size >= size.max(axis=1, keepdims=True) * (1 - 1e-6), axis=1)
-    return np.where(vectors[np.arange(len(vectors)), first] < 0, -1.0, 1.0)
-
-
-def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:
-    """The thin SVD of a tall matrix, accurate even if its rows differ vastly in size."""
-    sizes = np.abs(matrix).max(axis=1)
-    if sizes[sizes > 0].min() > 1e-4 * sizes.max():
-        return np.linalg.svd(matrix, full_matrices=False)
-    values, left, right, work, _, _ = dgejsv(matrix, joba=2, jobp=1)  # Jacobi, with row pivoting.
-    return left, values * work[0] / work[1], right.T

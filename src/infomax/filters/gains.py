@@ -11,7 +11,8 @@ from scipy.stats import norm, rankdata
 from infomax.aliases import Array
 from infomax.filters.linear import LinearFilter
 from infomax.filters.squashing import SquashingFilter
-from infomax.inputs import make_rng, select_columns
+from infomax.inputs import select_columns
+from infomax.parameters import make_rng
 
 _MEASURED_ROWS = 20_000
 _COMMONEST_SHARE = 0.2

@@ -1,7 +1,6 @@
 """Infomax independent component analysis: the linear maximum-entropy filter."""
 
 import math
-import warnings
 from collections.abc import Iterable
 from functools import partial
 from numbers import Integral, Real
@@ -11,17 +10,20 @@ import numpy as np
 import scipy.linalg
 from sklearn.exceptions import ConvergenceWarning
 
-from infomax.aliases import Array, Seed
+from infomax.aliases import Array, FilePath, Seed
 from infomax.blocks import Rows
-from infomax.checkpoints import CheckpointPath, resuming
-from infomax.filters.covariance import Span, find_span, leading_signs, measure_moments
-from infomax.filters.ica_descent import Estimate
+from infomax.checkpoints import resuming
+from infomax.filters.covariance import measure_moments
+from infomax.filters.ica_descent import Unmixing
 from infomax.filters.ica_solver import Settings, solve
-from infomax.filters.ica_sources import Density, LogCosh, marginal_entropies
+from infomax.filters.ica_sources import LogCosh, SourceDensity, marginal_entropies
 from infomax.filters.linear import LinearFilter, affine
+from infomax.filters.span import Span, find_span, leading_signs
 from infomax.filters.spikes import without_spikes
-from infomax.inputs import check_choice, check_number, check_rows, column_label, make_rng
+from infomax.inputs import check_rows, column_label
+from infomax.messages import warn
 from infomax.parallel import threaded
+from infomax.parameters import check_choice, check_number, make_rng, nats_in
 from infomax.progress import progress
 
 
@@ -83,7 +85,7 @@ class InfomaxICA(LinearFilter):
     array([1., 1.])
     """
 
-    density_: Density
+    density_: SourceDensity
     n_iter_: int
     converged_: bool
 
@@ -113,7 +115,7 @@ class InfomaxICA(LinearFilter):
         self.n_jobs = n_jobs
 
     @threaded
-    def fit(self, X: Any, y: Any = None, *, checkpoint: CheckpointPath = None) -> "InfomaxICA":
+    def fit(self, X: Any, y: Any = None, *, checkpoint: FilePath | None = None) -> "InfomaxICA":
         """Learn the sources of X (rows x columns).
 
         A fit that was stopped resumes from the file `checkpoint`, which is deleted at the end.
@@ -130,12 +132,12 @@ class InfomaxICA(LinearFilter):
         if self.reject_spikes:
             rows, spikes = without_spikes(rows, label)
             if spikes:
-                warnings.warn(spikes, stacklevel=4)
+                warn(spikes)
         moments = measure_moments(rows)
         span = find_span(moments, digitised=True)
         n = self._component_count(span)
         if n == span.rank < len(span.scale) and n != self.n_components:
-            warnings.warn(f"{span.describe_loss(label)} Fitting {n} components.", stacklevel=4)
+            warn(f"{span.describe_loss(label)} Fitting {n} components.")
 
         # The solver averages over n rows, where the covariance divides by n − 1.
         correction = math.sqrt(rows.n_rows / (rows.n_rows - 1))
@@ -159,12 +161,11 @@ class InfomaxICA(LinearFilter):
         self.converged_ = found.gradient < self.tol
         if not self.converged_:
             remedy = "max_iter or tol" if found.n_iter >= self.max_iter else "tol"
-            warnings.warn(
+            warn(
                 f"ICA did not converge: after {found.n_iter} steps the gradient is "
                 f"{found.gradient:.1e}, above tol={self.tol:g}. Raise {remedy}, or fit fewer "
                 "components.",
                 ConvergenceWarning,
-                stacklevel=4,
             )
 
     def _settings(self) -> Settings:
@@ -186,7 +187,7 @@ class InfomaxICA(LinearFilter):
         check_number("n_components", wanted, at_least=1, at_most=len(span.scale), whole=True)
         return min(int(wanted), span.rank)
 
-    def _previous_estimate(self, generator: Array) -> Estimate:
+    def _previous_estimate(self, generator: Array) -> Unmixing:
         """The last fit, as it acts on the new white rows."""
         unmixing, density, n = self.components_ @ generator, self.density_, generator.shape[1]
         if len(unmixing) != n or np.linalg.matrix_rank(unmixing) < n:
@@ -202,7 +203,7 @@ class InfomaxICA(LinearFilter):
         was_extended = density.kinds.all() if isinstance(density, LogCosh) else None
         if was_extended != self.extended and not (was_extended is None and self.adaptive):
             density = LogCosh(np.full(n, int(self.extended)))
-        return Estimate(unmixing, density)
+        return Unmixing(unmixing, density)
 
     @threaded
     def score_samples(self, X: Any) -> Any:
@@ -228,7 +229,7 @@ class InfomaxICA(LinearFilter):
     def remove(self, X: Any, components: int | Iterable[int]) -> Any:
         """X without these components. Whatever lies outside all the components is kept."""
         rows = check_rows(self, X, reset=False)
-        chosen = check_components(components, len(self.components_))
+        chosen = chosen_components(components, len(self.components_))
         projection = np.eye(len(self.mean_)) - self.mixing_[:, chosen] @ self.components_[chosen]
         return affine(rows, projection, before=self.mean_, after=self.mean_).collect()
 
@@ -240,7 +241,7 @@ class InfomaxICA(LinearFilter):
         density (Delorme et al. 2012). With k components and more columns, the columns are the k
         most distinct ones, as rebuilt from the sources.
         """
-        check_choice("unit", unit, ("nats", "bits"))
+        size = nats_in(unit)
         rows = check_rows(self, X, reset=False, min_rows=2)
         mean = rows.sum(lambda block: block.sum(axis=0, dtype=np.float64)) / rows.n_rows
         lengths = np.linalg.norm(self.mixing_, axis=1, keepdims=True)
@@ -249,11 +250,10 @@ class InfomaxICA(LinearFilter):
         square = patterns[distinct[: len(self.components_)]]
         before = marginal_entropies(affine(rows, square @ self.components_, before=mean))
         after = marginal_entropies(affine(rows, self.components_, before=mean))
-        nats = float(before.sum() - after.sum() - np.linalg.slogdet(square)[1])
-        return nats / math.log(2) if unit == "bits" else nats
+        return float(before.sum() - after.sum() - np.linalg.slogdet(square)[1]) / size
 
 
-def check_components(components: int | Iterable[int], count: int) -> list[int]:
+def chosen_components(components: int | Iterable[int], count: int) -> list[int]:
     """The distinct component numbers, each of which must exist."""
     chosen = list(components) if isinstance(components, Iterable) else [components]
     for number in chosen:

@@ -14,8 +14,7 @@ import numpy as np
 from infomax.aliases import Array
 from infomax.blocks import Rows
 from infomax.compilation import kernel
-from infomax.filters.ica_sources import Density, LogCosh
-from infomax.state import record
+from infomax.filters.ica_sources import LogCosh, SourceDensity
 
 _MEMORY = 20
 _LEAST_CURVATURE = 0.01
@@ -30,15 +29,15 @@ _MOST_SWITCHES = 4
 NATURAL_SCALE = np.array([1.47, 0.76, 1.38])
 
 
-@record
-class Estimate:
+@dataclass(frozen=True)
+class Unmixing:
     """All that a fit needs in order to carry on.
 
     `unmixing` acts on white rows. `gradient` is the largest entry of the relative gradient.
     """
 
     unmixing: Array
-    density: Density
+    density: SourceDensity
     n_iter: int = 0
     gradient: float = np.inf
 
@@ -63,7 +62,7 @@ class Problem:
     dtype: type[np.floating[Any]]
     orthogonal: bool
 
-    def measure(self, unmixing: Array, density: Density, with_curvature: bool) -> _Point:
+    def measure(self, unmixing: Array, density: SourceDensity, with_curvature: bool) -> _Point:
         """One pass over the rows."""
         n = len(unmixing)
         weights = unmixing.astype(self.dtype)
@@ -154,7 +153,7 @@ def _recursion(
             vector[k] -= weight * update[k]
 
 
-def descend(problem: Problem, start: Estimate, tol: float) -> Iterator[Estimate]:
+def descend(problem: Problem, start: Unmixing, tol: float) -> Iterator[Unmixing]:
     """Yield the start with its gradient, then the estimate after each step.
 
     It ends when the gradient is below `tol`, or when rounding error leaves no way down.
@@ -176,7 +175,7 @@ def descend(problem: Problem, start: Estimate, tol: float) -> Iterator[Estimate]
                 point = problem.measure(unmixing, density, True)
                 memory.count = 0
         size = float(np.abs(point.gradient).max())
-        yield Estimate(point.unmixing, density, n_iter, size)
+        yield Unmixing(point.unmixing, density, n_iter, size)
         if size < tol:
             return
         if point.curvature is not None:
@@ -215,7 +214,7 @@ def _switch(
 
 
 def _line_search(
-    problem: Problem, density: Density, point: _Point, direction: Array, with_curvature: bool
+    problem: Problem, density: SourceDensity, point: _Point, direction: Array, with_curvature: bool
 ) -> tuple[Array, _Point] | None:
     """A step along `direction` that lowers the loss, and the point that it reaches."""
     slope = float(np.vdot(point.gradient, direction))

@@ -8,7 +8,7 @@ import numpy as np
 
 from infomax.aliases import Array
 from infomax.blocks import ArrayRows, Rows
-from infomax.filters.ica_descent import NATURAL_SCALE, Estimate, Problem, descend
+from infomax.filters.ica_descent import NATURAL_SCALE, Problem, Unmixing, descend
 from infomax.filters.ica_sources import LogCosh, fit_log_spline
 from infomax.filters.linear import affine
 
@@ -39,9 +39,9 @@ def solve(
     n_components: int,
     settings: Settings,
     rng: np.random.Generator,
-    start: Estimate | None = None,
-    on_step: Callable[[Estimate], object] = lambda estimate: None,
-) -> Estimate:
+    start: Unmixing | None = None,
+    on_step: Callable[[Unmixing], object] = lambda estimate: None,
+) -> Unmixing:
     """Unmix float64 rows of mean 0 and covariance I.
 
     `on_step` sees the estimate after each step on all the rows. Given one of those as `start`, a
@@ -50,7 +50,7 @@ def solve(
     rounded = white.map(lambda block: block.astype(np.float32)).cached()
     fast = Problem(rounded, np.float32, settings.orthogonal)
 
-    def advance(problem: Problem, estimate: Estimate, tol: float, steps: int) -> Estimate:
+    def advance(problem: Problem, estimate: Unmixing, tol: float, steps: int) -> Unmixing:
         first = estimate.n_iter
         steps = max(min(steps, settings.max_iter - first), 0)
         for reached in islice(descend(problem, estimate, tol), steps + 1):
@@ -75,12 +75,12 @@ def solve(
     return estimate
 
 
-def _rough_estimate(rows: Rows, n: int, settings: Settings, rng: np.random.Generator) -> Estimate:
+def _rough_estimate(rows: Rows, n: int, settings: Settings, rng: np.random.Generator) -> Unmixing:
     """A random rotation, improved on ever larger samples, each to the precision it can give."""
     kind = int(settings.extended)
     rotation = np.linalg.qr(rng.standard_normal((n, n)))[0]
     scale = 1.0 if settings.orthogonal else NATURAL_SCALE[kind]
-    estimate = Estimate(scale * rotation, LogCosh(np.full(n, kind)))
+    estimate = Unmixing(scale * rotation, LogCosh(np.full(n, kind)))
 
     sizes, size = [], min(rows.n_rows // _SAMPLE_RATIO, _SAMPLE_BYTES // (4 * n))
     while size >= max(_LEAST_ROWS * n, 2000):
@@ -93,7 +93,7 @@ def _rough_estimate(rows: Rows, n: int, settings: Settings, rng: np.random.Gener
             problem = Problem(ArrayRows(part), np.float32, settings.orthogonal)
             steps = descend(problem, estimate, _SAMPLE_TOL / np.sqrt(len(part)))
             for reached in islice(steps, min(_SAMPLE_STEPS, settings.max_iter) + 1):
-                estimate = Estimate(reached.unmixing, reached.density)
+                estimate = Unmixing(reached.unmixing, reached.density)
     return estimate
 
 

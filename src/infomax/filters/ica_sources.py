@@ -148,7 +148,7 @@ class LogSpline:
         return LogSpline(self.widths[order], self.rates[order], mirrored[order])
 
 
-Density: TypeAlias = LogCosh | LogSpline
+SourceDensity: TypeAlias = LogCosh | LogSpline
 
 
 @scalar

@@ -8,8 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array
-from infomax.blocks import Rows
-from infomax.filters.covariance import block_length, subtract_row
+from infomax.blocks import Rows, block_length, subtract_row
 from infomax.inputs import check_codes, check_rows
 from infomax.parallel import threaded
 

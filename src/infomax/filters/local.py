@@ -1,6 +1,5 @@
 """The whitening filter with the shortest wiring (Smith 1995, ch. 5)."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,13 @@ from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 from infomax.aliases import Array
-from infomax.filters.covariance import Moments, find_span
-from infomax.filters.whitening import WhiteFilter, WhiteningFilter, check_whiteness, whiten
+from infomax.filters.covariance import Moments
+from infomax.filters.span import find_span
+from infomax.filters.white_filters import WhiteFilter, check_whiteness, whiten
+from infomax.filters.whitening import WhiteningFilter
 from infomax.filters.wiring import shorten_wiring
-from infomax.inputs import check_choice, check_number
+from infomax.messages import warn
+from infomax.parameters import check_choice, check_number, check_shape
 
 _MAX_COLUMNS = 4096
 
@@ -114,11 +116,10 @@ class LocalWhitening(WhiteningFilter):
         self._keep(white)
         self.wiring_cost_ = wiring_cost(white.components, places, self.exponent, white.columns)
         if not self.converged_:
-            warnings.warn(
+            warn(
                 f"The wiring was still shortening after {self.max_iter} steps. The filter whitens "
                 "all the same; raise max_iter or set a ridge to finish.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
 
     def _shorten(self, white: WhiteFilter, places: Array) -> WhiteFilter:
@@ -162,11 +163,7 @@ def _separate(covariance: Array, height: int, width: int) -> tuple[Array, Array]
 
 def grid_positions(shape: tuple[int, int]) -> Array:
     """The (row, column) of each pixel, row by row."""
-    if np.ndim(shape) != 1 or len(shape) != 2:
-        raise ValueError(f"shape must be (height, width), not {shape!r}.")
-    for side in shape:
-        check_number("Each side of shape", side, at_least=1, at_most=2**14, whole=True)
-    return np.indices(shape, dtype=np.float64).reshape(2, -1).T
+    return np.indices(check_shape("shape", shape, 2**14), dtype=np.float64).reshape(2, -1).T
 
 
 def _check_positions(positions: Any) -> Array:

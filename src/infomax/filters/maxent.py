@@ -11,17 +11,18 @@ from scipy.special import expit, log_expit, log_ndtr, logit, ndtri_exp
 from sklearn.base import DensityMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.aliases import Array, Seed
-from infomax.blocks import Rows, gather
-from infomax.checkpoints import CheckpointPath, resuming
+from infomax.aliases import Array, FilePath, Seed
+from infomax.blocks import Rows, as_float, gather
+from infomax.checkpoints import resuming
+from infomax.filters.density.cells import given_cells
 from infomax.filters.density.fitting import fit_density, sample_size
 from infomax.filters.density.frames import build_table, fill_table, modelled_part
 from infomax.filters.density.model import Density
-from infomax.filters.density.schema import given_cells
 from infomax.filters.density.sources import column_names
 from infomax.filters.tabular import TableEstimator
-from infomax.inputs import check_choice, check_codes, check_number, make_rng, open_input
+from infomax.inputs import check_codes, open_input
 from infomax.parallel import threaded
+from infomax.parameters import check_choice, check_number, make_rng
 from infomax.parts import Parts
 
 
@@ -116,7 +117,7 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
         return len(self.density_.mixture.weights)
 
     @threaded
-    def fit(self, X: Any, y: Any = None, *, checkpoint: CheckpointPath = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, checkpoint: FilePath | None = None) -> Self:
         """Learn from an array, a frame, a file or a Dask collection. Rows with blanks count too.
 
         A fit that was stopped resumes from the file `checkpoint`, which is deleted at the end.
@@ -194,7 +195,7 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
         check_choice("To decode, output", self.output, ("normal", "uniform"))
         codes = check_codes(X, self.get_feature_names_out(), allow_blank=True)
         unsquash = _from_normal if self.output == "normal" else _from_uniform
-        cells = codes.map(_as_double).map(unsquash).map(self.density_.decode)
+        cells = codes.map(as_float).map(unsquash).map(self.density_.decode)
         return cells.collect_as(self._builder(cells), 512)
 
     def _builder(self, cells: Rows) -> Callable[[Array], Any]:
@@ -303,10 +304,6 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
 
 def _rng_at(seed: int, span: slice) -> np.random.Generator:
     return np.random.default_rng([seed, span.start])
-
-
-def _as_double(block: Array) -> Array:
-    return np.asarray(block, np.float64)
 
 
 def _to_normal(logits: Array) -> Array:

@@ -10,8 +10,8 @@ from infomax.aliases import Array, Seed
 from infomax.filters.novelty_fitting import fit_views, sample_size
 from infomax.filters.novelty_views import Views
 from infomax.filters.tabular import TableEstimator
-from infomax.inputs import check_number, make_rng
 from infomax.parallel import threaded
+from infomax.parameters import check_number, make_rng
 
 _BLOCK_ROWS = 2048
 

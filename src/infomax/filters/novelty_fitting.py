@@ -145,7 +145,7 @@ class _Grower:
 
     def sharp(self, tabulator: _Tabulator) -> tuple[Mixture, Margins]:
         points, frame = self.points, em.Frame.around(self.points.numbers)
-        mixture, kept = self._seed(frame, dof=10), points
+        mixture, kept = frame.one_component(10, self.label_starts), points
         for _ in range(4 if len(self.incomplete) else 0):
             mixture = self._train(mixture, frame, points, 2)
             self._redraw(mixture)
@@ -163,7 +163,7 @@ class _Grower:
         numbers, labels = self.points
         points = Points(numbers + _BLUR * self.rng.standard_normal(numbers.shape), labels)
         frame = em.Frame.around(points.numbers)
-        mixture, kept = self._seed(frame, dof=4), points
+        mixture, kept = frame.one_component(4, self.label_starts), points
         for size in self._sizes(2):
             mixture = self._train(split(mixture, size, self.rng), frame, kept, 5)
             log_density = filled_log_density(mixture, self.points)
@@ -174,13 +174,6 @@ class _Grower:
         """Powers of two, as far as the rows support them and the columns make them affordable."""
         most = int(max(1, min(most, self.rows / self.needed, max(2, 3000 / (self.d**2 + 1)))))
         return [2**power for power in range(most.bit_length())]
-
-    def _seed(self, frame: em.Frame, dof: int) -> Mixture:
-        sizes = np.diff(self.label_starts)
-        even = 1 / np.repeat(sizes, sizes)[:, None]
-        return Mixture(
-            np.ones(1), frame.centre[None], frame.whiten_t.T[None], dof, even, self.label_starts
-        )
 
     def _train(self, mixture: Mixture, frame: em.Frame, points: Points, steps: int) -> Mixture:
         n, size = len(points.numbers), len(mixture.weights)

@@ -6,6 +6,7 @@ import numpy as np
 
 from infomax.aliases import Array
 from infomax.blocks import Rows
+from infomax.messages import listed
 
 _PILOT_ROWS = 2048
 _LEAST_ROWS = 50
@@ -56,6 +57,4 @@ def without_spikes(rows: Rows, label: Callable[[int], str] = str) -> tuple[Rows,
 
 
 def _some(noun: str, first: Array, count: int, label: Callable[[int], str]) -> str:
-    listed = ", ".join(label(int(index)) for index in first[:_LISTED])
-    more = f" and {count - _LISTED} more" * (count > _LISTED)
-    return f"{noun}{'s' * (count > 1)} {listed}{more}"
+    return f"{noun}{'s' * (count > 1)} {listed(first.tolist(), label, most=_LISTED, total=count)}"

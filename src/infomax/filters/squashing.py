@@ -1,6 +1,5 @@
 """A non-linear filter for sparse, skewed images such as straight lines (Smith 1995, ch. 7)."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +8,15 @@ from scipy.special import expit, logit, ndtr, ndtri, wrightomega
 from sklearn.exceptions import ConvergenceWarning
 
 from infomax.aliases import Array, Seed
-from infomax.blocks import Rows
-from infomax.filters.covariance import graded_svd, measure_moments
+from infomax.blocks import Rows, as_float
+from infomax.filters.covariance import measure_moments
 from infomax.filters.linear import LinearFilter, affine
-from infomax.filters.whitening import whiten
-from infomax.inputs import check_choice, check_number, check_rows, column_label, make_rng
+from infomax.filters.span import graded_svd
+from infomax.filters.white_filters import whiten
+from infomax.inputs import check_rows, column_label
+from infomax.messages import warn
 from infomax.parallel import threaded
+from infomax.parameters import check_choice, check_number, make_rng
 
 _ROOT_E = np.exp(0.5)
 
@@ -83,7 +85,7 @@ class SquashingFilter(LinearFilter):
         moments = measure_moments(rows, refuse_spikes=True)
         white, span = whiten(moments, "pca-cor")
         if loss := span.describe_loss(lambda column: column_label(self, column)):
-            warnings.warn(loss, stacklevel=2)
+            warn(loss)
         rows = affine(rows, white.components, before=moments.mean).cached()
 
         rng = make_rng(self.random_state)
@@ -107,11 +109,11 @@ class SquashingFilter(LinearFilter):
         self.converged_ = self.n_iter_ < self.max_iter
         if not self.converged_:
             message = f"The filter was still improving after {self.max_iter} steps. Raise max_iter."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         return self
 
     def _drives(self, X: Any) -> Rows:
-        rows = check_rows(self, X, reset=False).map(_as_double)
+        rows = check_rows(self, X, reset=False).map(as_float)
         return affine(rows, self.components_, before=self.mean_, after=-self.thresholds_)
 
     @threaded
@@ -129,7 +131,7 @@ class SquashingFilter(LinearFilter):
             if block.min() < 0 or block.max() > 1:
                 wrong = block.min() if block.min() < 0 else block.max()
                 raise ValueError(f"Outputs lie between 0 and 1, but one here is {wrong}.")
-            block = np.clip(_as_double(block), 1e-300, 1 - 2**-53)
+            block = np.clip(as_float(block), 1e-300, 1 - 2**-53)
             if skews is None:
                 return logit(block) + thresholds
             return ndtri(block) + skews * np.exp(ndtri(block)) + thresholds
@@ -158,10 +160,6 @@ class SquashingFilter(LinearFilter):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64"]
         return tags
-
-
-def _as_double(block: Array) -> Array:
-    return block.astype(np.float64, copy=False)
 
 
 def _unskew(sources: Array, skews: Array) -> Array:

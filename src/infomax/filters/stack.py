@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array, Seed
 from infomax.filters.gains import LayerGain, measure_layers
-from infomax.inputs import make_rng
+from infomax.parameters import make_rng
 
 
 def _every_layer_has(method: str) -> Callable[[Any], bool]:

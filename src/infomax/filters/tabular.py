@@ -1,6 +1,5 @@
 """What every estimator on mixed tables shares: reading columns, and naming their kinds."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array
 from infomax.blocks import ArrayRows, Rows
+from infomax.filters.density.cells import to_cells, unseen_values
 from infomax.filters.density.columns import Column
 from infomax.filters.density.parted import holds_frames, part_cells, survey
-from infomax.filters.density.schema import infer_columns, to_cells, unseen_values
+from infomax.filters.density.schema import infer_columns
 from infomax.filters.density.sources import Source, match_frame, read_source
 from infomax.filters.density.witnesses import find_witnesses
 from infomax.inputs import open_input
+from infomax.messages import warn
 
 _NAMED_LABELS = 5
 
@@ -84,10 +85,9 @@ def _cells_naming_unseen(source: Source, columns: list[Column]) -> Rows:
     cells = to_cells(source, columns)
     for column in () if cells.is_lazy else columns:
         if column.is_labelled and (shown := unseen_values(source, column, _NAMED_LABELS + 1)):
-            warnings.warn(
+            warn(
                 f"Column {column.name!r} has labels that the model has not seen: "
                 f"{', '.join(shown[:_NAMED_LABELS])}{' and more' * (len(shown) > _NAMED_LABELS)}. "
-                "They count as very rare, and decode as blanks.",
-                stacklevel=2,
+                "They count as very rare, and decode as blanks."
             )
     return cells

@@ -1,27 +1,26 @@
 """Grey images, and the square patches that filters are fitted to."""
 
 from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image, ImageOps
 
-from infomax.aliases import Array, Seed
-from infomax.inputs import check_number, make_rng
+from infomax.aliases import Array, FilePath, Seed
 from infomax.io.atomic import replacing
+from infomax.parameters import check_number, make_rng
 from infomax.progress import announce_once
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 
 
-def is_image(path: str | PathLike[str]) -> bool:
+def is_image(path: FilePath) -> bool:
     return Path(path).suffix.lower() in IMAGE_SUFFIXES
 
 
-def read_image(path: str | PathLike[str]) -> Array:
+def read_image(path: FilePath) -> Array:
     """An image's brightness, upright, in float32 from 0 (black) to 1 (white).
 
     Transparent parts count as white. A floating-point image keeps its values.
@@ -51,7 +50,7 @@ def _brightness(image: Image.Image) -> Array:
     return np.asarray(image.convert("RGB").convert("F")) / 255
 
 
-def write_image(values: Array, path: str | PathLike[str]) -> None:
+def write_image(values: Array, path: FilePath) -> None:
     """Write values of variance about 1 as a grey image: -3 is black and 3 is white."""
     levels = np.rint(np.clip(values / 6 + 0.5, 0, 1) * 255).astype(np.uint8)
     with replacing(path) as draft:

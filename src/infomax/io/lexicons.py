@@ -9,11 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from infomax.aliases import FilePath
 from infomax.reading.entries import check_spacing, entry_fault
 
 MAX_LINE = 10_000
 
-Source = str | PathLike[str] | BinaryIO
+Readable = FilePath | BinaryIO
 
 _NUMBER = re.compile(r"\d*\.?\d+([eE][-+]?\d+)?")
 # Bare digits are phones in X-SAMPA, but no phone looks like this.
@@ -46,7 +47,7 @@ class _Line(NamedTuple):
 
 
 def read_lexicon(
-    source: Source, *, strip_stress: bool = False, encoding: str = "utf-8-sig"
+    source: Readable, *, strip_stress: bool = False, encoding: str = "utf-8-sig"
 ) -> Lexicon:
     """Read lines of a word and its spaced phones, from a path or a binary file.
 
@@ -77,7 +78,7 @@ def read_lexicon(
     return Lexicon(words, pronunciations, markers)
 
 
-def read_list(source: Source, *, encoding: str = "utf-8-sig") -> list[str]:
+def read_list(source: Readable, *, encoding: str = "utf-8-sig") -> list[str]:
     """The lines of a list of words or of pronunciations, without blank lines and comments."""
     try:
         texts = (text.lstrip() for _, text in _lines(source, encoding))
@@ -92,11 +93,11 @@ def format_entry(word: str, phones: Sequence[str], probability: float | None = N
     return f"{word}\t{middle}{' '.join(phones)}\n"
 
 
-def _name(source: Source) -> str:
+def _name(source: Readable) -> str:
     return str(source if isinstance(source, str | PathLike) else getattr(source, "name", "input"))
 
 
-def _lines(source: Source, encoding: str) -> Iterator[tuple[int, str]]:
+def _lines(source: Readable, encoding: str) -> Iterator[tuple[int, str]]:
     """The numbered lines that say something. The source is closed afterwards."""
     binary = Path(source).open("rb") if isinstance(source, str | PathLike) else source  # noqa: SIM115
     with binary, io.TextIOWrapper(binary, encoding, errors="surrogateescape") as file:

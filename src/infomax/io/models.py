@@ -8,7 +8,6 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Callable
-from os import PathLike
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, cast
@@ -18,7 +17,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import infomax
-from infomax.aliases import Array
+from infomax.aliases import Array, FilePath
 from infomax.io.atomic import replacing
 from infomax.state import RECORDS, declared_state
 
@@ -46,7 +45,7 @@ class _RefusedError(Exception):
     """The file is intact, but not one that this release opens."""
 
 
-def save(model: BaseEstimator, path: str | PathLike[str]) -> None:
+def save(model: BaseEstimator, path: FilePath) -> None:
     """Write a fitted estimator to `path`. An existing file is replaced only on success."""
     check_is_fitted(model)
     arrays: dict[str, Any] = {}
@@ -60,7 +59,7 @@ def save(model: BaseEstimator, path: str | PathLike[str]) -> None:
         np.savez(file, **arrays)
 
 
-def load(path: str | PathLike[str]) -> Any:
+def load(path: FilePath) -> Any:
     """Read an estimator that `save` wrote, in this release or an earlier one."""
     with Path(path).open("rb") as file:
         try:

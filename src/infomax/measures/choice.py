@@ -17,7 +17,6 @@ from infomax.measures.neighbours import by_neighbours
 from infomax.measures.question import Estimate, Question
 from infomax.measures.variables import Variable, as_labels, joint_codes
 
-METHODS = ("auto", "counts", "plugin", "gaussian", "ksg", "filter")
 NEIGHBOURS = 5
 _ROWS_TO_CHOOSE_FILTER = 100
 _FEW_DIMENSIONS = 6

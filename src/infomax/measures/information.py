@@ -1,17 +1,18 @@
 """Entropy, mutual information and total correlation of discrete, continuous and mixed data."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 
 from infomax.aliases import Seed
-from infomax.inputs import check_choice, check_number, make_rng
-from infomax.measures.choice import METHODS, NEIGHBOURS, answer
-from infomax.measures.question import UNITS, Estimate, Question
-from infomax.measures.variables import read_variables
+from infomax.choices import MEASURING_METHODS, UNITS
+from infomax.measures.choice import NEIGHBOURS, answer
+from infomax.measures.question import Estimate, Question
+from infomax.measures.sources import read_variables
+from infomax.messages import warn
 from infomax.parallel import threads
+from infomax.parameters import check_choice, check_number, make_rng
 
 
 def entropy(
@@ -117,7 +118,7 @@ def _ask(
     question: Question, unit: str, method: str, k: int, n_jobs: int | None, seed: Seed
 ) -> Estimate:
     check_choice("unit", unit, UNITS)
-    check_choice("method", method, METHODS)
+    check_choice("method", method, MEASURING_METHODS)
     check_number("n_neighbors", k, at_least=1, at_most=1000, whole=True)
     variables, n = question.variables, question.n_rows
     if uneven := [variable for variable in variables if len(variable.values) != n]:
@@ -137,5 +138,5 @@ def _ask(
     with threads(n_jobs):
         found = answer(question if complete.all() else question.take(complete), method, k, rng)
     if math.isinf(found.value):
-        warnings.warn(found.note, stacklevel=3)
+        warn(found.note)
     return found.to(unit)

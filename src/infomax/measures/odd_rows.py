@@ -10,7 +10,8 @@ import polars as pl
 from infomax.aliases import Array, Seed
 from infomax.filters.maxent import MaxEntFilter
 from infomax.filters.novelty import NoveltyDetector
-from infomax.inputs import make_rng
+from infomax.messages import shortened
+from infomax.parameters import make_rng
 
 MOST_BLAMED_ROWS = 1000
 _BLAME_NATS = 4.5  # Three standard deviations of a normal.
@@ -133,5 +134,4 @@ def shown(value: Any, digits: int = 7) -> str:
     """A cell as a person would write it."""
     if isinstance(value, float):
         return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
-    text = "blank" if value is None else str(value)
-    return text if len(text) <= 40 else text[:39] + "…"
+    return "blank" if value is None else shortened(str(value), 40)

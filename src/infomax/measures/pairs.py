@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from infomax.aliases import Array, Seed
-from infomax.inputs import check_choice, check_number, make_rng
-from infomax.measures.choice import METHODS, NEIGHBOURS, answer
-from infomax.measures.question import UNITS, Estimate, Question
-from infomax.measures.variables import Variable, read_table, read_variables
+from infomax.choices import MEASURING_METHODS, UNITS
+from infomax.measures.choice import NEIGHBOURS, answer
+from infomax.measures.question import Estimate, Question
+from infomax.measures.sources import read_columns, read_variables
+from infomax.measures.variables import Variable
 from infomax.parallel import parallel_map, threads
+from infomax.parameters import check_choice, check_number, make_rng
 from infomax.progress import progress
 
 MAX_PAIRED_COLUMNS = 500
@@ -75,7 +77,7 @@ def information_matrix(
     """
     rng = make_rng(random_state)
     with threads(n_jobs):
-        variables = [v for v in read_table(table, kinds, rng).values() if v is not None]
+        variables = [v for v in read_columns(table, kinds, rng).values() if v is not None]
         d = len(variables)
         pairs = all_pairs(d) + [(j, j) for j in range(d)]
         found = measure_pairs(variables, pairs, [], unit, method, max_rows, rng)
@@ -111,7 +113,7 @@ def information_scores(
     """
     rng = make_rng(random_state)
     with threads(n_jobs):
-        columns, target = list(read_table(X, kinds, rng).values()), read_variables(y, "y")
+        columns, target = list(read_columns(X, kinds, rng).values()), read_variables(y, "y")
         variables = [v for v in columns if v is not None]
         if len(target) > 1 or len(target[0].values) != len(variables[0].values):
             raise ValueError(
@@ -145,7 +147,7 @@ def measure_pairs(
 ) -> list[Estimate]:
     """An estimate for each pair of positions in `variables`."""
     check_choice("unit", unit, UNITS)
-    check_choice("method", method, METHODS)
+    check_choice("method", method, MEASURING_METHODS)
     if max_rows is None:
         max_rows = max(_LEAST_ROWS, _ROW_BUDGET // max(sum(a != b for a, b in pairs), 1))
     check_number("max_rows", max_rows, at_least=2, whole=True)

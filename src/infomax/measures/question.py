@@ -8,10 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from infomax.aliases import Array
-from infomax.inputs import check_choice
 from infomax.measures.variables import Variable
-
-UNITS = {"nats": 1.0, "bits": math.log(2)}
+from infomax.parameters import nats_in
 
 
 class Question(NamedTuple):
@@ -71,8 +69,7 @@ class Estimate:
 
     def to(self, unit: str) -> "Estimate":
         """The same amount in "nats" or "bits"."""
-        check_choice("unit", unit, UNITS)
-        scale = UNITS[self.unit] / UNITS[unit]
+        scale = nats_in(self.unit) / nats_in(unit)
         return replace(self, value=self.value * scale, stderr=self.stderr * scale, unit=unit)
 
     def __float__(self) -> float:

@@ -7,15 +7,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from infomax.aliases import Array, Seed
-from infomax.blocks import BlockFunction, Rows, spans
-from infomax.checkpoints import CheckpointPath, resuming
+from infomax.aliases import Array, FilePath, Seed
+from infomax.blocks import BlockFunction, Rows, as_float, spans
+from infomax.checkpoints import resuming
 from infomax.compilation import kernel
-from infomax.inputs import check_number, check_numbers, check_rows, make_rng
+from infomax.inputs import check_numbers, check_rows
 from infomax.parallel import threaded
+from infomax.parameters import check_number, make_rng
 from infomax.progress import progress
 
-MAX_UNITS = 40_000
 MAX_LINKED_UNITS = 10_000  # Where each unit may be connected to every other.
 _BLOCK_CELLS = 2**17
 _SHUFFLED_CELLS = 2**22
@@ -89,7 +89,7 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Learn from the rows of X, starting afresh."""
         return self._fit(X, None)
 
-    def _fit(self, X: Any, checkpoint: CheckpointPath) -> Self:
+    def _fit(self, X: Any, checkpoint: FilePath | None) -> Self:
         with self._undone_on_failure(), resuming(checkpoint, self) as kept:
             rows = check_rows(self, X, reset=True, allow_blank=self._allow_blank)
             rng = self._reset(kept.seed)
@@ -253,11 +253,6 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
 
-def as_float(block: Array) -> Array:
-    """The one array type that kernels are compiled for: float64, C-ordered and writeable."""
-    return np.require(block, np.float64, ["C", "W", "A", "E"])
-
-
 def check_rate(name: str, value: Any, at_most: float | None = None) -> None:
     """A rate is "auto" or a positive number."""
     if not (isinstance(value, str) and value == "auto"):
@@ -268,15 +263,6 @@ def typical_size(values: Array) -> float:
     """The root mean square, or 1 if all are zero: what makes a default free of the data's scale."""
     largest = float(np.abs(values).max(initial=0))
     return largest * float(np.sqrt(np.mean((values / largest) ** 2))) if largest else 1.0
-
-
-@kernel
-def adapt_thresholds(
-    thresholds: Array, activity: Array, low: float, high: float, rate: float
-) -> None:
-    """Raise the thresholds of units more active than `high`, and lower those below `low`."""
-    for unit in range(len(thresholds)):
-        thresholds[unit] += rate * (activity[unit] - min(max(activity[unit], low), high))
 
 
 def fixed_rate(value: str | float) -> float:

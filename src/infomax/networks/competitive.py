@@ -1,22 +1,19 @@
 """Competitive learning with a conscience."""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.stats import entropy
+from scipy.special import entr
 
 from infomax.aliases import Array, Seed
 from infomax.blocks import ArrayRows, Rows
+from infomax.choices import MAX_UNITS
 from infomax.compilation import kernel
-from infomax.inputs import check_choice, check_number
-from infomax.networks.base import MAX_UNITS, check_rate, fixed_rate
-from infomax.networks.prototypes import (
-    PrototypeNetwork,
-    nearest,
-    starting_units,
-    sums_by_winner,
-)
+from infomax.networks.base import check_rate, fixed_rate
+from infomax.networks.codebook import nearest, sums_by_winner
+from infomax.networks.prototypes import PrototypeNetwork, starting_units
+from infomax.parameters import check_choice, check_number, nats_in
 
 # A unit steps by this over its wins. 1 would average in early rows that it no longer owns.
 _FORGETTING = 4.0
@@ -99,10 +96,10 @@ class CompetitiveNetwork(PrototypeNetwork):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def winner_entropy(self, X: Array, unit: str = "nats") -> float:
+    def winner_entropy(self, X: Any, unit: str = "nats") -> float:
         """The entropy of the winning unit over the rows of X: at most log(n_units)."""
-        check_choice("unit", unit, ["nats", "bits"])
-        return float(entropy(self.hits(X), base=2 if unit == "bits" else None))
+        size, hits = nats_in(unit), self.hits(X)
+        return float(entr(hits / hits.sum()).sum()) / size
 
     def _check_parameters(self) -> None:
         check_number("n_units", self.n_units, at_least=1, at_most=MAX_UNITS, whole=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from infomax.aliases import Array, Seed
-from infomax.inputs import check_number, make_rng
+from infomax.parameters import check_number, make_rng
 from infomax.state import record
 
 

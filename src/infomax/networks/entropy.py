@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from infomax.aliases import Array, Seed
-from infomax.blocks import BlockFunction, Rows, spans
-from infomax.inputs import check_choice, check_number, check_rows
-from infomax.networks.base import MAX_LINKED_UNITS, Network, as_float, check_rate, typical_size
+from infomax.blocks import BlockFunction, Rows, as_float, spans
+from infomax.inputs import check_rows
+from infomax.networks.base import MAX_LINKED_UNITS, Network, check_rate, typical_size
 from infomax.networks.connectivity import Wiring, full_wiring
 from infomax.networks.entropy_rules import (
     ACTIVATIONS,
@@ -19,6 +19,7 @@ from infomax.networks.entropy_rules import (
     stages,
 )
 from infomax.parallel import threaded
+from infomax.parameters import check_choice, check_number
 from infomax.patterns import PatternInformation, check_frequencies, pattern_information
 from infomax.progress import progress
 

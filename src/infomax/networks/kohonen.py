@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.aliases import Array, Seed
+from infomax.aliases import Array, FilePath, Seed
 from infomax.blocks import ArrayRows, Rows
-from infomax.checkpoints import CheckpointPath
-from infomax.inputs import check_choice, check_number
-from infomax.networks.base import MAX_UNITS
+from infomax.choices import MAX_UNITS
+from infomax.inputs import is_blank
+from infomax.networks.codebook import NO_UNIT, Codebook
 from infomax.networks.grid import Grid
 from infomax.networks.kohonen_rules import (
     full_steps,
@@ -21,14 +21,9 @@ from infomax.networks.kohonen_rules import (
     sample_size,
     sampled_steps,
 )
-from infomax.networks.prototypes import (
-    NO_UNIT,
-    Codebook,
-    PrototypeNetwork,
-    column_deviations,
-    starting_units,
-)
+from infomax.networks.prototypes import PrototypeNetwork, column_deviations, starting_units
 from infomax.parallel import threaded
+from infomax.parameters import check_choice, check_number, check_shape
 from infomax.progress import progress
 
 MAX_SIDE = 1000
@@ -121,7 +116,7 @@ class KohonenMap(PrototypeNetwork):
         self.n_jobs = n_jobs
 
     @threaded
-    def fit(self, X: Any, y: Any = None, *, checkpoint: CheckpointPath = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, checkpoint: FilePath | None = None) -> Self:
         """Learn from the rows of X, starting afresh.
 
         A stopped batch fit resumes from the file `checkpoint`, which is deleted at the end.
@@ -177,7 +172,7 @@ class KohonenMap(PrototypeNetwork):
         commonest = np.full(len(self.components_), None)
         votes = Counter(zip(winners, labels.tolist(), strict=True))
         for (unit, label), _ in votes.most_common():
-            if unit != NO_UNIT and commonest[unit] is None and not _is_blank(label):
+            if unit != NO_UNIT and commonest[unit] is None and not is_blank(label):
                 commonest[unit] = label
         return commonest.reshape(self.shape)
 
@@ -187,11 +182,8 @@ class KohonenMap(PrototypeNetwork):
         return self.components_.T.reshape(-1, *self.shape)
 
     def _check_parameters(self) -> None:
-        if np.shape(self.shape) != (2,):
-            raise ValueError(f"shape must be (rows, columns), not {self.shape!r}.")
-        for side in self.shape:
-            check_number("Each side of shape", side, at_least=1, at_most=MAX_SIDE, whole=True)
-        check_number("The number of units", int(np.prod(self.shape)), at_most=MAX_UNITS)
+        n_units = math.prod(check_shape("shape", self.shape, MAX_SIDE))
+        check_number("The number of units", n_units, at_most=MAX_UNITS)
         check_choice("topology", self.topology, ["rectangular", "hexagonal"])
         check_choice("algorithm", self.algorithm, ["batch", "online"])
         if isinstance(self.init, str):
@@ -287,13 +279,6 @@ def suggested_shape(n_rows: int) -> tuple[int, int]:
     """A square of about 5·√n_rows units, up to 30 x 30. Its side is even, so any torus closes."""
     side = min(2 * max(round(math.sqrt(5 * math.sqrt(n_rows)) / 2), 1), 30)
     return side, side
-
-
-def _is_blank(label: Any) -> bool:
-    try:
-        return label is None or bool(label != label)
-    except TypeError:  # pandas' NA is neither equal nor unequal to itself.
-        return True
 
 
 def _path(

@@ -9,8 +9,8 @@ from infomax.aliases import Array
 from infomax.blocks import ArrayRows, Rows
 from infomax.compilation import kernel
 from infomax.elementary import exp32
+from infomax.networks.codebook import Frame, nearest, sums_by_winner
 from infomax.networks.grid import Grid
-from infomax.networks.prototypes import Frame, nearest, sums_by_winner
 
 # The online neighbourhood ends at this many radii, where its weight is about 1%.
 REACH = 3.0

@@ -1,7 +1,6 @@
 """Principal components from Hebbian inputs and anti-Hebbian lateral connections."""
 
 import math
-import warnings
 from typing import ClassVar
 
 import numpy as np
@@ -10,10 +9,11 @@ from sklearn.exceptions import ConvergenceWarning
 from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction, Rows
 from infomax.compilation import kernel
-from infomax.inputs import check_choice
+from infomax.messages import warn
 from infomax.networks.base import check_rate, dot, fixed_rate
 from infomax.networks.principal import PrincipalNetwork
 from infomax.networks.settling import LINEAR, OSCILLATING, Dynamics, SettlingNetwork, settle_row
+from infomax.parameters import check_choice
 
 # Symmetric weights must learn this much faster than two units' inputs to keep the units apart.
 _SYMMETRIC_HASTE = 4.0
@@ -132,21 +132,19 @@ class LateralPCA(PrincipalNetwork, SettlingNetwork):
         if len(outputs) > self.n_components and sizes.all():
             worst = np.abs(np.triu((outputs / sizes).T @ (outputs / sizes), 1)).max()
             if worst > 0.5:
-                warnings.warn(
+                warn(
                     f"Two outputs still have a correlation of {worst:.2f}, so a component is "
                     "probably missing. Standardise the columns, or use fewer components.",
                     ConvergenceWarning,
-                    stacklevel=2,
                 )
 
     def _check_stable(self) -> None:
         super()._check_stable()
         if self.connections == "symmetric" and np.linalg.eigvalsh(self.lateral_)[-1] >= 1:
-            warnings.warn(
+            warn(
                 "The lateral weights have an eigenvalue of 1 or more, so the outputs no longer "
                 f"settle. Try a learning_rate below {self.learning_rate!r}, or the default.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
 
     def _dynamics(self) -> Dynamics:

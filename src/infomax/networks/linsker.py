@@ -1,15 +1,16 @@
 """Linsker's layers, which grow receptive fields from noise (Smith 1995, ch. 1)."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction, Rows
+from infomax.choices import MAX_UNITS
 from infomax.compilation import kernel
-from infomax.inputs import check_choice, check_number, make_rng
-from infomax.networks.base import MAX_UNITS, Network, check_rate, typical_size
+from infomax.networks.base import Network, check_rate, typical_size
+from infomax.parameters import check_choice, check_number, check_shape, make_rng
 
 WEIGHT_LIMIT = 0.5
 _MAX_SIDE = 4096
@@ -105,7 +106,7 @@ class LinskerNetwork(Network):
     def grow(self, n_rows: int = 20_000) -> Self:
         """Learn from white noise alone, on a sheet of `shape` or else of 21 x 21."""
         check_number("n_rows", n_rows, at_least=1, whole=True)
-        size = math.prod(_pair("shape", self.shape or _NOISE_SHAPE))
+        size = math.prod(check_shape("shape", self.shape or _NOISE_SHAPE))
         rng = make_rng(self.random_state)
         return self.fit(rng.standard_normal((n_rows, size), dtype=np.float32))
 
@@ -149,7 +150,7 @@ class LinskerNetwork(Network):
 
     def _sheet(self) -> tuple[int, int]:
         if self.shape is not None:
-            return _pair("shape", self.shape)
+            return check_shape("shape", self.shape)
         side = math.isqrt(self.n_features_in_)
         return (side, side) if side**2 == self.n_features_in_ else (1, self.n_features_in_)
 
@@ -159,7 +160,7 @@ class LinskerNetwork(Network):
     def _centres(self) -> Array:
         sheet, units = np.array(self._sheet()), self.n_units
         if isinstance(units, tuple | list):
-            grid = _pair("n_units", units)
+            grid = check_shape("n_units", units)
             check_number("The number of units", math.prod(grid), at_most=MAX_UNITS)
             return (np.indices(grid).reshape(2, -1).T + 0.5) * sheet / grid - 0.5
         check_number("n_units", units, at_least=1, at_most=MAX_UNITS, whole=True)
@@ -241,14 +242,6 @@ class LinskerNetwork(Network):
     def _response(self) -> BlockFunction:
         weights, mean = self.components_, self.mean_
         return lambda block: (block - mean) @ weights.T
-
-
-def _pair(name: str, value: Any) -> tuple[int, int]:
-    if np.shape(value) != (2,):
-        raise ValueError(f"{name} must be (rows, columns), not {value!r}.")
-    for side in value:
-        check_number(f"Each side of {name}", side, at_least=1, whole=True)
-    return int(value[0]), int(value[1])
 
 
 def _gaussian(centres: Array, side: int, width: float) -> Array:

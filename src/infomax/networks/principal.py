@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from infomax.aliases import Array
 from infomax.blocks import BlockFunction, Rows
 from infomax.compilation import kernel
-from infomax.inputs import check_number
 from infomax.networks.base import Network, check_rate
+from infomax.parameters import check_number
 
 
 class PrincipalNetwork(Network):

@@ -8,7 +8,6 @@ With feed-forward drive h and lateral weights U, linear units seek y = h + Uy fr
 - "differential" moves all units a share δ of the way. It needs μ < 1 and δ < 2 / (1 - min μ).
 """
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -20,9 +19,10 @@ from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction
 from infomax.compilation import kernel
 from infomax.elementary import exp64
-from infomax.inputs import check_choice, check_number, make_rng
+from infomax.messages import warn
 from infomax.networks.base import Network, dot
 from infomax.parallel import threaded
+from infomax.parameters import check_choice, check_number, make_rng
 
 LINEAR, LOGISTIC, CLIPPED = range(3)
 SETTLED, OSCILLATING, STILL_MOVING = range(3)
@@ -116,12 +116,11 @@ class SettlingNetwork(Network):
         before = self.n_oscillating_
         super()._present(blocks, total)
         if self.n_oscillating_ > max(before, _TOLERATED_SHARE * self.n_samples_seen_):
-            warnings.warn(
+            warn(
                 f"The outputs oscillated on {self.n_oscillating_:,} of {self.n_samples_seen_:,} "
                 'rows, so those were settled again in random order. Try update="random", or '
                 'update="differential" with a smaller step.',
                 ConvergenceWarning,
-                stacklevel=2,
             )
 
 

@@ -7,15 +7,7 @@ import numpy as np
 from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction
 from infomax.compilation import kernel
-from infomax.inputs import check_number
-from infomax.networks.base import (
-    MAX_LINKED_UNITS,
-    adapt_thresholds,
-    check_rate,
-    dot,
-    fixed_rate,
-    typical_size,
-)
+from infomax.networks.base import MAX_LINKED_UNITS, check_rate, dot, fixed_rate, typical_size
 from infomax.networks.settling import (
     CLIPPED,
     LOGISTIC,
@@ -24,6 +16,7 @@ from infomax.networks.settling import (
     SettlingNetwork,
     settle_row,
 )
+from infomax.parameters import check_number
 
 # Values that decay for ever are stopped here, because denormal numbers are very slow.
 _NEGLIGIBLE = 1e-30
@@ -304,7 +297,7 @@ def _learn_sparsely(
             chance[i] = rule.low if rule.binary else activity[i]
         warming = seen + t < rule.warm_up
         rate = rule.threshold_rate * (5 if warming else 1)
-        adapt_thresholds(thresholds, activity, rule.low, rule.high, rate)
+        _adapt_thresholds(thresholds, activity, rule.low, rule.high, rate)
         if warming:
             continue
         for i in range(n_units):
@@ -318,3 +311,12 @@ def _learn_sparsely(
                 lateral[i, j] = min(lateral[i, j] - rule.lateral_rate * excess, 0.0)
             lateral[i, i] = 0.0
     return total_sweeps, n_oscillating
+
+
+@kernel
+def _adapt_thresholds(
+    thresholds: Array, activity: Array, low: float, high: float, rate: float
+) -> None:
+    """Raise the thresholds of units more active than `high`, and lower those below `low`."""
+    for unit in range(len(thresholds)):
+        thresholds[unit] += rate * (activity[unit] - min(max(activity[unit], low), high))

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction, spans
-from infomax.filters.covariance import leading_signs
+from infomax.filters.span import leading_signs
 from infomax.inputs import check_numbers
 from infomax.networks.base import Network
 from infomax.networks.principal import check_components, rebuild

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from infomax import InfomaxChannel
 from infomax.aliases import Array
-from infomax.papers.results import Check, Result, listed, spread
+from infomax.papers.results import Check, Result, numerals, spread
 from infomax.plot.papers import Curves, curves
 
 _VARIANCES = np.array([4, 2, 1, 0.5, 0.25])
@@ -66,14 +66,14 @@ def dropout(rng: np.random.Generator) -> Result:
     label = "Variance of the output noise"
     return Result(
         f"Three noisy outputs report on five inputs, whose principal components have variances "
-        f"{listed(_VARIANCES)}. Weights cost their square. A component is worth that price only "
+        f"{numerals(_VARIANCES)}. Weights cost their square. A component is worth that price only "
         "while its variance exceeds the noise, so the outputs give up one component after another "
         "and repeat those that are left.",
         [
             Check(
-                f"Components kept at noise {listed(coarse)}",
-                listed(expected),
-                listed(ranks),
+                f"Components kept at noise {numerals(coarse)}",
+                numerals(expected),
+                numerals(ranks),
                 ranks == expected,
             ),
             Check(
@@ -122,8 +122,8 @@ def ascent(rng: np.random.Generator) -> Result:
         [
             Check(
                 "Squared weights, 1 − noise / variance",
-                listed(gains, 4),
-                listed(ends[0].gains_, 4),
+                numerals(gains, 4),
+                numerals(ends[0].gains_, 4),
                 all(np.allclose(end.gains_, gains, atol=1e-6) for end in ends),
             ),
             Check(
@@ -172,9 +172,9 @@ def input_noise(rng: np.random.Generator) -> Result:
                 published=False,
             ),
             Check(
-                f"Components kept at input noise {listed(coarse)}",
+                f"Components kept at input noise {numerals(coarse)}",
                 f"always {_OUTPUTS}",
-                listed(kept),
+                numerals(kept),
                 set(kept) == {_OUTPUTS},
                 published=False,
             ),

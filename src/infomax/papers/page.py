@@ -3,11 +3,11 @@
 import importlib
 from collections.abc import Sequence
 from importlib import metadata
-from os import PathLike
 from typing import NamedTuple
 
 import numpy as np
 
+from infomax.aliases import FilePath
 from infomax.io.atomic import replacing
 from infomax.papers.catalogue import Experiment, choose
 from infomax.papers.results import Check, Result
@@ -15,7 +15,6 @@ from infomax.papers.words import WordList, load_words
 from infomax.plot.pages import embedded, render
 from infomax.progress import progress
 
-FilePath = str | PathLike[str]
 _HALF_PAGE_INCHES = 8  # A wider figure would be too small to read beside another.
 
 

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from infomax import LateralPCA, OjaNetwork, SangerNetwork
 from infomax.networks.base import DivergenceError
-from infomax.papers.results import Check, Result, listed, near
+from infomax.papers.results import Check, Result, near, numerals
 from infomax.papers.stimuli import tapered_rows
 from infomax.plot.papers import Bars, Curves, curves, grouped_bars, unit_paths
 
@@ -145,7 +145,7 @@ def settling(rng: np.random.Generator) -> Result:
         f"count that brains cannot afford such wiring. We train {_RUNS} networks of each size; "
         f"{lost} became unstable and are left out.",
         [
-            Check("Sweeps", "rise with the units", listed(medians, 2), all(np.diff(medians) > 0)),
+            Check("Sweeps", "rise with the units", numerals(medians, 2), all(np.diff(medians) > 0)),
             *(
                 near(f"Sweeps with {size} units", count, sweeps[size], 0.2 * count, _UNSTATED, 2)
                 for size, count in published.items()

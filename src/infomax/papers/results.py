@@ -65,5 +65,5 @@ def spread(runs: ArrayLike, digits: int = 3) -> str:
     return middle if low == high else f"{middle} ({low} to {high})"
 
 
-def listed(values: ArrayLike, digits: int = 3) -> str:
+def numerals(values: ArrayLike, digits: int = 3) -> str:
     return ", ".join(f"{value:.{digits}g}" for value in np.ravel(values)) or "none"

@@ -4,7 +4,7 @@ import numpy as np
 
 from infomax import EntropyNetwork
 from infomax.measures import pattern_information
-from infomax.papers.results import Check, Result, Table, listed, near, spread
+from infomax.papers.results import Check, Result, Table, near, numerals, spread
 from infomax.papers.stimuli import digits
 from infomax.plot.entropy_networks import pattern_responses
 from infomax.plot.papers import Bars, Curves, curves, grouped_bars, weights_over_time
@@ -121,7 +121,7 @@ def digit_responses(rng: np.random.Generator) -> Result:
             Check(
                 "Which, in most runs",
                 "3, 6, 8, 9",
-                listed(usually),
+                numerals(usually),
                 set(usually) == {3, 6, 8, 9},
                 _OTHER_FONT,
             ),

@@ -11,7 +11,7 @@ from infomax import InfomaxICA, LocalWhitening, Whitening
 from infomax.aliases import Array
 from infomax.filters.local import grid_positions, pixel_covariance, wiring_cost
 from infomax.io.images import sample_patches
-from infomax.papers.results import Check, Result, listed, near
+from infomax.papers.results import Check, Result, near, numerals
 from infomax.plot.filters import linear_filters
 from infomax.plot.networks import weights
 from infomax.plot.papers import image_sheet
@@ -53,7 +53,7 @@ def filter_banks(_: np.random.Generator) -> Result:
         Check(
             "As the Gaussian widens",
             "more filters are faint",
-            "strongest over faintest: " + listed(spans[:3], 2),
+            "strongest over faintest: " + numerals(spans[:3], 2),
             spans[0] < spans[1] < spans[2],
         )
     )
@@ -158,14 +158,14 @@ def photographs(rng: np.random.Generator) -> Result:
             Check(
                 "Orientation, from 0 to 1, of ICA's filters and the localised ones",
                 "ICA's are over twice as oriented",
-                listed(turned, 2),
+                numerals(turned, 2),
                 turned[0] > 2 * turned[1],
                 published=False,
             ),
             Check(
                 "Kurtosis of their outputs on other patches",
                 "ICA's are sparser",
-                listed(peaked),
+                numerals(peaked),
                 peaked[0] > peaked[1],
                 published=False,
             ),

@@ -1,11 +1,11 @@
 """The word list of the reading experiment."""
 
-from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from infomax.aliases import FilePath
 from infomax.extras import require
 from infomax.io.lexicons import read_lexicon
 
@@ -20,7 +20,7 @@ class WordList(NamedTuple):
     source: str
 
 
-def load_words(lexicon: str | PathLike[str] | None = None) -> WordList:
+def load_words(lexicon: FilePath | None = None) -> WordList:
     """A lexicon's entries, or else CMUdict's monosyllables. A long list gets a fixed sample."""
     if lexicon is None:
         entries = _monosyllables()

@@ -8,9 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
 from infomax.plot.networks import weights
-from infomax.plot.style import BLUE, GREY, RED, styled
-
-_MOST_NAMES = 40
+from infomax.plot.style import BLUE, GREY, MOST_NAMES, RED, styled
 
 
 @styled
@@ -37,7 +35,7 @@ def linear_filters(
         axes.set(xlabel="Output within the row", ylabel="First output of the row")
         return figure
     axes.set(xlabel="Column (standardised)", ylabel="Output")
-    if hasattr(model, "feature_names_in_") and values.shape[1] <= _MOST_NAMES:
+    if hasattr(model, "feature_names_in_") and values.shape[1] <= MOST_NAMES:
         axes.set_xticks(range(values.shape[1]), model.feature_names_in_, rotation=60, ha="right")
         axes.set_yticks(range(len(values)), model.get_feature_names_out())
         figure.set_figheight(figure.get_figheight() + 1)

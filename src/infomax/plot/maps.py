@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array
-from infomax.plot.style import BLUE, COLOURS, GREY, UNSIGNED, styled
+from infomax.plot.style import BLUE, COLOURS, GREY, UNSIGNED, caption, styled
 
 MOST_PLANES = 24
 _EMPTY = "#F3F4F6"
@@ -94,11 +94,6 @@ def _names(som: Any) -> list[str]:
     return [str(name) for name in getattr(som, "feature_names_in_", numbered)]
 
 
-def _short(text: object) -> str:
-    words = " ".join(str(text).split())
-    return words if len(words) <= 28 else words[:27] + "…"
-
-
 def _choose_planes(som: Any, columns: Sequence[int | str] | None) -> list[int]:
     check_is_fitted(som)
     names = _names(som)
@@ -162,7 +157,7 @@ def _draw_labels(axes: Axes, som: Any, X: Any, labels: Any) -> None:
     colour = dict(zip(shown, palette, strict=False))
     faces = [_EMPTY if label is None else colour.get(label, GREY) for label in commonest]
     _draw_cells(axes, som.grid_, facecolors=faces)
-    keys = [(colour[label], _short(label)) for label in shown]
+    keys = [(colour[label], caption(label)) for label in shown]
     keys += [(GREY, "Others")] * (len(counts) > len(shown))
     axes.legend(
         [Patch(color=face) for face, _ in keys],
@@ -180,7 +175,7 @@ def _draw_planes(figure: Figure | SubFigure, som: Any, chosen: list[int]) -> Non
     for place, column in enumerate(chosen):
         axes = figure.add_subplot(down, across, place + 1)
         _draw_values(axes, grid, planes[column], UNSIGNED)
-        axes.set_title(_short(names[column]))
+        axes.set_title(caption(names[column]))
         axes.set_xlabel("Map column" if place + across >= len(chosen) else "")
         axes.set_ylabel("" if place % across else "Map row")
     part = f" ({len(chosen)} of {len(names)})" if len(chosen) < len(names) else ""

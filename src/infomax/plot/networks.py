@@ -9,9 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array
-from infomax.plot.style import SIGNED, styled
+from infomax.plot.style import MOST_NAMES, SIGNED, styled
 
-_MOST_NAMES = 40
 _MOST_CURVES = 100
 
 
@@ -29,7 +28,7 @@ def weights(network: Any, shape: tuple[int, int] | None = None) -> Figure:
         return _tiles(values, shape)
     names = getattr(network, "feature_names_in_", None)
     figure = _matrix(values, "Input", "Unit", "Weight")
-    if names is not None and len(names) <= _MOST_NAMES:
+    if names is not None and len(names) <= MOST_NAMES:
         figure.axes[0].set_xticks(range(len(names)), names, rotation=60, ha="right")
     return figure
 

@@ -1,17 +1,16 @@
 """One self-contained HTML page about a table and its filter."""
 
-from os import PathLike
 from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from infomax.aliases import Array, Seed
-from infomax.inputs import make_rng
+from infomax.aliases import Array, FilePath, Seed
 from infomax.io.atomic import replacing
 from infomax.measures import information_matrix
 from infomax.measures.odd_rows import kinds_for_subset, odd_rows
+from infomax.parameters import make_rng
 from infomax.plot import tables
 from infomax.plot.findings import count_copies, describe_column, held_out_code
 from infomax.plot.pages import embedded, render
@@ -27,7 +26,7 @@ _FEWEST_ROWS = 20
 def write_report(
     model: Any,
     table: Any,
-    path: str | PathLike[str],
+    path: FilePath,
     *,
     title: str = "Table",
     row_numbers: Any = None,

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from os import PathLike
 from pathlib import Path
 from typing import Any, ParamSpec
 
@@ -10,7 +9,9 @@ import matplotlib as mpl
 from cycler import cycler
 from matplotlib.figure import Figure
 
+from infomax.aliases import FilePath
 from infomax.io.atomic import replacing
+from infomax.messages import shortened
 
 P = ParamSpec("P")
 
@@ -26,6 +27,7 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY = COLOURS = (
 GREY = "#6B7280"
 SIGNED = "RdBu_r"
 UNSIGNED = "viridis"
+MOST_NAMES = 40  # Along one axis.
 
 _SETTINGS: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -54,7 +56,12 @@ def styled(draw: Callable[P, Figure]) -> Callable[P, Figure]:
     return draw_styled
 
 
-def save_figure(figure: Figure, path: str | PathLike[str]) -> None:
+def save_figure(figure: Figure, path: FilePath) -> None:
     """Write a figure in the format that the path's suffix names."""
     with replacing(path) as draft, mpl.rc_context(_SETTINGS):
         figure.savefig(draft, format=Path(path).suffix.lstrip(".").lower() or "png")
+
+
+def caption(name: object, most: int = 24) -> str:
+    """A user's name or label, on one line that fits a panel."""
+    return shortened("".join(c if c.isprintable() else " " for c in str(name)), most)

@@ -16,7 +16,7 @@ from scipy.special import ndtr
 from scipy.stats import binom
 
 from infomax.aliases import Array
-from infomax.plot.style import BLUE, GREEN, GREY, ORANGE, UNSIGNED, styled
+from infomax.plot.style import BLUE, GREEN, GREY, ORANGE, UNSIGNED, caption, styled
 
 _PANELS_ACROSS = 4
 _MOST_POINTS = 3000
@@ -32,10 +32,10 @@ def marginals(data: Any, samples: Any, columns: Sequence[str] | None = None) -> 
     for axes, name in zip(panels, names, strict=True):
         pair = real[name].drop_nulls(), made[name].drop_nulls()
         if not len(pair[0]):
-            axes.set(title=f"{_short(name)}: all blank", xticks=[], yticks=[])
+            axes.set(title=f"{caption(name)}: all blank", xticks=[], yticks=[])
             continue
         (_draw_histograms if _is_ordered(pair[1]) else _draw_shares)(axes, *pair)
-        axes.set_title(_short(name))
+        axes.set_title(caption(name))
     handles = [Patch(color=BLUE, alpha=0.45), Patch(facecolor="none", edgecolor=ORANGE, lw=1.5)]
     figure.legend(handles, ["data", "generated"], loc="outside upper right", ncols=2)
     figure.supylabel("share of rows", fontsize=9)
@@ -68,7 +68,7 @@ def _draw_shares(axes: Axes, real: pl.Series, made: pl.Series) -> None:
     axes.bar(range(len(labels)), shares[0], color=BLUE, alpha=0.45)
     axes.bar(range(len(labels)), shares[1], fill=False, edgecolor=ORANGE, linewidth=1.5)
     slant: Any = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 20 else {}
-    axes.set_xticks(range(len(labels)), [_short(label, 12) for label in labels], **slant)
+    axes.set_xticks(range(len(labels)), [caption(label, 12) for label in labels], **slant)
 
 
 @styled
@@ -99,7 +99,7 @@ def flattening(model: Any, data: Any, x: str, y: str, random_state: int = 0) -> 
     _scatter(left, real.sample(count, seed=0), x, y, BLUE, "data")
     _scatter(middle, code.sample(count, seed=0), x, y, GREEN, "its code")
     _scatter(right, made, x, y, ORANGE, "generated")
-    middle.set(xlabel=f"code of {_short(x)}", ylabel=f"code of {_short(y)}")
+    middle.set(xlabel=f"code of {caption(x)}", ylabel=f"code of {caption(y)}")
     for axes in (left, right):
         _frame_bulk(axes, real, x, y)
     return figure
@@ -109,7 +109,7 @@ def _scatter(axes: Axes, frame: pl.DataFrame, x: str, y: str, colour: str, title
     size, alpha = (3, 0.4) if frame.height > 1000 else (9, 0.6)
     points = _numbers(frame[x]), _numbers(frame[y])
     axes.scatter(*points, s=size, color=colour, alpha=alpha, linewidths=0, rasterized=True)
-    axes.set(title=title, xlabel=_short(x), ylabel=_short(y))
+    axes.set(title=title, xlabel=caption(x), ylabel=caption(y))
     _set_ticks(axes.xaxis, frame[x])
     _set_ticks(axes.yaxis, frame[y])
 
@@ -140,7 +140,7 @@ def code_flatness(code: Any, names: Sequence[str], output: str = "normal") -> Fi
         chance = np.array(binom.interval(0.95, max(len(values), 1), 1 / bins)) / even
         axes.axhspan(*chance, color=GREY, alpha=0.2, linewidth=0)
         axes.axhline(1, color=GREY, linewidth=0.8)
-        axes.set(title=_short(name), xlim=(0, 1), xticks=[0, 0.5, 1])
+        axes.set(title=caption(name), xlim=(0, 1), xticks=[0, 0.5, 1])
         axes.set_ylim(0, max(2, 1.05 * counts.max() / even))
     figure.supxlabel("code, on the uniform scale", fontsize=9)
     figure.supylabel("density", fontsize=9)
@@ -159,7 +159,7 @@ def dependence_map(information: Any, names: Sequence[str], unit: str = "bits") -
     axes = figure.subplots()
     # A square-root scale keeps weak dependence visible beside strong.
     image = axes.imshow(np.clip(matrix, 0, top), cmap=UNSIGNED, norm=PowerNorm(0.5, 0, top))
-    labels = [_short(name) for name in names]
+    labels = [caption(name) for name in names]
     axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(names)), labels)
     if len(names) <= 14:
@@ -178,9 +178,9 @@ def cell_surprise(surprise: Any, names: Sequence[str], rows: Sequence[Any] | Arr
     figure = Figure(figsize=(float(np.clip(3 + 0.5 * len(names), 5, 10)), 1.8 + 0.25 * len(rows)))
     axes = figure.subplots()
     image = axes.imshow(np.asarray(surprise, float), cmap="OrRd", vmin=0, aspect="auto")
-    labels = [_short(name) for name in names]
+    labels = [caption(name) for name in names]
     axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(rows)), [_short(str(row)) for row in rows])
+    axes.set_yticks(range(len(rows)), [caption(str(row)) for row in rows])
     axes.set_ylabel("row")
     figure.colorbar(image, label="surprise (nats)")
     return figure
@@ -230,8 +230,3 @@ def _set_ticks(axis: Any, column: pl.Series) -> None:
 def _uniform(code: Any, output: str) -> Array:
     values = np.asarray(code, float)
     return ndtr(values) if output == "normal" else values
-
-
-def _short(text: str, most: int = 24) -> str:
-    text = "".join(character if character.isprintable() else " " for character in str(text))
-    return text if len(text) <= most else text[: most // 2] + "…" + text[1 - most // 2 :]

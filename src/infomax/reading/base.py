@@ -1,18 +1,17 @@
 """What both readers do alike: take entries, answer in both directions, and say what they cannot."""
 
 import heapq
-import reprlib
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.inputs import check_number
+from infomax.messages import listed, quoted, warn
+from infomax.parameters import check_number
 from infomax.reading.alphabets import Alphabet, Prepared, composed, normalise
 from infomax.reading.entries import check_entries, check_pronunciations, check_words
 from infomax.reading.scoring import Evaluation, compare, group_variants
@@ -78,11 +77,11 @@ class Reader(BaseEstimator, ABC):
         if unaligned:
             summary = (
                 f"{len(unaligned):,} of {len(unaligned) + len(sounds):,} entries have too many "
-                f"phones to be aligned: {_first_few(repr(word) for word, _ in unaligned)}"
+                f"phones to be aligned: {listed(word for word, _ in unaligned)}"
             )
             if not sounds:
                 raise ValueError(f"{summary}. Raise max_phones.")
-            warnings.warn(f"{summary}. See unaligned_ and max_phones.", LexiconWarning, 2)
+            warn(f"{summary}. See unaligned_ and max_phones.", LexiconWarning)
 
         self.letters_ = sorted(set("".join(spellings)))
         self.phones_ = sorted(map(str, set(chain.from_iterable(sounds))))
@@ -136,11 +135,10 @@ class Reader(BaseEstimator, ABC):
         if not spelling:
             check_is_fitted(self, "phones_")
             if unknown := sorted(set(chain(*pronunciations)) - set(self.phones_)):
-                warnings.warn(
+                warn(
                     "These entries have phones that the reader never learned, so it cannot get "
-                    f"them right: {_first_few(unknown)}.",
+                    f"them right: {listed(unknown, str)}.",
                     LexiconWarning,
-                    2,
                 )
             variants = group_variants(words, list(map(list, pronunciations)), self.fold_case)
             return compare(variants, self.predict(variants))
@@ -189,13 +187,8 @@ def _join(heads: Guesses, tails: Guesses, n: int) -> Guesses:
     return heapq.nlargest(n, joined.items(), key=lambda guess: guess[1])
 
 
-def _first_few(names: Iterable[str], separator: str = ", ") -> str:
-    few = list(islice(names, 11))
-    return separator.join(few[:10]) + " and more" * (len(few) > 10)
-
-
 def _warn_of_notes(inputs: Iterable[str], answers: list[Answer[Any]], what: str) -> None:
     noted = [(given, note) for given, (_, note) in zip(inputs, answers, strict=True) if note]
     if noted:
-        named = _first_few((f"{reprlib.repr(given)}: {note}" for given, note in noted), "; ")
-        warnings.warn(f"{len(noted):,} of {len(answers):,} {what}. {named}.", LexiconWarning, 3)
+        named = listed(noted, lambda pair: f"{quoted(pair[0])}: {pair[1]}", separator="; ")
+        warn(f"{len(noted):,} of {len(answers):,} {what}. {named}.", LexiconWarning)

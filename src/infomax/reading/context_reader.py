@@ -8,8 +8,8 @@ import numpy as np
 
 from infomax.aliases import Seed
 from infomax.blocks import spans
-from infomax.inputs import check_number, make_rng
 from infomax.parallel import parallel_map, threaded
+from infomax.parameters import check_number, make_rng
 from infomax.reading.alphabets import normalise
 from infomax.reading.base import Reader
 from infomax.reading.joint_model import JointModel, best_outputs, fit_joint_model

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from infomax.choices import MAX_UNITS
 from infomax.cli.options import (
     check_model_path,
     check_output,
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(dir_okay=False)
 _FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
-_MAX_UNITS = 40_000
 
 
 def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -39,9 +39,9 @@ def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tup
     if not sides:
         raise click.BadParameter(f"write ROWSxCOLUMNS, such as 10x15, not {text!r}.")
     rows, columns = int(sides[1]), int(sides[2] or sides[1])
-    if not 1 <= rows * columns <= _MAX_UNITS:
+    if not 1 <= rows * columns <= MAX_UNITS:
         raise click.BadParameter(
-            f"a map has from 1 to {_MAX_UNITS:,} units, not {rows * columns:,}."
+            f"a map has from 1 to {MAX_UNITS:,} units, not {rows * columns:,}."
         )
     return rows, columns
 
@@ -160,7 +160,8 @@ def _unused_name(table: str) -> str:
 def _columns_to_map(cells: pl.DataFrame, options: ReadOptions) -> list[str]:
     from infomax.filters.density.columns import is_identifier
     from infomax.io.tables import numeric_columns
-    from infomax.io.tables.names import listed, match
+    from infomax.io.tables.names import match
+    from infomax.messages import listed
 
     if not cells.width:
         raise ValueError("The table has no column to map besides the label.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from infomax.choices import MEASURING_METHODS, UNITS
 from infomax.cli.options import (
     check_output,
     jobs_option,
@@ -14,6 +15,7 @@ from infomax.cli.options import (
     table_argument,
     table_options,
 )
+from infomax.messages import listed, quoted
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
@@ -26,10 +28,10 @@ if TYPE_CHECKING:
 @click.option(
     "--given", multiple=True, metavar="A,B", help="Count only what these columns do not explain."
 )
-@click.option("--unit", type=click.Choice(["nats", "bits"]), default="nats", show_default=True)
+@click.option("--unit", type=click.Choice(list(UNITS)), default="nats", show_default=True)
 @click.option(
     "--method",
-    type=click.Choice(["auto", "counts", "plugin", "gaussian", "ksg", "filter"]),
+    type=click.Choice(MEASURING_METHODS),
     default="auto",
     show_default=True,
 )
@@ -66,7 +68,7 @@ def command(
     from infomax.cli.fitting import read_whole
     from infomax.io.tables import check_table_path, names, write_table
     from infomax.measures.pairs import all_pairs, equivalent_correlation, measure_pairs
-    from infomax.measures.variables import read_table
+    from infomax.measures.sources import read_columns
     from infomax.parallel import threads
 
     check_output(output, table)
@@ -75,18 +77,18 @@ def command(
     known = names.find_all(given, frame.columns)
     target = None if target is None else names.find(target, frame.columns)
     if target in known:
-        raise click.UsageError(f"{names.quoted(target)} cannot be both the target and given.")
+        raise click.UsageError(f"{quoted(target)} cannot be both the target and given.")
     rng = np.random.default_rng(seed)
     with threads(jobs):
-        columns = read_table(frame, kinds, rng)
+        columns = read_columns(frame, kinds, rng)
         usable = {name: variable for name, variable in columns.items() if variable is not None}
         if left_out := [name for name in columns if name not in usable]:
             if asked := [name for name in left_out if name in (target, *known)]:
                 raise ValueError(
-                    f"Column {names.quoted(asked[0])} is left out as an identifier or free text. "
+                    f"Column {quoted(asked[0])} is left out as an identifier or free text. "
                     "To use it, declare its kind with --kind."
                 )
-            click.echo(f"Left out as identifiers or free text: {names.listed(left_out)}.", err=True)
+            click.echo(f"Left out as identifiers or free text: {listed(left_out)}.", err=True)
         free = [name for name in usable if name not in known]
         if len(free) < 2:
             raise ValueError(f"A pair needs two columns to measure, and there are {len(free)}.")

@@ -136,7 +136,8 @@ def command(
     infomax unmix night.edf -o sources.fif --figure components.png
     infomax unmix night.edf -o clean.edf --remove 0,3
     """
-    from infomax.io.signals import is_recording, is_sound
+    from infomax.io.recordings import is_recording
+    from infomax.io.signals import is_sound
     from infomax.io.tables import check_table_path
 
     sound, recording = all(map(is_sound, inputs)), is_recording(inputs[0])
@@ -186,14 +187,14 @@ def _fit(
     import polars as pl
 
     from infomax import InfomaxICA, save
-    from infomax.filters.ica import check_components
+    from infomax.filters.ica import chosen_components
 
     names, remove = head.columns, job.remove
     if len(names) < 2:
         raise ValueError(f"Unmixing needs two or more channels, not only {names[0]!r}.")
-    check_components(remove, job.settings["n_components"] or len(names))
+    chosen_components(remove, job.settings["n_components"] or len(names))
     model = InfomaxICA(**job.settings).fit(channels, checkpoint=job.checkpoint)
-    check_components(remove, len(model.components_))
+    chosen_components(remove, len(model.components_))
     removed = model.information_removed(channels)
     announce_once(
         f"Found {len(model.components_)} components, which remove {removed:.3f} nats of mutual "
@@ -283,8 +284,8 @@ def _unmix_sounds(job: _Job, paths: tuple[str, ...], split: bool) -> None:
 def _unmix_recording(job: _Job, path: str, highpass: float | None, options: ReadOptions) -> None:
     import polars as pl
 
-    from infomax.filters.ica import check_components
-    from infomax.io import signals
+    from infomax.filters.ica import chosen_components
+    from infomax.io import recordings
     from infomax.io.atomic import replacing
     from infomax.io.tables import write_table
     from infomax.io.tables.names import distinct
@@ -292,28 +293,28 @@ def _unmix_recording(job: _Job, path: str, highpass: float | None, options: Read
 
     if job.model_path and not job.model_path.endswith(".fif"):
         raise click.UsageError("A recording's --model is in MNE's format. Name it NAME-ica.fif.")
-    raw = signals.read_recording(path)
+    raw = recordings.read_recording(path)
     in_use = [path, *filter(None, raw.filenames)]
     for written in (job.output, job.figure, job.model_path):
         check_output(written, *in_use)
 
-    with signals.quiet_mne():
+    with recordings.quiet_mne():
         fitted = _fitting_copy(raw, 1.0 if highpass is None else highpass, options)
-        check_components(job.remove, job.settings["n_components"] or len(fitted.ch_names))
+        chosen_components(job.remove, job.settings["n_components"] or len(fitted.ch_names))
         ica = fit_ica(fitted, **job.settings)
-        check_components(job.remove, ica.n_components_)
+        chosen_components(job.remove, ica.n_components_)
         announce_once(f"Found {ica.n_components_} components in {len(ica.ch_names)} channels.")
         if job.figure:
             shown = ica.get_sources(fitted).get_data().T
-            extras = {"rate": raw.info["sfreq"], "scalp": signals.scalp_layout(ica.info)}
+            extras = {"rate": raw.info["sfreq"], "scalp": recordings.scalp_layout(ica.info)}
             _draw(job, shown, ica.get_components(), ica.ch_names, **extras)
         ica.exclude = sorted(set(job.remove))
         if job.model_path:
             with replacing(job.model_path) as draft:
                 ica.save(draft, overwrite=True)
         result = _cleaned(raw, ica) if job.remove else ica.get_sources(raw)
-    if job.output and signals.is_recording(job.output):
-        signals.write_recording(result, job.output, in_use)
+    if job.output and recordings.is_recording(job.output):
+        recordings.write_recording(result, job.output, in_use)
     else:
         names = distinct(["time", *result.ch_names])
         columns = zip(names, [result.times, *result.get_data()], strict=True)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from infomax.choices import WHITENING_METHODS
 from infomax.cli.options import (
     check_model_path,
     check_output,
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
     from infomax.parts import Spread
 
-_METHODS = ("zca", "pca", "cholesky", "zca-cor", "pca-cor", "local")
 _FILE = click.Path(dir_okay=False)
 _PATCH_VALUES = 2**24
 
@@ -46,7 +46,7 @@ def _parse_shrinkage(_: click.Context, __: click.Parameter, text: str) -> float 
 @click.option("--model", "model_path", type=_FILE, help="Save the filter, for encode and decode.")
 @click.option(
     "--method",
-    type=click.Choice(_METHODS, case_sensitive=False),
+    type=click.Choice([*WHITENING_METHODS, "local"], case_sensitive=False),
     default="zca",
     show_default=True,
     help="The -cor forms ignore units. 'local' has the shortest wiring.",

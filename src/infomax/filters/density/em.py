@@ -53,6 +53,14 @@ class Frame(NamedTuple):
         invert_lower(colour, whiten)
         return Frame(centre, whiten.T.copy(), colour.T.copy())
 
+    def one_component(self, dof: int, label_starts: Array) -> Mixture:
+        """Where training starts: the frame's own shape, with every label equally likely."""
+        sizes = np.diff(label_starts)
+        even = 1 / np.repeat(sizes, sizes)[:, None]
+        return Mixture(
+            np.ones(1), self.centre[None], self.whiten_t.T[None], dof, even, label_starts
+        )
+
     def enter(self, points: Points) -> Points:
         whitened = (points.numbers - self.centre) @ self.whiten_t
         return Points(whitened.astype(f32), np.ascontiguousarray(points.labels))

@@ -10,8 +10,9 @@ import numpy as np
 
 from infomax.aliases import Array
 from infomax.blocks import Rows
+from infomax.filters.density.cells import by_name, to_cells
 from infomax.filters.density.columns import MAX_LABELS, Column
-from infomax.filters.density.schema import by_name, meaning_of_text, to_cells
+from infomax.filters.density.schema import meaning_of_text
 from infomax.filters.density.sources import Field, Source, read_frame
 from infomax.parts import PartRows, Parts
 

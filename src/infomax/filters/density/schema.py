@@ -1,32 +1,29 @@
-"""Deciding what each given column is, and turning given values into a model's cells."""
+"""Deciding what each given column is."""
 
-import datetime as dt
-import functools
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from infomax.aliases import Array
 from infomax.blocks import Rows
+from infomax.choices import KINDS
+from infomax.filters.density.cells import TIMES, by_name, parse_words, read_number
 from infomax.filters.density.columns import (
-    KINDS,
     MAX_COLUMNS,
     MAX_LABELS,
     Column,
     is_free_text,
     is_identifier,
-    profile,
 )
-from infomax.filters.density.mixture import UNSEEN
-from infomax.filters.density.sources import EXACT_INTEGERS, SECONDS_A_DAY, Field, Source, read_given
-from infomax.inputs import check_choice
+from infomax.filters.density.profiles import profile
+from infomax.filters.density.sources import EXACT_INTEGERS, SECONDS_A_DAY, Field, Source
+from infomax.messages import listed
 from infomax.parallel import parallel_map
-from infomax.parts import RowError
+from infomax.parameters import check_choice
 
-_TIMES = ("date", "datetime", "duration")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 _FEW_LABELS = 20
 
@@ -68,7 +65,7 @@ def infer_columns(source: Source, sample: Array, kinds: Mapping[Any, str] | None
     columns = parallel_map(infer, range(len(names)))
     if all(column.kind == "ignored" for column in columns):
         raise ValueError(
-            f"No column is left to model: {', '.join(names[:10])} hold identifiers or free text, "
+            f"No column is left to model: {listed(names, str)} hold identifiers or free text, "
             "or were set aside."
         )
     return columns
@@ -103,17 +100,6 @@ def _distinct(rows: Rows, columns: list[int]) -> list[Array]:
     return rows.reduce(values, unite, 2**15) if columns else []
 
 
-def by_name(settings: Mapping[Any, Any], names: list[str]) -> dict[str, Any]:
-    named = {}
-    for key, setting in settings.items():
-        name = names[key] if isinstance(key, int | np.integer) and 0 <= key < len(names) else key
-        if name not in names:
-            listed = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
-            raise ValueError(f"There is no column {key!r}. The columns are {listed}.")
-        named[name] = setting
-    return named
-
-
 def _infer(source: Source, j: int, values: Array, kind: str | None, copies: float) -> Column:
     field, values = source.fields[j], values[~np.isnan(values)]
     name, storage = field.name, field.storage
@@ -126,15 +112,15 @@ def _infer(source: Source, j: int, values: Array, kind: str | None, copies: floa
             if kind is None and is_free_text(np.bincount(values.astype(int), minlength=len(words))):
                 return Column(name, "ignored", storage)
             return _labelled(field, list(words), kind)
-        values = _parse(source, j, storage)[values.astype(int)]
+        values = parse_words(source, j, storage)[values.astype(int)]
     if kind == "constant" or not len(values) or values.min() == values.max():
         distinct, counts = np.unique(values, return_counts=True)
         return Column(
             name, "constant", storage, field.time_zone, distinct[counts.argsort()[-1:]].tolist()
         )
-    if kind is None and storage not in _TIMES and source.container and is_identifier(name, values):
+    if kind is None and storage not in TIMES and source.container and is_identifier(name, values):
         return Column(name, "ignored", storage)
-    if kind == "date" and storage not in _TIMES:
+    if kind == "date" and storage not in TIMES:
         raise ValueError(f"Column {name!r} holds numbers, not dates.")
     found = profile(values, copies, find_ties=kind != "continuous")
     if storage == "datetime" and found["step"] <= 1:
@@ -143,7 +129,7 @@ def _infer(source: Source, j: int, values: Array, kind: str | None, copies: floa
                 found.update(step=float(unit), origin=float(values[0]))
     if kind == "rounded" and not found["step"]:
         raise ValueError(f"Column {name!r} cannot be rounded: its values lie on no regular grid.")
-    kind = "date" if storage in _TIMES else "rounded" if found["step"] else "continuous"
+    kind = "date" if storage in TIMES else "rounded" if found["step"] else "continuous"
     return Column(name, kind, storage, field.time_zone, **found)
 
 
@@ -159,22 +145,6 @@ def _labelled(field: Field, labels: list[Any], kind: str | None) -> Column:
     return Column(field.name, kind, field.storage, field.time_zone, labels)
 
 
-def _number(word: str) -> float:
-    try:
-        value = float(word)
-    except ValueError:
-        return math.nan
-    return value if math.isfinite(value) and "_" not in word else math.nan
-
-
-def _seconds(word: str) -> float:
-    try:
-        moment = dt.datetime.fromisoformat(word.strip())
-    except ValueError:
-        return math.nan
-    return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
-
-
 def meaning_of_text(field: Field, kind: str | None) -> str:
     """The storage of text that spells numbers or ISO dates, and otherwise "text"."""
     if kind in ("category", "constant") or (kind is None and field.is_categorical):
@@ -183,120 +153,8 @@ def meaning_of_text(field: Field, kind: str | None) -> str:
     dates = [word for word in words if _ISO_DATE.fullmatch(word.strip())]
     if kind == "date" or (kind is None and len(dates) > 0.9 * len(words)):
         return "date" if all(len(word.strip()) == 10 for word in dates) else "datetime"
-    numerals = [word for word in words if not math.isnan(_number(word))]
+    numerals = [word for word in words if not math.isnan(read_number(word))]
     # Leading zeros, or more digits than a float holds, mark codes and not quantities.
     padded = any(re.match(r"0\d|\d{16}", word) for word in numerals)
     spelt = len(words) > _FEW_LABELS and len(numerals) > 0.9 * len(words) and not padded
     return "float" if kind or spelt else "text"
-
-
-def unseen_values(source: Source, column: Column, limit: int) -> list[str]:
-    """The first few values of a labelled column that are not among its labels, as text."""
-    j = [field.name for field in source.fields].index(column.name)
-    convert, words = _converter(source, j, column), source.fields[j].vocabulary
-    assert convert is not None
-
-    def unseen(block: Array) -> Array:
-        values = np.unique(block[~np.isnan(block[:, j]), j]).astype(np.float64)
-        return values[convert(values) == UNSEEN][:limit]
-
-    values = source.rows.reduce(unseen, lambda a, b: np.union1d(a, b)[:limit], 2**15)
-    return [repr(words[int(value)]) if words else f"{value:g}" for value in values]
-
-
-def _parse(source: Source, j: int, storage: str) -> Array:
-    """The number that each word of a text field spells."""
-    field = source.fields[j]
-    values = np.array(list(map(_seconds if storage in _TIMES else _number, field.vocabulary)))
-    if np.isnan(values).any():
-        faulty = np.flatnonzero(np.isnan(values))
-        first = source.rows.find(lambda block: np.isin(block[:, j], faulty))[1]
-        raise RowError(
-            f"{field.vocabulary[int(source.rows.take(first)[0, j])]!r} in",
-            int(first[0]),
-            f", column {field.name!r} is not a {'date' if storage in _TIMES else 'number'}. "
-            "Correct it or leave it blank; or, if the column holds labels, give it the kind "
-            "'category'.",
-        )
-    return values / SECONDS_A_DAY if storage == "date" else values
-
-
-def to_cells(source: Source, columns: list[Column]) -> Rows:
-    """The source's rows as cells of these columns."""
-    place = {field.name: j for j, field in enumerate(source.fields)}
-    order = [place[column.name] for column in columns]
-    converters = {
-        a: convert
-        for a, column in enumerate(columns)
-        if (convert := _converter(source, order[a], column))
-    }
-
-    def convert_block(block: Array) -> Array:
-        cells = np.array(block[:, order], np.float64, order="C")
-        for a, convert in converters.items():
-            present = ~np.isnan(cells[:, a])
-            cells[present, a] = convert(cells[present, a])
-        return cells
-
-    return source.rows.map(convert_block)
-
-
-def given_cells(columns: list[Column], given: Mapping[Any, Any], n: int) -> Array:
-    """`n` rows of the modelled columns, blank but for the given values."""
-    given = by_name(given, [column.name for column in columns])
-    modelled = [column for column in columns if column.kind != "ignored"]
-    if ignored := given.keys() - {column.name for column in modelled}:
-        raise ValueError(
-            f"Column {min(ignored)!r} is left out of the model, so it cannot be fixed."
-        )
-    blanks = {column.name: None for column in modelled}
-    cells = to_cells(read_given(blanks | given, n), modelled).collect()
-    for column, values in zip(modelled, cells.T, strict=True):
-        if column.is_labelled and (values == UNSEEN).any():
-            listed = ", ".join(map(repr, column.labels[:20])) + ", ..." * (len(column.labels) > 20)
-            raise ValueError(
-                f"Column {column.name!r} was never {given[column.name]!r}. Its labels are {listed}."
-            )
-    return cells
-
-
-def _converter(source: Source, j: int, column: Column) -> Callable[[Array], Array] | None:
-    field = source.fields[j]
-    if column.storage in ("date", "datetime") and field.storage in ("integer", "float"):
-        return functools.partial(_refuse_as_dates, column.name)
-    if field.storage != "text":
-        scale = {("date", "datetime"): SECONDS_A_DAY, ("datetime", "date"): 1 / SECONDS_A_DAY}.get(
-            (field.storage, column.storage), 1
-        )
-        if column.is_labelled:
-            return lambda values: _positions(column, values * scale)
-        return None if scale == 1 else lambda values: values * scale
-    if column.storage == "text":
-        place = {label: position for position, label in enumerate(column.labels)}
-        table = np.array([place.get(word, UNSEEN) for word in field.vocabulary])
-    elif column.is_labelled:
-        truth = {"true": "1", "false": "0"}
-        read = _seconds if column.storage in _TIMES else _number
-        values = np.array([read(truth.get(word.lower(), word)) for word in field.vocabulary])
-        table = _positions(column, values / (SECONDS_A_DAY if column.storage == "date" else 1))
-    else:
-        table = _parse(source, j, column.storage)
-    return lambda positions: table[positions.astype(np.int64)]
-
-
-def _refuse_as_dates(name: str, numbers: Array) -> Array:
-    """A wholly blank column may have any type."""
-    if len(numbers):
-        raise ValueError(
-            f"Column {name!r} holds numbers, such as {numbers[0]:.12g}, where the model has dates. "
-            "Convert them to dates."
-        )
-    return numbers
-
-
-def _positions(column: Column, values: Array) -> Array:
-    """Where numbers stand among a column's labels, which may be numerals."""
-    labels = np.array([_number(str(label)) for label in column.labels] + [np.nan])
-    order = np.argsort(labels, kind="stable")
-    nearest = order[np.minimum(np.searchsorted(labels[order], values), len(order) - 1)]
-    return np.where(labels[nearest] == values, nearest, UNSEEN)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from infomax.aliases import Array
 from infomax.blocks import ArrayRows, Rows
-from infomax.inputs import check_rows, select_columns, template_of
+from infomax.inputs import check_rows, is_blank, select_columns, template_of
 from infomax.parts import RowError
 
 SECONDS_A_DAY = 86_400
@@ -138,7 +138,7 @@ def _read_objects(name: str, objects: Any) -> tuple[Field, Array]:
         raise TypeError(
             f"In column {name!r}, each argument must be a string, a number or a date ({error})."
         ) from error
-    present = {position: item for item, position in positions.items() if not _is_blank(item)}
+    present = {position: item for item, position in positions.items() if not is_blank(item)}
     values = np.full(len(positions), np.nan)
     whole = (int(item) for item in positions if isinstance(item, int | np.integer))
     exact = max(map(abs, whole), default=0) <= EXACT_INTEGERS
@@ -150,9 +150,3 @@ def _read_objects(name: str, objects: Any) -> tuple[Field, Array]:
     place = {word: position for position, word in enumerate(vocabulary)}
     values[list(present)] = [place[str(item)] for item in present.values()]
     return Field(name, "text", vocabulary=tuple(vocabulary)), values[which]
-
-
-def _is_blank(item: Any) -> bool:
-    if isinstance(item, str):
-        return not item.strip()
-    return item is None or str(item) in ("nan", "NaT", "<NA>")

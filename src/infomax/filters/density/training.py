@@ -106,22 +106,16 @@ class Trainer:
         unbent = _apply(start, self.points.numbers)
         unbent[self.blank] = rng.standard_normal(np.count_nonzero(self.blank))
         space = self.space(start, None, unbent)
-        fit = Candidate(space, [self._seed(space, 10)], [], prior, self.rows)
+        fit = Candidate(
+            space, [space.frame.one_component(10, self.label_starts)], [], prior, self.rows
+        )
         for _ in range(6 if len(self.incomplete) else 1):
             fit = self.train(fit, 3, rng)
         return fit
 
-    def _seed(self, space: Space, dof: int) -> Mixture:
-        sizes = np.diff(self.label_starts)
-        even = 1 / np.repeat(sizes, sizes)[:, None]
-        frame = space.frame
-        return Mixture(
-            np.ones(1), frame.centre[None], frame.whiten_t.T[None], dof, even, self.label_starts
-        )
-
     def grow(self, like: Candidate, size: int, rng: Generator) -> tuple[Mixture, em.Statistics]:
         """A new member of this size, split up from one component."""
-        member = self._seed(like.space, like.members[0].dof)
+        member = like.space.frame.one_component(like.members[0].dof, self.label_starts)
         for level in range(math.ceil(math.log2(size)), -1, -1):
             member = split(member, math.ceil(size / 2**level), rng, like.space.guide)
             member, statistics = self._fit(like, member, STEPS, rng, settle=level == 0)

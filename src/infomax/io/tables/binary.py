@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from infomax.aliases import Array
-from infomax.io.tables.names import distinct, listed, numbered
+from infomax.io.tables.names import distinct, numbered
 from infomax.io.tables.source import (
     Batch,
     Numbers,
@@ -21,6 +21,7 @@ from infomax.io.tables.source import (
     check_width,
     choose_part,
 )
+from infomax.messages import listed
 from infomax.parquet import ParquetSet
 from infomax.progress import announce_once
 

@@ -2,15 +2,15 @@
 
 import re
 import unicodedata
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from infomax.io.tables.blanks import TEXT_BLANKS, blanked, without_blanks
-from infomax.io.tables.names import quoted, tidy
+from infomax.io.tables.names import tidy
 from infomax.io.tables.typed import as_text
+from infomax.messages import quoted, warn
 
 # A column with more distinct texts holds identifiers or prose, which are left as they are.
 _MOST_LABELS = 1000
@@ -76,10 +76,9 @@ def labels_by_count(name: str, counts: pl.DataFrame, blanks: frozenset[str], mer
     merged = [group for group in spellings.values() if len(group) > 1 and _is_one_word(group)]
     if not merged:
         return Labels(blanks)
-    warnings.warn(
+    warn(
         f"In column {quoted(name)}, {quoted(merged[0][1])} is read as "
-        f"{quoted(merged[0][0])}. To keep such spellings apart, declare it a category with --kind.",
-        stacklevel=2,
+        f"{quoted(merged[0][0])}. To keep such spellings apart, declare it a category with --kind."
     )
     rarer = {label for group in merged for label in group[1:]}
     return Labels(blanks, tuple(label for label in labels if label not in rarer))

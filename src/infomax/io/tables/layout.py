@@ -2,7 +2,6 @@
 
 import functools
 import re
-import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,6 +12,7 @@ from infomax.io.tables.blanks import NUMBER_BLANKS
 from infomax.io.tables.names import distinct, folded, numbered, tidy
 from infomax.io.tables.options import ReadOptions
 from infomax.io.tables.source import Batch, check_width
+from infomax.messages import warn
 from infomax.progress import announce_once
 
 HEAD_ROWS = 200
@@ -204,6 +204,6 @@ def _without_totals(batch: Batch) -> Batch:
         and _TOTAL.fullmatch(str(label).strip())
         and (batch.cells[name] == label).sum() == 1
     ):
-        warnings.warn(f"Row {batch.rows[-1]} holds totals, and is left out.", stacklevel=2)
+        warn(f"Row {batch.rows[-1]} holds totals, and is left out.")
         return Batch(batch.cells[:-1], batch.rows[:-1])
     return batch

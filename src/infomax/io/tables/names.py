@@ -6,6 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from infomax.messages import listed
+
 
 def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
@@ -71,13 +73,3 @@ def find_all(entries: Iterable[str], names: Sequence[str]) -> list[str]:
     ]
     found = match(asked, names)
     return list(dict.fromkeys(found.get(name) or find(name, names) for name in asked))
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + rest
-
-
-def quoted(text: str) -> str:
-    """A user's text as it appears in a message: short, with control characters spelt out."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")

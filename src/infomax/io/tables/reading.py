@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from infomax.aliases import FilePath
 from infomax.io.tables import names as naming
 from infomax.io.tables import numbers
 from infomax.io.tables.binary import ParquetSource, npy_source, npz_source
@@ -24,6 +24,7 @@ from infomax.io.tables.labels import Labels, count_labels, labels_by_count
 from infomax.io.tables.options import ReadOptions, Wanted
 from infomax.io.tables.source import Batch, Numbers, Source
 from infomax.io.tables.workbook import WorkbookSource
+from infomax.messages import listed, quoted
 from infomax.parts import Piece, Spread, StreamedParts
 from infomax.progress import announce_once
 
@@ -44,7 +45,7 @@ _EXAMPLES = {
 _DEFAULTS = ReadOptions()
 
 
-def read_table(path: str | PathLike[str], options: ReadOptions = _DEFAULTS) -> pl.DataFrame:
+def read_table(path: FilePath, options: ReadOptions = _DEFAULTS) -> pl.DataFrame:
     """Read a CSV, TSV, xlsx, Parquet, npy or npz file, or standard input if `path` is "-".
 
     Columns come as numbers, Boolean, Date, Datetime or String, and blanks as nulls. A cell that
@@ -67,7 +68,7 @@ def read_cells(texts: Mapping[str, str], wanted: Mapping[str, Wanted]) -> dict[s
             values[name] = None
         if values[name] is None:
             example = _EXAMPLES[wanted[name].type]
-            raise ValueError(f"Column {name!r} takes {example}, not {naming.quoted(text)}.")
+            raise ValueError(f"Column {name!r} takes {example}, not {quoted(text)}.")
     return values
 
 
@@ -76,15 +77,15 @@ def numeric_columns(frame: pl.DataFrame) -> pl.DataFrame:
     kept = [column.name for column in frame if column.dtype.is_numeric() and column.count()]
     others = [name for name in frame.columns if name not in set(kept)]
     if not kept:
-        raise ValueError(f"The table has no column of numbers, only {naming.listed(others)}.")
+        raise ValueError(f"The table has no column of numbers, only {listed(others)}.")
     if others:
-        announce_once(f"Left out, since they hold no numbers: {naming.listed(others)}.")
+        announce_once(f"Left out, since they hold no numbers: {listed(others)}.")
     return frame[kept]
 
 
 @contextmanager
 def open_table(
-    path: str | PathLike[str],
+    path: FilePath,
     options: ReadOptions = _DEFAULTS,
     wanted: Mapping[str, Wanted] | None = None,
 ) -> Iterator["Table"]:
@@ -401,6 +402,6 @@ def _find_wanted(wanted: Mapping[str, Wanted], names: list[str], named: bool) ->
     if not named:
         raise ValueError(
             f"The table has {len(names)} columns and no header, and the model needs "
-            f"{len(needed)}: {naming.listed(needed)}. Add a header or choose with --columns."
+            f"{len(needed)}: {listed(needed)}. Add a header or choose with --columns."
         )
-    raise ValueError(f"The model needs columns that are missing here: {naming.listed(missing)}.")
+    raise ValueError(f"The model needs columns that are missing here: {listed(missing)}.")

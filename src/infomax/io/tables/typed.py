@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from infomax.io.tables.names import quoted
+from infomax.messages import quoted
 
 
 def read_typed(cells: pl.Series, rows: pl.Series) -> pl.Series:

@@ -9,23 +9,22 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 import polars as pl
 
+from infomax.aliases import FilePath
 from infomax.io.atomic import replacing
-from infomax.io.tables.names import listed
 from infomax.io.tables.source import batch_rows
 from infomax.io.tables.workbook import check_sheet_size, write_workbook
+from infomax.messages import listed
 
 Frames = Iterable[pl.DataFrame]
-Destination = str | PathLike[str] | None
 
 
-def write_table(frames: pl.DataFrame | Frames, path: Destination) -> None:
+def write_table(frames: pl.DataFrame | Frames, path: FilePath | None) -> None:
     """Write a frame, or frames with the same columns, in the format that the suffix names.
 
     With no path, or "-", CSV goes to standard output. Floats come back exactly in every format.
@@ -41,7 +40,7 @@ def write_table(frames: pl.DataFrame | Frames, path: Destination) -> None:
         _WRITERS[_suffix(path)](batches, draft)
 
 
-def check_table_path(path: Destination, rows: int | None = None) -> None:
+def check_table_path(path: FilePath | None, rows: int | None = None) -> None:
     """Refuse a format that we do not write, or that cannot hold the rows, before any work."""
     if rows and _suffix(path) == ".xlsx":
         check_sheet_size(rows + 1)
@@ -51,12 +50,12 @@ def check_table_path(path: Destination, rows: int | None = None) -> None:
         )
 
 
-def stores_types(path: Destination) -> bool:
+def stores_types(path: FilePath | None) -> bool:
     """Whether the format tells numbers from text."""
     return _suffix(path) in (".xlsx", ".parquet", ".npy")
 
 
-def _suffix(path: Destination) -> str:
+def _suffix(path: FilePath | None) -> str:
     suffixes = Path(str(path or "").lower()).suffixes
     return "".join(suffixes[-2:] if suffixes[-1:] == [".gz"] else suffixes[-1:])
 

@@ -1,0 +1,9 @@
+"""What both the library and its commands offer. It loads nothing, so that help stays instant."""
+
+import math
+
+KINDS = ("continuous", "rounded", "category", "date", "constant", "ignored")
+WHITENING_METHODS = ("zca", "pca", "cholesky", "zca-cor", "pca-cor")
+MEASURING_METHODS = ("auto", "counts", "plugin", "gaussian", "ksg", "filter")
+UNITS = {"nats": 1.0, "bits": math.log(2)}
+MAX_UNITS = 40_000  # In one network.

@@ -1,0 +1,96 @@
+"""Whatever a caller passes to be measured, as variables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from infomax.aliases import Array
+from infomax.filters.density.cells import to_cells
+from infomax.filters.density.schema import infer_columns
+from infomax.filters.density.sources import Field, Source, read_source
+from infomax.measures.variables import FEW_VALUES, Variable
+
+_EXACT_IN_FLOAT = 2**52  # Long serial numbers are counted from their least, or they would merge.
+_SAMPLED_ROWS = 20_000
+
+
+def read_variables(x: Any, name: str) -> list[Variable]:
+    """The columns of a list, array, series or frame. `name` stands for it in messages."""
+    source = _read(x, name)
+    cells = np.asarray(source.rows.collect(), np.float64)
+    named = source.container is not None
+    fields = [
+        field if named else field._replace(name=name + f"[{j}]" * (cells.shape[1] > 1))
+        for j, field in enumerate(source.fields)
+    ]
+    return [_variable(field, values) for field, values in zip(fields, cells.T, strict=True)]
+
+
+def read_columns(
+    table: Any, kinds: Mapping[Any, str] | None, rng: np.random.Generator
+) -> dict[str, Variable | None]:
+    """Every column by name, as a model would read it: None for identifiers and free text."""
+    source = _read(table, "The table")
+    columns = infer_columns(source, source.rows.sample(_SAMPLED_ROWS, rng), kinds)
+    kept = [column for column in columns if column.kind != "ignored"]
+    cells = to_cells(source, kept).collect(8192).T.copy()
+    variables: dict[str, Variable | None] = dict.fromkeys(column.name for column in columns)
+    for column, values in zip(kept, cells, strict=True):
+        variables[column.name] = Variable(column.name, values, column.is_labelled)
+    return variables
+
+
+def _read(x: Any, name: str) -> Source:
+    native = nw.from_native(x, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(native, nw.Series):
+        native = native.alias(str(native.name or name)).to_frame()
+    if isinstance(native, nw.DataFrame):
+        whole = (c for c in native.iter_columns() if c.dtype.is_integer() and c.count())
+        huge = [c - c.min() for c in whole if c.min() > _EXACT_IN_FLOAT]
+        x = (native.with_columns(huge) if huge else native).to_native()
+    else:
+        x = _as_array(x, name)
+    if len(x) < 2 or not x.shape[1]:
+        raise ValueError(f"{name} needs at least 2 rows and a column, but has shape {x.shape}.")
+    try:
+        return read_source(BaseEstimator(), x, reset=True)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error
+
+
+def _as_array(x: Any, name: str) -> Array:
+    if np.ma.isMaskedArray(x):
+        x = x.tolist()
+    try:
+        array = np.asarray(list(x) if isinstance(x, str) else x)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} are not all of one length.") from error
+    if array.ndim not in (1, 2):
+        raise ValueError(
+            f"{name} must hold a value or a row for each observation, but has {array.ndim} "
+            "dimensions. Pass a list, an array, a series or a frame."
+        )
+    if array.dtype.kind in "US" and isinstance(x, list | tuple):
+        array = np.asarray(x, object)  # Numbers and blanks beside text stay what they are.
+    elif array.dtype.kind in "mM":
+        array = np.where(np.isnat(array), np.nan, array.astype(np.int64))
+    elif array.dtype.kind in "iu" and array.size:
+        least = array.min(0)
+        array = array - least * (least > _EXACT_IN_FLOAT)
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _variable(field: Field, values: Array) -> Variable:
+    if field.storage != "text":
+        return Variable(field.name, values.copy(), field.is_categorical)
+    words = field.vocabulary
+    if not field.is_categorical and len(words) > FEW_VALUES and any("." in w for w in words):
+        try:  # NumPy turns numbers into text when it stacks them beside labels.
+            numbers = np.array([*words, "nan"], np.float64)
+            return Variable(field.name, numbers[np.nan_to_num(values, nan=-1).astype(int)], False)
+        except ValueError:
+            pass
+    return Variable(field.name, values.copy(), True)
