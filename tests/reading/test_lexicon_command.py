@@ -94,9 +94,9 @@ def test_evaluate(run):
 @pytest.mark.parametrize(
     ("line", "why"),
     [
-        ("train words.tsv -o words.tsv", "also an input"),
-        ("read model.npz bat -o model.npz", "also an input"),
-        ("evaluate model.npz words.tsv -o ./words.tsv", "also an input"),
+        ("train words.tsv -o words.tsv", "a file in use"),
+        ("read model.npz bat -o model.npz", "a file in use"),
+        ("evaluate model.npz words.tsv -o ./words.tsv", "a file in use"),
         ("train -o new.npz", "Give a lexicon"),
         ("train model.npz -o new.npz", "is not utf-8 text"),
         ("train words.tsv -o new.npz --encoding klingon", "'klingon' is unknown"),

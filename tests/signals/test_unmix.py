@@ -9,7 +9,7 @@ from scipy.io import wavfile
 import infomax
 from infomax.cli import main
 from infomax.io.recordings import read_recording
-from infomax.io.signals import read_sounds
+from infomax.io.sounds import read_sounds
 from infomax.plot.signals import independent_components
 
 

@@ -1,7 +1,5 @@
 """The command line. Commands import the library only when they run, so help is instant."""
 
-import atexit
-import gc
 import importlib
 import pkgutil
 import warnings
@@ -10,7 +8,6 @@ from typing import Any
 import click
 
 from infomax.cli import commands
-from infomax.cli.deferral import defer
 from infomax.progress import show_progress
 
 
@@ -49,8 +46,3 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 @click.version_option(package_name="infomax")
 def main() -> None:
     """Learn maximum-entropy codes: encode, score, fill and generate real data."""
-    # Imports make a million lasting objects, which the collector would walk again and again.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    # scikit-learn imports it for functions that we never call, which is a third of the start-up.
-    defer("scipy.stats")

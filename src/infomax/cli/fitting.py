@@ -1,14 +1,17 @@
-"""What the commands that fit a table share: fit, outliers and report."""
+"""What the commands that learn from a table make of its columns."""
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-import click
+import numpy as np
 import polars as pl
 
-from infomax.filters.density.columns import is_free_text
+from infomax.aliases import Array
+from infomax.filters.density.columns import is_free_text, is_identifier
 from infomax.io.tables import ReadOptions, open_table
 from infomax.io.tables.source import Batch
+from infomax.messages import listed
+from infomax.progress import announce_once
 
 
 def read_whole(table: str, options: ReadOptions) -> tuple[Batch, dict[str, str] | None]:
@@ -34,27 +37,40 @@ def _kinds_of_numerals(frame: pl.DataFrame) -> dict[str, str]:
     }
 
 
-def read_for_model(
-    paths: tuple[str, ...], options: ReadOptions, jobs: int | None
-) -> tuple[Batch, Any]:
-    """Read MODEL TABLE."""
-    from infomax.cli.modelled import Modelled
+def number_columns(
+    cells: pl.DataFrame, declared: Collection[str], verb: str, *, clocks: bool = True
+) -> list[str]:
+    """The columns that hold measurements. The others are named on standard error.
 
-    if len(paths) > 2:
-        raise click.UsageError("Give a table, or a model and a table.")
-    if options.kinds:
-        raise click.UsageError("The model has fixed each column's kind, so leave out --kind.")
-    fitted = Modelled.load(paths[0], "describe_columns", "judge a table", jobs)
-    if not fitted.named:
-        raise ValueError(f"{paths[0]} was fitted without column names. Give only the table.")
-    with open_table(paths[1], options, fitted.wanted) as opened:
-        return opened.whole(), fitted.model
+    Numbers that only name the rows are left out, as are clocks without `clocks`, unless their kind
+    was declared.
+    """
+    numbers = [column for column in cells if column.dtype.is_numeric() and column.count()]
 
+    def counts_rows(column: pl.Series) -> bool:
+        values = column.drop_nulls().to_numpy()
+        return is_identifier(column.name, values) or (not clocks and _is_clock(values))
 
-def check_page_path(path: str | None) -> None:
-    if path is not None and Path(path).suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"{path} is no name for a web page. End it in .html.")
+    counters = [c.name for c in numbers if c.name not in declared and counts_rows(c)]
+    names = [column.name for column in numbers if column.name not in counters]
+    advice = (
+        f" The numbers in {listed(counters)} only count or name the rows. To {verb} such a "
+        "column, add --kind COLUMN=continuous."
+    ) * bool(counters)
+    if not names:
+        raise ValueError(f"The table has no column of numbers to {verb}.{advice}")
+    if carried := cells.select(pl.selectors.all() - pl.selectors.by_name(names)).columns:
+        announce_once(f"Carried along unchanged: {listed(carried)}.{advice}")
+    return names
 
 
 def table_title(table: str) -> str:
     return "Standard input" if table == "-" else Path(table).resolve().name
+
+
+def _is_clock(values: Array) -> bool:
+    """Whether a column of a table counts time or rows: it rises throughout, mostly evenly."""
+    steps = np.diff(values[np.isfinite(values)].astype(np.float64))
+    if len(steps) < 10 or not (steps > 0).all():
+        return False
+    return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.5) > 0.9)

@@ -1,15 +1,16 @@
 """Running a saved model over a table, a batch at a time."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import click
 import numpy as np
 import polars as pl
 from sklearn.utils import get_tags
 
-from infomax.cli.options import check_output
-from infomax.filters.stack import Stack
+from infomax.cli.frames import frame_of, write_counting
+from infomax.cli.paths import check_output
 from infomax.io.models import load
 from infomax.io.tables import (
     ReadOptions,
@@ -18,13 +19,11 @@ from infomax.io.tables import (
     open_table,
     read_cells,
     stores_types,
-    write_table,
 )
-from infomax.io.tables.names import distinct, numbered
-from infomax.io.tables.source import batch_rows
+from infomax.io.tables.names import numbered
+from infomax.io.tables.source import Batch, batch_rows
 from infomax.messages import quoted
 from infomax.parts import Spread
-from infomax.progress import progress
 
 _TYPES: dict[str, Any] = {"text": "text", "boolean": "boolean", "date": "date", "datetime": "date"}
 
@@ -105,9 +104,9 @@ class Modelled:
         def run(job: tuple[int, tuple[pl.DataFrame, bool]]) -> tuple[pl.DataFrame, int]:
             number, (part, is_alone) = job
             result = work(part, number)
-            return _floats_stay_floats(part, result) if typed and not is_alone else result, len(
-                part
-            )
+            if typed and not is_alone:
+                result = _floats_stay_floats(part, result)
+            return result, part.height
 
         with open_table(table, options, wanted) as opened:
 
@@ -130,9 +129,24 @@ class Modelled:
                 )
 
 
+def read_for_model(
+    paths: tuple[str, ...], options: ReadOptions, jobs: int | None
+) -> tuple[Batch, Any]:
+    """Read MODEL TABLE."""
+    if len(paths) > 2:
+        raise click.UsageError("Give a table, or a model and a table.")
+    if options.kinds:
+        raise click.UsageError("The model has fixed each column's kind, so leave out --kind.")
+    fitted = Modelled.load(paths[0], "describe_columns", "judge a table", jobs)
+    if not fitted.named:
+        raise ValueError(f"{paths[0]} was fitted without column names. Give only the table.")
+    with open_table(paths[1], options, fitted.wanted) as opened:
+        return opened.whole(), fitted.model
+
+
 def _first_layer(model: Any) -> Any:
     """The estimator that meets the table: the model itself, unless it is a `Stack`."""
-    return _first_layer(model.layers_[0]) if isinstance(model, Stack) else model
+    return _first_layer(model.layers_[0]) if hasattr(model, "layers_") else model
 
 
 def _wanted_columns(model: Any, names: list[str]) -> dict[str, Wanted]:
@@ -153,45 +167,3 @@ def _floats_stay_floats(given: pl.DataFrame, result: pl.DataFrame) -> pl.DataFra
     floats = {column.name for column in given if column.dtype.is_float()}
     whole = (column for column in result if column.name in floats and column.dtype.is_integer())
     return result.with_columns(column.cast(pl.Float64) for column in whole)
-
-
-def write_counting(
-    results: Iterable[tuple[pl.DataFrame, int]], output: str | None, total: int | None
-) -> None:
-    """Write frames, each given with the number of rows that it accounts for."""
-    check_table_path(output, total)
-    with progress("Rows", total) as advance:
-
-        def frames() -> Iterator[pl.DataFrame]:
-            for frame, count in results:
-                yield frame
-                advance(count)
-
-        write_table(frames(), output)
-
-
-def frame_of(matrix: Any, names: list[str]) -> pl.DataFrame:
-    columns = np.asarray(matrix).T
-    pairs = zip(names, columns, strict=True)
-    return pl.DataFrame(
-        [pl.Series(n, c.tolist() if c.dtype == object else c, nan_to_null=True) for n, c in pairs]
-    )
-
-
-def beside(frame: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
-    """Add columns on the right. One whose name is taken gets a number."""
-    names = distinct(frame.columns + added.columns)
-    return pl.DataFrame(dict(zip(names, [*frame, *added], strict=True)))
-
-
-def in_place_of(frame: pl.DataFrame, old: list[str], new: pl.DataFrame) -> pl.DataFrame:
-    """Swap some columns for others, and leave the rest where they are."""
-    replaced = set(old)
-    if replaced == set(new.columns):
-        return frame.with_columns(new)
-    first = next(place for place, name in enumerate(frame.columns) if name in replaced)
-    others = [column for column in frame if column.name not in replaced]
-    # A carried column gives way, since the next command finds the new ones by name.
-    names = distinct(new.columns + [column.name for column in others])[new.width :]
-    others = [column.alias(name) for column, name in zip(others, names, strict=True)]
-    return pl.DataFrame([*others[:first], *new, *others[first:]])

@@ -1,8 +1,7 @@
-"""Options and checks that commands share."""
+"""Options that commands share."""
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,8 +11,6 @@ from infomax.cli.startup import load_libraries
 
 Command = Callable[..., Any]
 
-_DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".gz", ".xlsx", ".xls", ".parquet", ".npy"}
-_DATA_SUFFIXES |= {".dict", ".lex", ".wav"}
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 # A table may be a file, a folder of Parquet files, or "-" for standard input.
@@ -67,6 +64,10 @@ scheduler_option = click.option(
     metavar="ADDRESS",
     callback=_connect,
     help="Work on a Dask cluster, such as tcp://127.0.0.1:8786.",
+)
+figure_option = functools.partial(click.option, "--figure", type=click.Path(dir_okay=False))
+model_option = functools.partial(
+    click.option, "--model", "model_path", type=click.Path(dir_okay=False)
 )
 checkpoint_option = click.option(
     "--checkpoint",
@@ -165,35 +166,3 @@ def table_options(command: Command, *, without: tuple[str, ...] = ()) -> Command
 def model_table_options(command: Command) -> Command:
     """`table_options` for a command whose model has fixed each column's kind."""
     return table_options(command, without=("kinds",))
-
-
-def check_model_path(path: str | None) -> None:
-    """A slip of the hand must not put a model in the place of a table or lexicon."""
-    if path and (Path(path).suffix.lower() in _DATA_SUFFIXES or path == "-"):
-        raise ValueError(f"{path} is no name for a model file. End it in .npz.")
-
-
-def check_output(output: str | Path | None, *others: str | Path | None) -> None:
-    """Refuse, before any work, an output with no folder or in the place of another file in use."""
-    if output is None or str(output) == "-":
-        return
-    target = Path(output).resolve()
-    if not target.parent.is_dir():
-        raise ValueError(f"Cannot write {output}: there is no folder {Path(output).parent}.")
-    if target.exists() and not (target.is_file() or target.is_dir()):
-        return  # A device or pipe holds nothing to lose.
-    for other in others:
-        if other is None:
-            continue
-        # Standard input may be redirected from the very file.
-        used = Path("/dev/stdin" if str(other) == "-" else other)
-        if used.resolve() == target or (
-            used.exists() and target.exists() and used.samefile(target)
-        ):
-            raise ValueError(f"Writing {output} would replace a file in use. Choose another name.")
-        if (
-            used.is_dir()
-            and target.suffix.lower() == ".parquet"
-            and used.resolve() in target.parents
-        ):
-            raise ValueError(f"{output} would join the data set {other}. Write it elsewhere.")

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from infomax.cli.modelled import write_counting
+from infomax.cli.frames import write_counting
 from infomax.io.tables import ReadOptions, Table, open_table
 from infomax.io.tables.source import Batch
 from infomax.parts import RowError, Spread

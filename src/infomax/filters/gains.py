@@ -5,8 +5,8 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import scipy.stats
 from scipy.special import digamma, ndtri
-from scipy.stats import norm, rankdata
 
 from infomax.aliases import Array
 from infomax.filters.linear import LinearFilter
@@ -91,7 +91,9 @@ def _log_jacobians(layer: Any, inputs: Any, outputs: Any) -> Array | None:
     if target == "uniform" or isinstance(layer, SquashingFilter):
         return layer.score_samples(inputs)
     if target == "normal":
-        return layer.score_samples(inputs) - norm.logpdf(np.asarray(outputs)).sum(axis=1)
+        return layer.score_samples(inputs) - scipy.stats.norm.logpdf(np.asarray(outputs)).sum(
+            axis=1
+        )
     if isinstance(layer, LinearFilter):
         return np.full(len(outputs), np.linalg.slogdet(layer.components_)[1])
     return None
@@ -122,7 +124,7 @@ def redundancy(values: Array) -> float:
         return 0.0
     if count <= width + 1:
         return np.nan
-    correlations = np.corrcoef(ndtri(rankdata(values, axis=0) / (count + 1)).T)
+    correlations = np.corrcoef(ndtri(scipy.stats.rankdata(values, axis=0) / (count + 1)).T)
     # The floor gives a duplicated column a large but finite redundancy.
     found = np.log(np.maximum(np.linalg.eigvalsh(correlations), 1 / count)).sum()
     chance = np.sum(digamma((count - 1 - np.arange(width)) / 2) - digamma((count - 1) / 2))

@@ -12,8 +12,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
-from scipy.special import ndtr
-from scipy.stats import binom
+from scipy.special import bdtrik, ndtr
 
 from infomax.aliases import Array
 from infomax.plot.style import BLUE, GREEN, GREY, ORANGE, UNSIGNED, caption, styled
@@ -137,7 +136,7 @@ def code_flatness(code: Any, names: Sequence[str], output: str = "normal") -> Fi
         even = max(len(values), 1) / bins
         counts, edges = np.histogram(values, bins, (0, 1))
         axes.stairs(counts / even, edges, fill=True, color=GREEN, alpha=0.6)
-        chance = np.array(binom.interval(0.95, max(len(values), 1), 1 / bins)) / even
+        chance = np.ceil(bdtrik([0.025, 0.975], max(len(values), 1), 1 / bins)) / even
         axes.axhspan(*chance, color=GREY, alpha=0.2, linewidth=0)
         axes.axhline(1, color=GREY, linewidth=0.8)
         axes.set(title=caption(name), xlim=(0, 1), xticks=[0, 0.5, 1])

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from infomax.cli.options import (
-    check_output,
     jobs_option,
     model_argument,
     model_table_options,
@@ -15,6 +14,7 @@ from infomax.cli.options import (
     scheduler_option,
     table_argument,
 )
+from infomax.cli.paths import check_output
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,7 +43,8 @@ def command(
     TABLE is what encode wrote, or any table with those columns. Other columns pass through
     unchanged.
     """
-    from infomax.cli.modelled import Modelled, in_place_of
+    from infomax.cli.frames import in_place_of
+    from infomax.cli.modelled import Modelled
     from infomax.io.tables import Wanted
 
     check_output(output, model)

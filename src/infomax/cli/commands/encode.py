@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from infomax.cli.options import (
-    check_output,
     jobs_option,
     model_argument,
     model_table_options,
@@ -15,6 +14,7 @@ from infomax.cli.options import (
     scheduler_option,
     table_argument,
 )
+from infomax.cli.paths import check_output
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,7 +43,8 @@ def command(
     Each modelled column of TABLE is replaced, and the others pass through unchanged. MODEL is any
     saved model that transforms rows. TABLE may be - for standard input.
     """
-    from infomax.cli.modelled import Modelled, frame_of, in_place_of
+    from infomax.cli.frames import frame_of, in_place_of
+    from infomax.cli.modelled import Modelled
 
     check_output(output, model)
     fitted = Modelled.load(model, "transform", "encode rows", jobs)

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from infomax.cli.options import (
-    check_model_path,
-    check_output,
     checkpoint_option,
     jobs_option,
     scheduler_option,
@@ -16,6 +14,7 @@ from infomax.cli.options import (
     table_argument,
     table_options,
 )
+from infomax.cli.paths import check_model_path, check_outputs, check_page_path
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
@@ -69,16 +68,14 @@ def command(
     TABLE is a CSV, TSV, xlsx, Parquet or npy file, a folder of Parquet files, or - for standard
     input. The model can then encode, decode, score, sample and impute.
     """
-    from infomax.cli.fitting import check_page_path, column_kinds, table_title
+    from infomax.cli.fitting import column_kinds, table_title
     from infomax.cli.passes import open_passes
     from infomax.filters.maxent import MaxEntFilter
     from infomax.io.models import save
 
-    check_output(output, table)
+    check_outputs([output, report, checkpoint], [table])
     check_model_path(output)
-    check_output(report, table, output)
     check_page_path(report)
-    check_output(checkpoint, table, output, report)
     with open_passes(table, options, spread) as passes:
         frame, rows = passes.excerpt
         kinds = column_kinds(frame, passes.kinds)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from infomax.cli.options import (
-    check_output,
     jobs_option,
     model_argument,
     model_table_options,
@@ -16,6 +15,7 @@ from infomax.cli.options import (
     seed_option,
     table_argument,
 )
+from infomax.cli.paths import check_output
 
 if TYPE_CHECKING:
     import polars as pl
@@ -64,7 +64,8 @@ def command(
     import numpy as np
     import polars as pl
 
-    from infomax.cli.modelled import Modelled, beside
+    from infomax.cli.frames import beside
+    from infomax.cli.modelled import Modelled
 
     check_output(output, model)
     fitted = Modelled.load(model, "impute", "fill blanks", jobs)

@@ -11,15 +11,21 @@ import click
 
 from infomax.choices import MAX_UNITS
 from infomax.cli.options import (
-    check_model_path,
-    check_output,
     checkpoint_option,
+    figure_option,
     jobs_option,
+    model_option,
     output_option,
     scheduler_option,
     seed_option,
     table_argument,
     table_options,
+)
+from infomax.cli.paths import (
+    FIGURE_SUFFIXES,
+    check_figure_path,
+    check_model_path,
+    check_outputs,
 )
 
 if TYPE_CHECKING:
@@ -27,9 +33,6 @@ if TYPE_CHECKING:
 
     from infomax.io.tables import ReadOptions
     from infomax.parts import Spread
-
-_FILE = click.Path(dir_okay=False)
-_FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -49,13 +52,11 @@ def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tup
 @click.command()
 @table_argument
 @output_option
-@click.option(
-    "--figure",
-    type=_FILE,
+@figure_option(
     help="Draw the map in this .png, .svg or .pdf file.  [default: a new file, NAME-map.png]",
 )
 @click.option("--no-figure", is_flag=True, help="Draw nothing.")
-@click.option("--model", "model_path", type=_FILE, help="Save the map.")
+@model_option(help="Save the map.")
 @click.option(
     "--shape",
     metavar="ROWSxCOLUMNS",
@@ -100,7 +101,8 @@ def command(
     \b
     infomax map penguins.csv --label species -o units.csv --figure map.png
     """
-    from infomax.cli.modelled import beside
+    from infomax.cli.fitting import number_columns
+    from infomax.cli.frames import beside
     from infomax.cli.passes import open_passes
     from infomax.io.models import save
     from infomax.io.tables import check_table_path
@@ -108,21 +110,18 @@ def command(
 
     if figure and no_figure:
         raise click.UsageError("Give --figure or --no-figure, not both.")
-    if figure and Path(figure).suffix.lower() not in _FIGURE_SUFFIXES:
-        raise ValueError(f"Cannot draw in {figure}. End the name in .png, .svg or .pdf.")
-    if output and Path(output).suffix.lower() in _FIGURE_SUFFIXES:
+    check_figure_path(figure)
+    if output and Path(output).suffix.lower() in FIGURE_SUFFIXES:
         raise ValueError(f"-o names the table. For the picture, use --figure {output}.")
     check_table_path(output)
     figure = figure or (None if no_figure else _unused_name(table))
     check_model_path(model_path)
-    written = [output, figure, model_path, checkpoint]
-    for index, path in enumerate(written):
-        check_output(path, table, *written[:index])
+    check_outputs([output, figure, model_path, checkpoint], [table])
 
     with open_passes(table, options, spread) as passes:
         excerpt = passes.excerpt.cells
         label = label and find(label, excerpt.columns)
-        names = _columns_to_map(excerpt.drop(label) if label else excerpt, options)
+        names = number_columns(excerpt.drop(label) if label else excerpt, passes.kinds, "map")
         numbers = passes.select(names)
         som = _make_map(passes.n_rows, **settings).fit(numbers, checkpoint=checkpoint)
         click.echo(
@@ -155,33 +154,6 @@ def _unused_name(table: str) -> str:
     stem = "table" if table == "-" else Path(table).resolve().name.split(".")[0] or "table"
     names = (f"{stem}-map{f'-{count}' * (count > 1)}.png" for count in itertools.count(1))
     return next(name for name in names if not Path(name).exists())
-
-
-def _columns_to_map(cells: pl.DataFrame, options: ReadOptions) -> list[str]:
-    from infomax.filters.density.columns import is_identifier
-    from infomax.io.tables import numeric_columns
-    from infomax.io.tables.names import match
-    from infomax.messages import listed
-
-    if not cells.width:
-        raise ValueError("The table has no column to map besides the label.")
-    numbers = numeric_columns(cells)
-    declared = set(match(options.kinds, numbers.columns).values())
-    identifiers = [
-        column.name
-        for column in numbers
-        if column.name not in declared
-        and is_identifier(column.name, column.drop_nulls().to_numpy())
-    ]
-    if len(identifiers) == numbers.width:
-        raise ValueError(f"The only numbers, {listed(identifiers)}, merely name the rows.")
-    if identifiers:
-        click.echo(
-            f"Left out, since they only name the rows: {listed(identifiers)}. "
-            "To keep one, add --kind COLUMN=continuous.",
-            err=True,
-        )
-    return [name for name in numbers.columns if name not in identifiers]
 
 
 def _make_map(

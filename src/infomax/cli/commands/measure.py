@@ -8,13 +8,13 @@ import click
 
 from infomax.choices import MEASURING_METHODS, UNITS
 from infomax.cli.options import (
-    check_output,
     jobs_option,
     output_option,
     seed_option,
     table_argument,
     table_options,
 )
+from infomax.cli.paths import check_output
 from infomax.messages import listed, quoted
 
 if TYPE_CHECKING:

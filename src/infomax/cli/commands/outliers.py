@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import click
 
 from infomax.cli.options import (
-    check_output,
     jobs_option,
     model_and_table_arguments,
     output_option,
     seed_option,
     table_options,
 )
+from infomax.cli.paths import check_output
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
@@ -44,8 +44,9 @@ def command(
     """
     import polars as pl
 
-    from infomax.cli.fitting import read_for_model, read_whole
-    from infomax.cli.modelled import beside
+    from infomax.cli.fitting import read_whole
+    from infomax.cli.frames import beside
+    from infomax.cli.modelled import read_for_model
     from infomax.io.tables import check_table_path, write_table
     from infomax.measures.odd_rows import odd_rows, odd_rows_under
 

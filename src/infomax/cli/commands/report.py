@@ -6,13 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from infomax.cli.options import (
-    check_output,
-    jobs_option,
-    model_and_table_arguments,
-    seed_option,
-    table_options,
-)
+from infomax.cli.options import jobs_option, model_and_table_arguments, seed_option, table_options
+from infomax.cli.paths import check_output, check_page_path
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
@@ -40,7 +35,8 @@ def command(
     dependence between columns and the oddest rows. Without MODEL, one is fitted first. The page
     shows real rows, so share it as you would the table.
     """
-    from infomax.cli.fitting import check_page_path, read_for_model, read_whole, table_title
+    from infomax.cli.fitting import read_whole, table_title
+    from infomax.cli.modelled import read_for_model
     from infomax.filters.maxent import MaxEntFilter
     from infomax.plot.report import write_report
 

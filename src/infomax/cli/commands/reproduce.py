@@ -2,7 +2,9 @@
 
 import click
 
-from infomax.cli.options import check_output, seed_option
+from infomax.cli.options import seed_option
+from infomax.cli.paths import check_output, check_page_path
+from infomax.cli.startup import load_libraries
 from infomax.papers.catalogue import choose
 
 
@@ -41,11 +43,10 @@ def command(
             click.echo(f"{experiment.name:<{width}}  {experiment.title} ({source})")
         return
 
-    from infomax.cli.fitting import check_page_path
-
     check_output(output, lexicon)
     check_page_path(output)
 
+    load_libraries()
     from infomax.papers.page import reproduce
 
     for name, checks in reproduce(output, names, lexicon=lexicon, seed=seed).items():

@@ -8,13 +8,13 @@ import click
 
 from infomax.cli.options import (
     assignments,
-    check_output,
     jobs_option,
     model_argument,
     output_option,
     scheduler_option,
     seed_option,
 )
+from infomax.cli.paths import check_output
 from infomax.cli.startup import load_libraries
 
 if TYPE_CHECKING:
@@ -59,7 +59,8 @@ def command(
     load_libraries()
     import numpy as np
 
-    from infomax.cli.modelled import Modelled, write_counting
+    from infomax.cli.frames import write_counting
+    from infomax.cli.modelled import Modelled
     from infomax.io.tables import check_table_path
     from infomax.io.tables.source import batch_rows
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import click
 
 from infomax.cli.options import (
-    check_output,
     jobs_option,
     model_argument,
     model_table_options,
@@ -15,6 +14,7 @@ from infomax.cli.options import (
     scheduler_option,
     table_argument,
 )
+from infomax.cli.paths import check_output
 
 if TYPE_CHECKING:
     import polars as pl
@@ -45,7 +45,8 @@ def command(
     """
     from sklearn.base import is_outlier_detector
 
-    from infomax.cli.modelled import Modelled, beside, frame_of
+    from infomax.cli.frames import beside, frame_of
+    from infomax.cli.modelled import Modelled
 
     check_output(output, model)
     fitted = Modelled.load(model, "score_samples", "score rows", jobs)

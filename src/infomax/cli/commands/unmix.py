@@ -1,34 +1,29 @@
-"""infomax unmix"""
+"""infomax unmix: separate mixed signals into independent sources."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from infomax.cli.options import (
-    check_model_path,
-    check_output,
     checkpoint_option,
+    figure_option,
     jobs_option,
+    model_option,
     scheduler_option,
     seed_option,
     table_options,
 )
-from infomax.progress import announce_once
+from infomax.cli.paths import (
+    check_figure_path,
+    check_model_path,
+    check_outputs,
+)
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    import polars as pl
-
-    from infomax.aliases import Array
     from infomax.io.tables import ReadOptions
     from infomax.parts import Spread
-
-_FILE = click.Path(dir_okay=False)
 
 
 def _parse_numbers(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> list[int]:
@@ -36,18 +31,6 @@ def _parse_numbers(_: click.Context, __: click.Parameter, entries: tuple[str, ..
     if not all(part.isdecimal() for part in parts) or (entries and not parts):
         raise click.BadParameter(f"give component numbers such as 0,3, not {','.join(entries)!r}.")
     return [int(part) for part in parts]
-
-
-@dataclass(frozen=True)
-class _Job:
-    """What is asked for, whatever the kind of input."""
-
-    output: str | None
-    figure: str | None
-    model_path: str | None
-    checkpoint: str | None
-    remove: list[int]
-    settings: dict[str, Any]
 
 
 @click.command()
@@ -66,11 +49,8 @@ class _Job:
     callback=_parse_numbers,
     help="Write the input without these components, in place of the sources.",
 )
-@click.option("--figure", type=_FILE, help="Draw the components in this .png, .svg or .pdf file.")
-@click.option(
-    "--model",
-    "model_path",
-    type=_FILE,
+@figure_option(help="Draw the components in this .png, .svg or .pdf file.")
+@model_option(
     help="Save the filter, for encode and decode. For a recording it is MNE's NAME-ica.fif.",
 )
 @click.option(
@@ -136,8 +116,9 @@ def command(
     infomax unmix night.edf -o sources.fif --figure components.png
     infomax unmix night.edf -o clean.edf --remove 0,3
     """
+    from infomax.cli.unmixing import Job, unmix_recording, unmix_sounds, unmix_table
     from infomax.io.recordings import is_recording
-    from infomax.io.signals import is_sound
+    from infomax.io.sounds import is_sound
     from infomax.io.tables import check_table_path
 
     sound, recording = all(map(is_sound, inputs)), is_recording(inputs[0])
@@ -154,188 +135,15 @@ def command(
         raise click.UsageError("--split needs WAV inputs and -o NAME.wav.")
     if not (as_sound or (recording and as_recording)):
         check_table_path(output)
-    if figure and Path(figure).suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
-        raise click.UsageError("End the name of --figure in .png, .svg or .pdf.")
+    check_figure_path(figure)
     check_model_path(model_path)
-    written = [output, figure, model_path, checkpoint]
-    for index, path in enumerate(written):
-        check_output(path, *inputs, *written[:index])
+    check_outputs([output, figure, model_path, checkpoint], inputs)
 
-    job = _Job(
-        output,
-        figure,
-        model_path,
-        checkpoint,
-        remove,
-        settings | {"random_state": seed, "n_jobs": jobs},
-    )
+    settings |= {"random_state": seed, "n_jobs": jobs}
+    job = Job(output, figure, model_path, checkpoint, remove, settings)
     if sound:
-        _unmix_sounds(job, inputs, split)
+        unmix_sounds(job, inputs, split)
     elif recording:
-        _unmix_recording(job, inputs[0], highpass, options)
+        unmix_recording(job, inputs[0], highpass, options)
     else:
-        _unmix_table(job, inputs[0], options, spread)
-
-
-def _fit(
-    job: _Job, channels: Any, head: pl.DataFrame, rate: float | None = None
-) -> Callable[[pl.DataFrame], pl.DataFrame]:
-    """Fit the channels, draw their first rows and save the filter.
-
-    The result gives the sources of any rows, or their channels without the chosen sources.
-    """
-    import polars as pl
-
-    from infomax import InfomaxICA, save
-    from infomax.filters.ica import chosen_components
-
-    names, remove = head.columns, job.remove
-    if len(names) < 2:
-        raise ValueError(f"Unmixing needs two or more channels, not only {names[0]!r}.")
-    chosen_components(remove, job.settings["n_components"] or len(names))
-    model = InfomaxICA(**job.settings).fit(channels, checkpoint=job.checkpoint)
-    chosen_components(remove, len(model.components_))
-    removed = model.information_removed(channels)
-    announce_once(
-        f"Found {len(model.components_)} components, which remove {removed:.3f} nats of mutual "
-        "information a sample."
-    )
-    if job.figure:
-        _draw(job, model.transform(head), model.mixing_, names, rate=rate)
-    if job.model_path:
-        save(model, job.model_path)
-
-    def unmix(rows: pl.DataFrame) -> pl.DataFrame:
-        if remove:
-            return pl.from_numpy(model.remove(rows, remove), names, orient="row")
-        sources = model.transform(rows)
-        return pl.from_numpy(sources, list(model.get_feature_names_out()), orient="row")
-
-    return unmix
-
-
-def _draw(job: _Job, sources: Array, patterns: Array, names: list[str], **extras: Any) -> None:
-    if job.figure:
-        from infomax.plot.signals import independent_components
-        from infomax.plot.style import save_figure
-
-        figure = independent_components(sources, patterns, names, marked=job.remove, **extras)
-        save_figure(figure, job.figure)
-
-
-def _unmix_table(job: _Job, path: str, options: ReadOptions, spread: Spread) -> None:
-    import polars as pl
-
-    from infomax.cli.passes import open_passes
-
-    with open_passes(path, options, spread) as passes:
-        names = _signal_columns(passes.excerpt.cells, passes.kinds, path)
-        unmix = _fit(job, passes.select(names), passes.head[names])
-
-        def beside_the_rest(table: pl.DataFrame) -> pl.DataFrame:
-            carried, result = [c for c in table if c.name not in names], unmix(table[names])
-            if clashes := set(result.columns) & {column.name for column in carried}:
-                raise ValueError(
-                    f"The column {min(clashes)!r} has an output's name. Rename or exclude it."
-                )
-            result = pl.DataFrame([*carried, *result])
-            return result[table.columns] if job.remove else result
-
-        passes.write(beside_the_rest, job.output)
-
-
-def _signal_columns(table: pl.DataFrame, kinds: dict[str, str], path: str) -> list[str]:
-    from infomax.io.signals import is_clock
-
-    names = [
-        column.name
-        for column in table
-        if column.dtype.is_numeric() and column.count()
-        if kinds.get(column.name) in ("continuous", "rounded") or not is_clock(column.to_numpy())
-    ]
-    if not names:
-        raise ValueError(f"{path} has no columns of signals to unmix.")
-    if carried := [name for name in table.columns if name not in names]:
-        announce_once(f"Carried along unchanged: {', '.join(map(repr, carried))}.")
-    return names
-
-
-def _unmix_sounds(job: _Job, paths: tuple[str, ...], split: bool) -> None:
-    import polars as pl
-
-    from infomax.io.signals import is_sound, read_sounds, write_sound
-    from infomax.io.tables import write_table
-
-    sound = read_sounds(paths)
-    target = Path(job.output or "-")
-    parts = [target.with_stem(f"{target.stem}-{n}") for n in range(split * len(sound.names))]
-    for part in parts:
-        check_output(part, *paths, job.figure, job.model_path)
-    channels = pl.from_numpy(sound.samples, sound.names, orient="row")
-    result = _fit(job, channels, channels, sound.rate)(channels)
-    if not is_sound(target):
-        write_table(result, job.output)
-        return
-    files = zip(parts, result, strict=False) if split else [(target, result)]
-    for path, samples in files:
-        write_sound(samples.to_numpy(), sound.rate, path, normalise=not job.remove)
-
-
-def _unmix_recording(job: _Job, path: str, highpass: float | None, options: ReadOptions) -> None:
-    import polars as pl
-
-    from infomax.filters.ica import chosen_components
-    from infomax.io import recordings
-    from infomax.io.atomic import replacing
-    from infomax.io.tables import write_table
-    from infomax.io.tables.names import distinct
-    from infomax.mne import fit_ica
-
-    if job.model_path and not job.model_path.endswith(".fif"):
-        raise click.UsageError("A recording's --model is in MNE's format. Name it NAME-ica.fif.")
-    raw = recordings.read_recording(path)
-    in_use = [path, *filter(None, raw.filenames)]
-    for written in (job.output, job.figure, job.model_path):
-        check_output(written, *in_use)
-
-    with recordings.quiet_mne():
-        fitted = _fitting_copy(raw, 1.0 if highpass is None else highpass, options)
-        chosen_components(job.remove, job.settings["n_components"] or len(fitted.ch_names))
-        ica = fit_ica(fitted, **job.settings)
-        chosen_components(job.remove, ica.n_components_)
-        announce_once(f"Found {ica.n_components_} components in {len(ica.ch_names)} channels.")
-        if job.figure:
-            shown = ica.get_sources(fitted).get_data().T
-            extras = {"rate": raw.info["sfreq"], "scalp": recordings.scalp_layout(ica.info)}
-            _draw(job, shown, ica.get_components(), ica.ch_names, **extras)
-        ica.exclude = sorted(set(job.remove))
-        if job.model_path:
-            with replacing(job.model_path) as draft:
-                ica.save(draft, overwrite=True)
-        result = _cleaned(raw, ica) if job.remove else ica.get_sources(raw)
-    if job.output and recordings.is_recording(job.output):
-        recordings.write_recording(result, job.output, in_use)
-    else:
-        names = distinct(["time", *result.ch_names])
-        columns = zip(names, [result.times, *result.get_data()], strict=True)
-        write_table(pl.DataFrame(dict(columns)), job.output)
-
-
-def _cleaned(raw: Any, ica: Any) -> Any:
-    """The recording without the excluded components. Its offsets were not fitted, so they stay."""
-    offsets = raw.get_data(ica.ch_names).mean(axis=1, keepdims=True)
-    return ica.apply(raw).apply_function(
-        lambda data: data + (offsets - data.mean(axis=1, keepdims=True)),
-        ica.ch_names,
-        channel_wise=False,
-    )
-
-
-def _fitting_copy(raw: Any, highpass: float, options: ReadOptions) -> Any:
-    """The chosen channels of a recording, without the slow drifts that would mislead ICA."""
-    from infomax.io.tables.names import find_all
-
-    chosen = find_all(options.columns, raw.ch_names) or raw.ch_names
-    excluded = find_all(options.exclude, raw.ch_names)
-    copy = raw.copy().pick([name for name in chosen if name not in excluded])
-    return copy.filter(highpass, None) if highpass > raw.info["highpass"] else copy
+        unmix_table(job, inputs[0], options, spread)

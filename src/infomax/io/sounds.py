@@ -1,4 +1,4 @@
-"""Sound files, and EEG or MEG recordings through MNE-Python."""
+"""WAV files."""
 
 import struct
 import warnings
@@ -74,11 +74,3 @@ def write_sound(samples: Array, rate: int, path: FilePath, *, normalise: bool = 
         stored = samples.astype(np.float32)
     with replacing(path) as draft:
         wavfile.write(draft, rate, stored)
-
-
-def is_clock(values: Array) -> bool:
-    """Whether a column of a table counts time or rows: it rises throughout, mostly evenly."""
-    steps = np.diff(values[np.isfinite(values)].astype(np.float64))
-    if len(steps) < 10 or not (steps > 0).all():
-        return False
-    return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.5) > 0.9)
