@@ -5,6 +5,7 @@ The functions that it passes must be pure and picklable by cloudpickle, and must
 their block, so that the same solver runs over an array, a file or a cluster.
 """
 
+import math
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -99,12 +100,22 @@ class Rows(ABC):
     def take(self, positions: Array) -> Array:
         """The rows at these positions, in memory."""
 
+    @abstractmethod
+    def in_order(self) -> Iterator[Array]:
+        """Consecutive parts, for a rule that learns from one row after another."""
+
     def sample(self, n_rows: int, rng: np.random.Generator) -> Array:
         """Up to `n_rows` rows drawn evenly without replacement, in random order, in memory.
 
         A seed picks the same positions however the rows are stored.
         """
         return self.take(_draw_positions(self.n_rows, min(n_rows, self.n_rows), rng))
+
+    def pilot(self, n_rows: int) -> Array:
+        """(columns, rows) in float64: each column's sorted values in a fixed sample of the rows."""
+        columns = self.sample(n_rows, np.random.default_rng(0)).T.astype(np.float64, order="C")
+        columns.sort()
+        return columns
 
     def find(self, test: BlockFunction, limit: int = 1) -> tuple[int, Array]:
         """How many rows pass the row-wise test, and the positions of the first few."""
@@ -195,6 +206,9 @@ class ArrayRows(Rows):
     def take(self, positions: Array) -> Array:
         return gather(lambda span: self._read(positions[span]), len(positions))
 
+    def in_order(self) -> Iterator[Array]:
+        yield self.collect()
+
 
 def _is_mapped(array: Any) -> bool:
     while isinstance(array, np.ndarray):
@@ -248,13 +262,15 @@ def block_length(n_columns: int) -> int:
     return max(2048, _BLOCK_VALUES // n_columns, min(8 * n_columns, 2**23 // n_columns))
 
 
-def subtract_row(block: Array, row: Array) -> Array:
-    """`block - row`. NumPy is slow along short rows, so 32 of them are laid end to end."""
-    if len(block) % 32 or not block.flags.c_contiguous:
-        return block - row
-    return (block.reshape(-1, 32 * len(row)) - np.tile(row, 32)).reshape(block.shape)
-
-
 def as_float(block: Array) -> Array:
     """The one array type that kernels are compiled for: float64, C-ordered and writeable."""
-    return np.require(block, np.float64, ["C", "W", "A", "E"])
+    block = np.ascontiguousarray(block, np.float64)
+    return block if block.flags.behaved else block.copy()
+
+
+def is_surely_finite(block: Array) -> bool:
+    """One quick pass for blanks and infinities. It also says no to huge values or odd strides."""
+    if not (block.flags.forc and block.dtype.itemsize in (4, 8)):
+        return False
+    flat = block.ravel("K")
+    return math.isfinite(np.vdot(flat, flat))

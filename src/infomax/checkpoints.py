@@ -171,3 +171,6 @@ class _WatchedRows(Rows):
 
     def take(self, positions: Array) -> Array:
         return self._rows.take(positions)
+
+    def in_order(self) -> Iterator[Array]:
+        return self._rows.in_order()

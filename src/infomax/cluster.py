@@ -71,6 +71,12 @@ class DaskParts(Parts):
     def select(self, names: Sequence[Any]) -> "DaskParts":
         return DaskParts(self._table[list(names)], self._lengths)
 
+    def each(self, work: Work) -> Iterator[Any]:
+        if not self.count():
+            raise no_rows()
+        results = (task.compute() for task in self._tasks(work, range(len(self._parts))))
+        return (result for result in results if result is not None)
+
     def fold(self, work: Work, combine: Combine, positions: Array | None = None) -> Any:
         numbers: Iterable[int] = range(len(self._parts))
         if positions is not None and self._lengths is not None:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from infomax.aliases import Array
-from infomax.blocks import ArrayRows, Rows, spans
+from infomax.blocks import ArrayRows, Rows, as_float, is_surely_finite, spans
 from infomax.messages import listed
 from infomax.parts import PartRows, Parts, RowError
 
@@ -68,8 +68,11 @@ def _open_path(path: Path) -> Any:
 
 def select_columns(X: Any, names: Sequence[str] | Array | None) -> Any:
     """A frame's columns in the order that a model was fitted on. Anything else is unchanged."""
-    frame = nw.from_native(template_of(X), eager_only=True, pass_through=True)
-    if names is None or not isinstance(frame, nw.DataFrame) or frame.columns == list(names):
+    template = template_of(X)
+    if names is None or list(getattr(template, "columns", ())) == list(names):
+        return X
+    frame = nw.from_native(template, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
         return X
     present = set(frame.columns)
     if not any(isinstance(name, str) for name in present):
@@ -210,21 +213,23 @@ class KnownColumns(BaseEstimator):
 
     n_features_in_: int
 
-    def fit(self, X: Any, y: Any = None) -> "KnownColumns":
+    def fit(self, X: Any, y: Any = None) -> Self:
         check_rows(self, X, reset=True)
         return self
 
 
-def check_codes(X: Any, names: Sequence[str] | Array, allow_blank: bool = False) -> Rows:
+def check_codes(model: Any, X: Any, width: int, allow_blank: bool = False) -> Rows:
     """What `transform` returned, as rows. A frame that has the output names is matched by name."""
     X = open_input(X)
-    if set(names) & set(getattr(template_of(X), "columns", ())):
-        X = select_columns(X, names)
+    if hasattr(template_of(X), "columns"):
+        names = model.get_feature_names_out()
+        if set(names) & set(template_of(X).columns):
+            X = select_columns(X, names)
     code = KnownColumns()
     rows = check_rows(code, X, reset=True, allow_blank=allow_blank)
-    if code.n_features_in_ != len(names):
+    if code.n_features_in_ != width:
         raise ValueError(
-            f"This model's code has {len(names)} columns, not {code.n_features_in_}. "
+            f"This model's code has {width} columns, not {code.n_features_in_}. "
             "Pass what transform returned."
         )
     return rows
@@ -235,7 +240,7 @@ def _names(estimator: Any) -> Array | None:
 
 
 def _check_cells(names: Array | None, allow_blank: bool, array: Array) -> Array:
-    if array.dtype.kind == "f":
+    if array.dtype.kind == "f" and not is_surely_finite(array):
         for span in spans(len(array), max(1, 2**18 // array.shape[1])):
             if not _is_fine(array[span], allow_blank).all():
                 raise _fault(names, array[span], span.start, allow_blank)
@@ -261,3 +266,10 @@ def is_blank(item: Any) -> bool:
     if isinstance(item, str):
         return not item.strip()
     return item is None or str(item) in ("nan", "NaT", "<NA>")
+
+
+def inside_unit_interval(codes: Array) -> Array:
+    """Codes from 0 to 1, in float64 and kept off both ends, which have no finite inverse."""
+    if (outside := codes[(codes < 0) | (codes > 1)]).size:
+        raise ValueError(f"A uniform code lies between 0 and 1, and {outside[0]:g} does not.")
+    return np.clip(as_float(codes), 1e-300, 1 - 2.0**-53)

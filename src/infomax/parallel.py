@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from numbers import Integral
 from typing import Any, TypeVar, cast
@@ -26,11 +26,16 @@ _team: ContextVar[tuple[ThreadPoolExecutor | None, int] | None] = ContextVar("te
 _ALONE = (None, 0)
 
 
+@functools.cache
+def _blas_libraries() -> list[Any]:
+    """Set directly, since threadpoolctl's own `limit` takes longer than a small query."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
 class _SerialBlas:
     """Holds BLAS to one thread while any caller needs that; its limit is process-wide."""
 
     def __init__(self) -> None:
-        self.controller: ThreadpoolController | None = None
         self.reset()
 
     def reset(self) -> None:
@@ -40,15 +45,17 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self.lock:
             if self.holders == 0:
-                self.controller = self.controller or ThreadpoolController()
-                self.limit = self.controller.limit(limits=1, user_api="blas")
+                self.before = [(blas, blas.num_threads) for blas in _blas_libraries()]
+                for blas, _ in self.before:
+                    blas.set_num_threads(1)
             self.holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.holders -= 1
             if self.holders == 0:
-                self.limit.restore_original_limits()
+                for blas, count in self.before:
+                    blas.set_num_threads(count)
 
 
 _serial_blas = _SerialBlas()
@@ -76,7 +83,7 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         return
     helpers = thread_count(n_jobs) - 1
     # The pool lives no longer than the call, so a forked child inherits no dead threads.
-    with _serial_blas, ThreadPoolExecutor(max(helpers, 1)) as pool:
+    with _serial_blas, ThreadPoolExecutor(helpers) if helpers else nullcontext() as pool:
         token = _team.set((pool, helpers))
         try:
             yield
@@ -112,7 +119,7 @@ def visit(work: Callable[[T], R], items: Iterable[T], take: Callable[[R], object
     Items are drawn only as threads come free. Parallel calls made inside `work` run serially.
     """
     pool, helpers = _team.get() or _ALONE
-    if pool is None or helpers == 0 or (isinstance(items, list | range) and len(items) < 2):
+    if pool is None or (isinstance(items, list | range) and len(items) < 2):
         for item in items:
             take(work(item))
         return

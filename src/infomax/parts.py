@@ -72,6 +72,10 @@ class Parts(ABC):
         """Only these columns of a table of frames."""
 
     @abstractmethod
+    def each(self, work: Work) -> Iterator[Any]:
+        """The result of `work` on each part that has rows, one after another."""
+
+    @abstractmethod
     def fold(self, work: Work, combine: Combine, positions: Array | None = None) -> Any:
         """Combine in order the results of `work` on each part that has rows.
 
@@ -247,3 +251,7 @@ class PartRows(Rows):
             taken[order[start : start + len(block)]] = block
             start += len(block)
         return taken
+
+    def in_order(self) -> Iterator[Array]:
+        rows = self._opener()
+        return self._parts.each(lambda part, _: rows(part).collect())

@@ -6,11 +6,14 @@ another estimator, or a `record`. Those names are the file format: changing one 
 in `infomax.io.models`. Anything else, such as a `functools.cached_property`, is not saved.
 """
 
+import functools
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar, dataclass_transform
+from typing import Any, TypeVar, cast, dataclass_transform
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 RECORDS: dict[str, type] = {}
 
@@ -30,3 +33,18 @@ def declared_state(cls: type) -> list[str]:
             annotations = inspect.get_annotations(base)
             names += [name for name, kind in annotations.items() if "ClassVar" not in str(kind)]
     return list(dict.fromkeys(names))
+
+
+def all_or_nothing(method: F) -> F:
+    """If the method fails, the estimator's attributes are put back as they were."""
+
+    @functools.wraps(method)
+    def run(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(F, run)

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 from sklearn.decomposition import PCA
-from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 import infomax
@@ -209,8 +208,7 @@ def test_ill_conditioning_warns_and_then_refuses(model):
     for hopeless in (pixel_covariance((12, 12), 2.5), C.astype(np.float32)):
         with pytest.raises(ValueError, match=r"ridge.*cutoff"):
             model.fit_covariance(hopeless)
-        with pytest.raises(NotFittedError):
-            model.transform(C)
+        assert whitening_error(model, C) < 1e-4
 
 
 def test_both_remedies():
@@ -243,3 +241,12 @@ def test_wrong_shapes_are_explained(X):
         Whitening().fit(np.zeros((2, 20_000)))
     with pytest.raises(ValueError, match="has 8 columns, not 3"):
         Whitening().fit(X).inverse_transform(X[:, :3])
+
+
+@pytest.mark.parametrize("weakest", [1, 1e-2, 1e-4])
+def test_the_direct_cholesky_filter_is_the_one_found_through_the_span(weakest, rng):
+    rotation = np.linalg.qr(rng.normal(size=(5, 5)))[0]
+    X = rng.normal(size=(400, 5)) * [1, 2, 3, 4, weakest] @ rotation * [1e-6, 1, 1, 1e5, 1]
+    direct, general = (Whitening("cholesky", n_components=n).fit(X) for n in (None, 5))
+    np.testing.assert_allclose(direct.transform(X), general.transform(X), atol=1e-5)
+    assert not np.triu(direct.components_, 1).any()

@@ -191,7 +191,7 @@ class RemoteRows(Rows):
     def sample(self, n_rows, rng):
         return self.rows.sample(n_rows, rng)
 
-    collect = cached = reduce = take = None
+    collect = cached = reduce = take = in_order = None
 
 
 @pytest.mark.parametrize("n_epochs", [None, 2])

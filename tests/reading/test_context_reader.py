@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.exceptions import NotFittedError
 
 from infomax import ContextReader
 from infomax.io.lexicons import read_lexicon
@@ -193,5 +192,4 @@ def test_a_failed_refit_leaves_no_mixture_of_two_lexicons():
     reader = ContextReader().fit(["at"], ["a t"])
     with pytest.raises(ValueError, match="non-negative"):
         reader.set_params(random_state=-1).fit(["on"], ["o n"])
-    with pytest.raises(NotFittedError):
-        reader.predict(["on"])
+    assert reader.predict(["at"]) == [["a", "t"]] and reader.letters_ == ["a", "t"]

@@ -282,7 +282,7 @@ def test_bad_settings_are_named(X, settings):
 
 
 def test_constant_data_is_refused():
-    with pytest.raises(ValueError, match="constant"):
+    with pytest.raises(ValueError, match="flat"):
         fit(np.ones((100, 3)))
 
 

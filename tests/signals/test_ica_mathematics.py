@@ -88,7 +88,7 @@ class Uncached(Rows):
     def sample(self, n_rows, rng):
         return self.rows.sample(n_rows, rng)
 
-    reduce = take = None
+    reduce = take = in_order = None
 
 
 @pytest.mark.parametrize("adaptive", [False, True])

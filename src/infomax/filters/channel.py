@@ -118,14 +118,11 @@ class InfomaxChannel(SecondOrderFilter):
         check_choice("constraint", self.constraint, ("weights", "output"))
 
     def _solve(self, moments: Moments) -> None:
-        principal, span = principal_filter(moments)
-        if span.rank == 0:
-            raise ValueError("Every column is flat, so there is nothing to transmit.")
-        loadings = principal.first(span.rank).mixing
+        loadings = principal_filter(moments).mixing
         variances = np.sum(loadings**2, axis=0)
         axes = loadings / np.sqrt(variances)
         by_output = self.power is not None and self.constraint == "output"
-        prices = variances + self.input_noise if by_output else np.ones(span.rank)
+        prices = variances + self.input_noise if by_output else np.ones(len(variances))
         channel = Channel(
             variances, prices, self.output_noise, self.input_noise, self.decay, self.power
         )
@@ -133,7 +130,7 @@ class InfomaxChannel(SecondOrderFilter):
 
         if self.solver == "exact":
             self.gains_, self.n_iter_, self.converged_ = channel.best_gains(n_outputs), 1, True
-            weights = np.sqrt(self.gains_)[:, None] * np.eye(n_outputs, span.rank)
+            weights = np.sqrt(self.gains_)[:, None] * np.eye(n_outputs, len(variances))
         else:
             weights, self.gains_ = channel.survivors(self._ascend(channel, n_outputs))
         self.n_active_ = int(np.count_nonzero(self.gains_))

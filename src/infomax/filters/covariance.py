@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
+from infomax.affine import subtract_row
 from infomax.aliases import Array
-from infomax.blocks import Rows, block_length, subtract_row
+from infomax.blocks import Rows, block_length
 from infomax.state import record
 
 MAX_COLUMNS = 16_384
@@ -31,6 +32,11 @@ class Moments:
         """The unbiased estimate, as `numpy.cov` gives."""
         return self.scatter / max(self.count - 1, 1)
 
+    def exceeds(self, least: float) -> bool:
+        """Whether every eigenvalue of the correlation matrix is above this."""
+        lowered = self.scatter - np.diag(least * self.scatter.diagonal())
+        return bool(dpotrf(lowered.T, overwrite_a=True)[1] == 0)
+
     def merge(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows together (Chan, Golub and LeVeque 1979)."""
         count = self.count + other.count
@@ -56,13 +62,13 @@ def measure_moments(rows: Rows, *, refuse_spikes: bool = False) -> Moments:
     Products are taken in float64. A large float32 table is first tried in its own precision, which
     is twice as fast, and the result is kept if no direction is weak enough to suffer from that.
     """
-    pilot = np.sort(rows.sample(_PILOT_ROWS, np.random.default_rng(0)).astype(np.float64), axis=0)
+    pilot = rows.pilot(_PILOT_ROWS).T
     check_width(pilot.shape[1])
     # Products are taken about a central value of each column, so that a flat one gives exactly 0.
-    origin, step = pilot[len(pilot) // 2], _grid_step(pilot)
+    origin, step = pilot[len(pilot) // 2], _grid_step(pilot.T)
     if rows.dtype == np.float32 and rows.n_rows * len(origin) >= _LARGE_TABLE:
         moments = _sum_products(rows, origin.astype(np.float32), step)
-        if _suits_float32(moments.covariance):
+        if _suits_float32(moments):
             return moments
     moments = _sum_products(rows, origin, step)
     if not np.isfinite(moments.scatter).all():
@@ -86,12 +92,10 @@ def _sum_products(rows: Rows, origin: Array, step: Array) -> Moments:
     return Moments(rows.n_rows, origin + shift, scatter, step)
 
 
-def _suits_float32(covariance: Array) -> bool:
+def _suits_float32(moments: Moments) -> bool:
     """Whether no product left float32's range, and no correlation eigenvalue is under 0.001."""
-    variances = np.diag(covariance)
-    if not np.all((variances > 1e-30) & (variances < 1e30)):
-        return False
-    return dpotrf((covariance - np.diag(variances / 1000)).T, overwrite_a=True)[1] == 0
+    variances = moments.covariance.diagonal()
+    return bool(np.all((variances > 1e-30) & (variances < 1e30))) and moments.exceeds(0.001)
 
 
 def _check_spikes(rows: Rows, moments: Moments, pilot: Array) -> None:
@@ -114,15 +118,17 @@ def _check_spikes(rows: Rows, moments: Moments, pilot: Array) -> None:
     )
 
 
-def _grid_step(values: Array) -> Array:
-    """The median worth of the last binary digit in use, by column; 0 for a column of zeros.
+def _grid_step(columns: Array) -> Array:
+    """The median worth of the last binary digit in use, in each of (columns, rows); 0 for zeros.
 
     Values tell more than their type does: float32 recordings are often handed over as float64.
     """
-    fraction, exponent = np.frexp(np.where(np.isfinite(values), values, 0))
-    digits = np.ldexp(fraction, 53).astype(np.int64)
-    worth = np.sort(np.ldexp((digits & -digits).astype(np.float64), exponent - 53), axis=0)
-    zeros = np.count_nonzero(worth == 0, axis=0)
-    step = worth[(zeros + len(values) - 1) // 2, np.arange(values.shape[1])]
-    whole = (values == np.rint(values)).all(axis=0)
+    sizes = np.abs(np.where(np.isfinite(columns), columns, 0))
+    bits = sizes.view(np.int64)
+    # Clear the last digit that is set. A power of two has no other, so it is its own worth.
+    worth = sizes - (bits & (bits - 1)).view(np.float64) * (bits << 12 != 0)
+    worth.sort()
+    zeros = (worth == 0).sum(axis=1)
+    step = worth[np.arange(len(worth)), (zeros + worth.shape[1] - 1) // 2]
+    whole = (columns == np.rint(columns)).all(axis=1)
     return np.where(whole, np.minimum(step, 1.0), step)

@@ -4,12 +4,13 @@ import math
 from collections.abc import Iterable
 from functools import partial
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.linalg
 from sklearn.exceptions import ConvergenceWarning
 
+from infomax.affine import affine, subtract_row
 from infomax.aliases import Array, FilePath, Seed
 from infomax.blocks import Rows
 from infomax.checkpoints import resuming
@@ -17,7 +18,7 @@ from infomax.filters.covariance import measure_moments
 from infomax.filters.ica_descent import Unmixing
 from infomax.filters.ica_solver import Settings, solve
 from infomax.filters.ica_sources import LogCosh, SourceDensity, marginal_entropies
-from infomax.filters.linear import LinearFilter, affine
+from infomax.filters.linear import LinearFilter
 from infomax.filters.span import Span, find_span, leading_signs
 from infomax.filters.spikes import without_spikes
 from infomax.inputs import check_rows, column_label
@@ -25,6 +26,7 @@ from infomax.messages import warn
 from infomax.parallel import threaded
 from infomax.parameters import check_choice, check_number, make_rng, nats_in
 from infomax.progress import progress
+from infomax.state import all_or_nothing
 
 
 class InfomaxICA(LinearFilter):
@@ -115,7 +117,8 @@ class InfomaxICA(LinearFilter):
         self.n_jobs = n_jobs
 
     @threaded
-    def fit(self, X: Any, y: Any = None, *, checkpoint: FilePath | None = None) -> "InfomaxICA":
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None, *, checkpoint: FilePath | None = None) -> Self:
         """Learn the sources of X (rows x columns).
 
         A fit that was stopped resumes from the file `checkpoint`, which is deleted at the end.
@@ -143,10 +146,10 @@ class InfomaxICA(LinearFilter):
         correction = math.sqrt(rows.n_rows / (rows.n_rows - 1))
         whitener, generator = span.whitener[:n] * correction, span.generator[:, :n] / correction
         mean, transposed = moments.mean, np.ascontiguousarray(whitener.T)
-        white = rows.map(lambda block: (block - mean) @ transposed)
+        white = rows.map(lambda block: subtract_row(block, mean) @ transposed)
         start = self._previous_estimate(generator) if warm else None
-        with progress("Unmixing") as done:
-            found = solve(white, n, settings, rng, start, lambda _: done(1))
+        with progress("Unmixing") as advance:
+            found = solve(white, n, settings, rng, start, lambda _: advance(1))
 
         mixing = generator @ np.linalg.inv(found.unmixing)
         live = span.scale > 0
@@ -176,8 +179,6 @@ class InfomaxICA(LinearFilter):
         return Settings(self.extended, self.orthogonal, self.adaptive, self.tol, self.max_iter)
 
     def _component_count(self, span: Span) -> int:
-        if span.rank == 0:
-            raise ValueError("Every column is constant, so there is nothing to unmix.")
         wanted = self.n_components
         if wanted is None:
             return span.rank
@@ -231,7 +232,7 @@ class InfomaxICA(LinearFilter):
         rows = check_rows(self, X, reset=False)
         chosen = chosen_components(components, len(self.components_))
         projection = np.eye(len(self.mean_)) - self.mixing_[:, chosen] @ self.components_[chosen]
-        return affine(rows, projection, before=self.mean_, after=self.mean_).collect()
+        return rows.map(affine(projection, before=self.mean_, after=self.mean_)).collect()
 
     @threaded
     def information_removed(self, X: Any, unit: str = "nats") -> float:
@@ -248,8 +249,8 @@ class InfomaxICA(LinearFilter):
         patterns = self.mixing_ / np.where(lengths > 0, lengths, 1)
         distinct = scipy.linalg.qr(patterns.T, mode="r", pivoting=True)[1]
         square = patterns[distinct[: len(self.components_)]]
-        before = marginal_entropies(affine(rows, square @ self.components_, before=mean))
-        after = marginal_entropies(affine(rows, self.components_, before=mean))
+        before = marginal_entropies(rows.map(affine(square @ self.components_, before=mean)))
+        after = marginal_entropies(rows.map(affine(self.components_, before=mean)))
         return float(before.sum() - after.sum() - np.linalg.slogdet(square)[1]) / size
 
 

@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
+from infomax.affine import affine
 from infomax.aliases import Array
 from infomax.blocks import ArrayRows, Rows
 from infomax.filters.ica_descent import NATURAL_SCALE, Problem, Unmixing, descend
 from infomax.filters.ica_sources import LogCosh, fit_log_spline
-from infomax.filters.linear import affine
 
 _SAMPLE_BYTES = 2**27
 _SAMPLE_RATIO = 4
@@ -63,7 +63,7 @@ def solve(
         if isinstance(estimate.density, LogCosh):
             estimate = advance(fast, estimate, 1e-3, 2 * _STEPS_PER_ROUND)
         for _ in range(_ADAPTIVE_ROUNDS):
-            density = fit_log_spline(affine(rounded, estimate.unmixing))
+            density = fit_log_spline(rounded.map(affine(estimate.unmixing)))
             before = replace(estimate, density=density)
             estimate = advance(fast, before, max(settings.tol, 1e-4), _STEPS_PER_ROUND)
             if _largest_turn(before.unmixing, estimate.unmixing) < 0.01:

@@ -146,7 +146,7 @@ class LocalWhitening(WhiteningFilter):
             for line in lines
         )
         components = np.kron(down.components, across.components)
-        check_whiteness(components, moments.covariance, condition)
+        check_whiteness(components, moments, condition)
         mixing = np.kron(down.mixing, across.mixing)
         return WhiteFilter(components, mixing, np.arange(len(mixing)))
 

@@ -20,10 +20,11 @@ from infomax.filters.density.frames import build_table, fill_table, modelled_par
 from infomax.filters.density.model import Density
 from infomax.filters.density.sources import column_names
 from infomax.filters.tabular import TableEstimator
-from infomax.inputs import check_codes, open_input
+from infomax.inputs import check_codes, inside_unit_interval, open_input
 from infomax.parallel import threaded
 from infomax.parameters import check_choice, check_number, make_rng
 from infomax.parts import Parts
+from infomax.state import all_or_nothing
 
 
 class Imputation(NamedTuple):
@@ -117,6 +118,7 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
         return len(self.density_.mixture.weights)
 
     @threaded
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, *, checkpoint: FilePath | None = None) -> Self:
         """Learn from an array, a frame, a file or a Dask collection. Rows with blanks count too.
 
@@ -124,7 +126,6 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
         """
         check_choice("output", self.output, ("normal", "uniform", "imputed"))
         check_number("effort", self.effort, at_least=0.05, at_most=100)
-        self.__dict__.pop("density_", None)
         with resuming(checkpoint, self) as kept:
             rng = make_rng(kept.seed)
             cells, sample = self._learn_columns(
@@ -193,7 +194,7 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
         """The rows that have these codes, as the kind of table that the model was fitted on."""
         check_is_fitted(self)
         check_choice("To decode, output", self.output, ("normal", "uniform"))
-        codes = check_codes(X, self.get_feature_names_out(), allow_blank=True)
+        codes = check_codes(self, X, len(self.density_.columns), allow_blank=True)
         unsquash = _from_normal if self.output == "normal" else _from_uniform
         cells = codes.map(as_float).map(unsquash).map(self.density_.decode)
         return cells.collect_as(self._builder(cells), 512)
@@ -316,10 +317,8 @@ def _from_normal(codes: Array) -> Array:
 
 
 def _to_uniform(logits: Array) -> Array:
-    return np.clip(expit(logits), 1e-300, 1 - 2.0**-53)
+    return inside_unit_interval(expit(logits))
 
 
 def _from_uniform(codes: Array) -> Array:
-    if (outside := codes[(codes < 0) | (codes > 1)]).size:
-        raise ValueError(f"A uniform code lies between 0 and 1, and {outside[0]:g} does not.")
-    return logit(np.clip(codes, 1e-300, 1 - 2.0**-53))
+    return logit(inside_unit_interval(codes))

@@ -12,6 +12,7 @@ from infomax.filters.novelty_views import Views
 from infomax.filters.tabular import TableEstimator
 from infomax.parallel import threaded
 from infomax.parameters import check_number, make_rng
+from infomax.state import all_or_nothing
 
 _BLOCK_ROWS = 2048
 
@@ -72,11 +73,11 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
         return hasattr(self, "offset_")
 
     @threaded
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from an array, or a pandas or Polars frame. Rows with blanks count too."""
         if self.contamination != "auto":
             check_number("Unless 'auto', contamination", self.contamination, above=0, at_most=0.5)
-        self.__dict__.pop("offset_", None)
         rng = make_rng(self.random_state)
         cells, sample = self._learn_columns(X, rng, sample_size)
         self.views_, threshold = fit_views(self._modelled, sample, rng)

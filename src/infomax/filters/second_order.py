@@ -10,6 +10,7 @@ from infomax.filters.covariance import Moments, check_width, measure_moments
 from infomax.filters.linear import LinearFilter
 from infomax.inputs import KnownColumns, check_numbers, check_rows, column_label, unchecked_rows
 from infomax.parallel import threaded
+from infomax.state import all_or_nothing
 
 
 class SecondOrderFilter(LinearFilter):
@@ -35,8 +36,8 @@ class SecondOrderFilter(LinearFilter):
         """Learn from rows, and return their code."""
         return self._encode(self._fit_rows(X))
 
+    @all_or_nothing
     def _fit_rows(self, X: Any) -> Rows:
-        self._forget()
         with unchecked_rows(self, X, min_rows=2) as rows:
             self._check_settings()
             moments = measure_moments(rows, refuse_spikes=True)
@@ -66,9 +67,9 @@ class SecondOrderFilter(LinearFilter):
         return self
 
     @threaded
+    @all_or_nothing
     def fit_covariance(self, covariance: Any, mean: Any = None) -> Self:
         """Learn from a covariance matrix (columns x columns). `mean` is zero by default."""
-        self._forget()
         matrix = check_numbers(self, covariance, reset=True).astype(np.float64)
         self._check_settings()
         self._check_covariance(matrix)
@@ -106,12 +107,9 @@ class SecondOrderFilter(LinearFilter):
                 "differ. For rows, use fit."
             )
 
-    def _forget(self) -> None:
-        for name in ("moments_", "components_"):
-            self.__dict__.pop(name, None)
-
     def _learn(self, moments: Moments) -> Self:
-        self._forget()  # A refusal must not leave the filter of other data in place.
+        # If this is refused, a stream keeps its rows, but not the filter of the earlier ones.
+        self.__dict__.pop("components_", None)
         self.moments_, self.mean_ = moments, moments.mean
         self._solve(moments)
         return self

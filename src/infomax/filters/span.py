@@ -79,22 +79,22 @@ def find_span(moments: Moments, *, digitised: bool = False, common_unit: bool = 
     columns share one scale, so the axes are principal ones, but small columns may be lost.
     """
     covariance = moments.covariance
-    scale = np.sqrt(np.maximum(np.diag(covariance), 0))
-    live = scale > 4 * EPSILON * np.abs(moments.mean)
-    scale = np.where(live, scale, 0.0)
+    scale = _deviations(moments)
+    live = scale > 0
     if not live.any():
-        return Span(scale, np.zeros(0), np.zeros((len(scale), 0)))
-    # A column that takes few values is a code or a count, not a rounded measurement.
-    step = np.where(scale > 4 * moments.step, moments.step, 0.0)[live]
+        raise ValueError("Every column is flat, so there is nothing to learn.")
+    noise = _rounding_noise(moments, scale, digitised)[live]
     if common_unit:
         scale = live * scale.max()
     spread = scale[live]
-    variances, vectors = np.linalg.eigh(covariance[np.ix_(live, live)] / np.outer(spread, spread))
+    if not live.all():
+        covariance = covariance[np.ix_(live, live)]
+    variances, vectors = np.linalg.eigh(covariance / spread / spread[:, None])
     variances, vectors = variances[::-1], vectors[:, ::-1]
 
     floor = max(len(spread), 16) * EPSILON * variances[0]
     if moments.count == 0:
-        floor = max(floor, _entry_precision(covariance) * np.sqrt(len(spread)))
+        floor = max(floor, _entry_precision(moments.scatter) * np.sqrt(len(spread)))
         if variances[-1] < -10 * floor:
             raise ValueError(
                 "This is not a covariance matrix: it gives some direction a negative variance "
@@ -102,17 +102,39 @@ def find_span(moments: Moments, *, digitised: bool = False, common_unit: bool = 
                 "compute it again in float64."
             )
 
-    # Arithmetic across channels, such as an average reference, piles up floating-point errors.
-    allowance = np.where(step == 1, 1.5 * digitised, 16.0 * len(spread))
-    noise = ((step / spread) ** 2 / 12 * allowance) @ vectors**2
-    rank = int(np.sum(variances > floor))
-    rank = _above_noise(variances[:rank], noise[:rank])
+    rank, noise = int(np.count_nonzero(variances > floor)), (noise / spread) ** 2
+    if variances[rank - 1] <= noise.max():
+        rank = _above_noise(variances[:rank], noise @ vectors[:, :rank] ** 2)
     if moments.count:
         rank = min(rank, moments.count - 1)
 
     axes = np.zeros((len(scale), rank))
     axes[live] = vectors[:, :rank]
     return Span(scale, variances[:rank], axes * leading_signs(axes.T), floor)
+
+
+def is_plainly_full_rank(moments: Moments) -> bool:
+    """Whether every direction lies so far above rounding that `find_span` would keep them all."""
+    scale = _deviations(moments)
+    if not scale.all() or 0 < moments.count <= len(scale):
+        return False
+    noise = np.max(_rounding_noise(moments, scale, digitised=False) / scale) ** 2
+    return moments.exceeds(max(noise, 1e-6 * len(scale)))
+
+
+def _deviations(moments: Moments) -> Array:
+    """Of each column: 0 for one that is flat but for rounding."""
+    scale = np.sqrt(np.maximum(moments.scatter.diagonal() / max(moments.count - 1, 1), 0))
+    return scale * (scale > 4 * EPSILON * np.abs(moments.mean))
+
+
+def _rounding_noise(moments: Moments, scale: Array, digitised: bool) -> Array:
+    """The most that rounding could add to each column, as a standard deviation."""
+    # A column that takes few values is a code or a count, not a rounded measurement.
+    step = moments.step * (scale > 4 * moments.step)
+    # Arithmetic across channels, such as an average reference, piles up floating-point errors.
+    allowance = np.where(step == 1, 1.5 * digitised, 16.0 * np.count_nonzero(scale))
+    return step * np.sqrt(allowance / 12)
 
 
 def _entry_precision(matrix: Array) -> float:

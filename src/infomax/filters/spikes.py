@@ -21,8 +21,8 @@ def without_spikes(rows: Rows, label: Callable[[int], str] = str) -> tuple[Rows,
     """
     if rows.n_rows < _LEAST_ROWS:
         return rows, ""
-    pilot = rows.sample(_PILOT_ROWS, np.random.default_rng(0)).T.astype(np.float64, order="C")
-    centre = np.sort(pilot)[:, pilot.shape[1] // 2]
+    pilot = rows.pilot(_PILOT_ROWS)
+    centre = pilot[:, pilot.shape[1] // 2]
     usual = np.sort(np.abs(pilot - centre[:, None]))[:, int(0.99 * (pilot.shape[1] - 1))]
     # A column that is nearly always constant, such as a trigger, has no scale to judge by.
     limit = np.where(usual > 0, np.clip(0.1 * np.sqrt(rows.n_rows), 8, 20) * usual, np.inf)

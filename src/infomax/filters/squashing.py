@@ -6,17 +6,21 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit, ndtr, ndtri, wrightomega
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 
+from infomax.affine import affine
 from infomax.aliases import Array, Seed
 from infomax.blocks import Rows, as_float
 from infomax.filters.covariance import measure_moments
-from infomax.filters.linear import LinearFilter, affine
+from infomax.filters.linear import LinearFilter
 from infomax.filters.span import graded_svd
 from infomax.filters.white_filters import whiten
-from infomax.inputs import check_rows, column_label
+from infomax.inputs import check_rows, column_label, inside_unit_interval
 from infomax.messages import warn
 from infomax.parallel import threaded
 from infomax.parameters import check_choice, check_number, make_rng
+from infomax.progress import progress
+from infomax.state import all_or_nothing
 
 _ROOT_E = np.exp(0.5)
 
@@ -76,6 +80,7 @@ class SquashingFilter(LinearFilter):
         self.n_jobs = n_jobs
 
     @threaded
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the filter from the rows of X."""
         check_choice("method", self.method, ("entropy", "moments"))
@@ -86,7 +91,7 @@ class SquashingFilter(LinearFilter):
         white, span = whiten(moments, "pca-cor")
         if loss := span.describe_loss(lambda column: column_label(self, column)):
             warn(loss)
-        rows = affine(rows, white.components, before=moments.mean).cached()
+        rows = rows.map(affine(white.components, before=moments.mean)).cached()
 
         rng = make_rng(self.random_state)
         rotation, skewness, self.n_iter_ = _most_skewed(
@@ -94,11 +99,8 @@ class SquashingFilter(LinearFilter):
         )
         if self.method == "moments":
             skews, spreads = _match_skewness(skewness)
-            weights, self.thresholds_, self.skews_ = (
-                spreads[:, None] * rotation,
-                -skews * _ROOT_E,
-                skews,
-            )
+            weights = spreads[:, None] * rotation
+            self.thresholds_, self.skews_ = -skews * _ROOT_E, skews
         else:
             weights, self.thresholds_, self.n_iter_ = _climb(
                 rows, rotation, self.tol, self.max_iter
@@ -114,7 +116,7 @@ class SquashingFilter(LinearFilter):
 
     def _drives(self, X: Any) -> Rows:
         rows = check_rows(self, X, reset=False).map(as_float)
-        return affine(rows, self.components_, before=self.mean_, after=-self.thresholds_)
+        return rows.map(affine(self.components_, before=self.mean_, after=-self.thresholds_))
 
     @threaded
     def transform(self, X: Any) -> Any:
@@ -128,15 +130,12 @@ class SquashingFilter(LinearFilter):
         codes, skews, thresholds = self._check_codes(X), self.skews_, self.thresholds_
 
         def unsquash(block: Array) -> Array:
-            if block.min() < 0 or block.max() > 1:
-                wrong = block.min() if block.min() < 0 else block.max()
-                raise ValueError(f"Outputs lie between 0 and 1, but one here is {wrong}.")
-            block = np.clip(as_float(block), 1e-300, 1 - 2**-53)
+            block = inside_unit_interval(block)
             if skews is None:
                 return logit(block) + thresholds
             return ndtri(block) + skews * np.exp(ndtri(block)) + thresholds
 
-        return affine(codes.map(unsquash), self.mixing_, after=self.mean_).collect()
+        return codes.map(unsquash).map(affine(self.mixing_, after=self.mean_)).collect()
 
     @threaded
     def score_samples(self, X: Any) -> Any:
@@ -156,7 +155,7 @@ class SquashingFilter(LinearFilter):
         """The outputs' entropy less the inputs', in nats."""
         return float(self.score_samples(X).mean())
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64"]
         return tags
@@ -230,5 +229,8 @@ def _climb(white: Rows, rotation: Array, tol: float, max_iter: int) -> tuple[Arr
 
     start = np.concatenate([np.zeros(size), rotation.ravel() * np.pi / np.sqrt(3)])
     options = {"maxiter": max_iter, "ftol": tol}
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+    with progress("Learning") as advance:
+        found = minimize(
+            loss, start, jac=True, method="L-BFGS-B", options=options, callback=lambda _: advance(1)
+        )
     return found.x[size:].reshape(size, size), found.x[:size], max(int(found.nit), 1)

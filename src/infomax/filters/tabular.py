@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from infomax.aliases import Array
@@ -26,7 +27,7 @@ class TableEstimator(BaseEstimator):
     columns_: list[Column]
     container_: str | None
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
@@ -52,7 +53,6 @@ class TableEstimator(BaseEstimator):
         self, X: Any, rng: np.random.Generator, sample_size: Any
     ) -> tuple[Rows, Array]:
         """Infer the columns. Returns all the cells, and a sample of `sample_size(columns)` rows."""
-        self.__dict__.pop("columns_", None)
         X = open_input(X)
         if holds_frames(X):
             source = survey(*match_frame(self, X, reset=True), self.kinds)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg.lapack import dtrtri
 
 from infomax.aliases import Array
 from infomax.filters.covariance import Moments
-from infomax.filters.span import Span, find_span, graded_svd, leading_signs
+from infomax.filters.span import Span, find_span, graded_svd, is_plainly_full_rank, leading_signs
 from infomax.messages import warn
 
 SAFE_CONDITION = 1e10
@@ -39,9 +40,16 @@ def whiten(
 ) -> tuple[WhiteFilter, Span]:
     """A whitening filter for these moments, and the span within which it works."""
     standardised = method.endswith("-cor")
-    principal, span = principal_filter(moments, standardised)
-    if span.rank == 0:
-        raise ValueError("Every column is flat, so there is nothing to whiten.")
+    span = find_span(moments) if standardised else _span_in_own_units(moments)
+    own_scale = method == "zca-cor" or (method == "zca" and _has_one_scale(span))
+    condition = span.variances[0] / span.variances[-1]
+    cut = min(span.rank, n_components or span.rank) < len(span.scale) or cutoff * condition > 1
+    if own_scale and not cut:
+        white = _symmetric(span)
+        check_whiteness(white.components, moments, condition)
+        return white, span
+
+    principal = WhiteFilter(span.whitener, span.generator) if standardised else _principal(span)
     unit = np.where(span.scale > 0, span.scale, 1.0)[:, None]
     variances = span.variances if standardised else np.sum(principal.mixing**2, axis=0)
     count = min(int(np.sum(variances >= cutoff * variances[0])), n_components or span.rank)
@@ -51,10 +59,7 @@ def whiten(
     if span.rank < np.count_nonzero(span.scale) and weakest < 10 * span.floor:
         raise _ill_conditioned("its weakest directions fade into rounding error")
 
-    own_scale = method == "zca-cor" or (method == "zca" and np.ptp(span.scale) == 0)
-    if own_scale and count == len(unit):
-        white = _symmetric(span)
-    elif not method.startswith("pca"):
+    if not method.startswith("pca"):
         columns = _representative_columns(white.mixing / unit)
         loadings = (white.mixing / unit if standardised else white.mixing)[columns]
         if method == "cholesky":
@@ -62,23 +67,41 @@ def whiten(
         else:
             left, _, right = graded_svd(loadings)
             white = white.rotated(left @ right, columns)
-    check_whiteness(white.components, moments.covariance, span.variances[0] / weakest)
+    check_whiteness(white.components, moments, span.variances[0] / weakest)
     return white, span
 
 
-def principal_filter(moments: Moments, standardised: bool = False) -> tuple[WhiteFilter, Span]:
-    """The filter whose outputs are the principal components, largest first, and their span."""
-    variances = np.diag(moments.scatter)
-    if not standardised and variances.min() > 1e-4 * variances.max():
-        # Columns of like size and full rank need only one decomposition.
+def principal_filter(moments: Moments) -> WhiteFilter:
+    """The filter whose outputs are the principal components, largest first."""
+    span = _span_in_own_units(moments)
+    return _principal(span).first(span.rank)
+
+
+def _span_in_own_units(moments: Moments) -> Span:
+    """Columns of like size and full rank share one scale, which spares a second decomposition."""
+    variances = moments.scatter.diagonal()
+    if variances.min() > 1e-4 * variances.max():
         span = find_span(moments, common_unit=True)
         if span.rank == len(variances) and span.variances[-1] > 1e-7 * span.variances[0]:
-            return WhiteFilter(span.whitener, span.generator), span
-    span = find_span(moments)
+            return span
+    return find_span(moments)
+
+
+def _has_one_scale(span: Span) -> bool:
+    return bool((span.scale == span.scale[0]).all())
+
+
+def _principal(span: Span) -> WhiteFilter:
     white = WhiteFilter(span.whitener, span.generator)
-    if standardised or span.rank == 0:
-        return white, span
-    return white.rotated(span.principal_rotation()), span
+    return white if _has_one_scale(span) else white.rotated(span.principal_rotation())
+
+
+def plain_cholesky(moments: Moments) -> WhiteFilter | None:
+    """The Cholesky filter without an eigendecomposition, if no direction is at all weak."""
+    if not is_plainly_full_rank(moments):
+        return None
+    mixing = np.linalg.cholesky(moments.covariance)
+    return WhiteFilter(dtrtri(mixing, lower=True)[0], mixing, np.arange(len(mixing)))
 
 
 def _representative_columns(loadings: Array) -> Array:
@@ -107,11 +130,11 @@ def _triangular(white: WhiteFilter, loadings: Array, columns: Array) -> WhiteFil
     return WhiteFilter(inverse, mixing, columns)
 
 
-def check_whiteness(components: Array, covariance: Array, condition: float) -> None:
+def check_whiteness(components: Array, moments: Moments, condition: float) -> None:
     """Refuse a filter that rounding has spoilt, and warn of one that it has touched."""
     if condition <= SAFE_CONDITION:
         return
-    error = np.abs(components @ covariance @ components.T - np.eye(len(components))).max()
+    error = np.abs(components @ moments.covariance @ components.T - np.eye(len(components))).max()
     if not error <= _LARGEST_ERROR:
         raise _ill_conditioned(f"its condition number is {condition:.1e}")
     warn(

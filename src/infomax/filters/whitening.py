@@ -7,12 +7,14 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
+from infomax.affine import affine
 from infomax.aliases import Array, Seed
+from infomax.blocks import ArrayRows, as_float
 from infomax.choices import WHITENING_METHODS
 from infomax.filters.covariance import Moments
 from infomax.filters.second_order import SecondOrderFilter
 from infomax.filters.span import Span, graded_svd
-from infomax.filters.white_filters import WhiteFilter, best_shrinkage, whiten
+from infomax.filters.white_filters import WhiteFilter, best_shrinkage, plain_cholesky, whiten
 from infomax.inputs import check_rows, column_label
 from infomax.messages import warn
 from infomax.parallel import threaded
@@ -28,22 +30,21 @@ class WhiteningFilter(SecondOrderFilter):
     columns_: Array | None
     shrinkage_: float
 
+    @threaded
     def sample(self, n: int = 1, random_state: Seed = None) -> Array:
         """New rows with the data's mean and covariance: white noise through the generator."""
         check_is_fitted(self)
-        check_number("n", n, at_least=1, whole=True)
-        return self.inverse_transform(
-            make_rng(random_state).normal(size=(n, len(self.components_)))
-        )
+        check_number("n", n, at_least=0, whole=True)
+        noise = make_rng(random_state).normal(size=(n, len(self.components_)))
+        return ArrayRows(noise).map(affine(self.mixing_, after=self.mean_)).collect()
 
     @threaded
     def score_samples(self, X: Any) -> Any:
         """Each row's Gaussian log-density in nats, within the directions that the filter keeps."""
-        rows, mean, components = check_rows(self, X, reset=False), self.mean_, self.components_
-        peak = -self._log_volume - len(components) * np.log(2 * np.pi) / 2
-        return rows.map(
-            lambda block: peak - np.sum(((block - mean) @ components.T) ** 2, axis=1) / 2
-        ).collect()
+        rows = check_rows(self, X, reset=False).map(as_float)
+        codes = rows.map(affine(self.components_, before=self.mean_))
+        peak = -self._log_volume - len(self.components_) * np.log(2 * np.pi) / 2
+        return codes.map(lambda block: peak - np.vecdot(block, block) / 2).collect()
 
     @cached_property
     def _log_volume(self) -> float:
@@ -76,11 +77,8 @@ class WhiteningFilter(SecondOrderFilter):
 
     def _keep(self, white: WhiteFilter) -> None:
         self.__dict__.pop("_log_volume", None)
-        self.components_, self.mixing_, self.columns_ = (
-            white.components,
-            white.mixing,
-            white.columns,
-        )
+        self.components_, self.mixing_ = white.components, white.mixing
+        self.columns_ = white.columns
 
     def _report_rank(self, span: Span, n_outputs: int) -> None:
         if n_outputs < span.rank or span.rank == len(span.scale):
@@ -166,6 +164,10 @@ class Whitening(WhiteningFilter):
 
     def _solve(self, moments: Moments) -> None:
         moments = self._regularised(moments)
+        keeps_all = self.n_components is None and not self.cutoff
+        if self.method == "cholesky" and keeps_all and (white := plain_cholesky(moments)):
+            self._keep(white)
+            return
         white, span = whiten(moments, self.method, self.n_components, self.cutoff)
         self._keep(white)
         if len(white.components) != self.n_components:

@@ -1,20 +1,23 @@
 """What every network shares: presenting rows, schedules, history, and noticing divergence."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 
 from infomax.aliases import Array, FilePath, Seed
 from infomax.blocks import BlockFunction, Rows, as_float, spans
 from infomax.checkpoints import resuming
 from infomax.compilation import kernel
-from infomax.inputs import check_numbers, check_rows
+from infomax.inputs import check_rows
+from infomax.networks.codebook import block_rows
 from infomax.parallel import threaded
 from infomax.parameters import check_number, make_rng
 from infomax.progress import progress
+from infomax.state import all_or_nothing
 
 MAX_LINKED_UNITS = 10_000  # Where each unit may be connected to every other.
 _BLOCK_CELLS = 2**17
@@ -89,32 +92,42 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Learn from the rows of X, starting afresh."""
         return self._fit(X, None)
 
+    @all_or_nothing
     def _fit(self, X: Any, checkpoint: FilePath | None) -> Self:
-        with self._undone_on_failure(), resuming(checkpoint, self) as kept:
+        with resuming(checkpoint, self) as kept:
             rows = check_rows(self, X, reset=True, allow_blank=self._allow_blank)
             rng = self._reset(kept.seed)
             self._train(kept.watch(rows).map(as_float), rng)
         return self
 
     @threaded
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Go on learning from the next rows of a stream."""
         fresh = not self.__sklearn_is_fitted__()
-        with self._undone_on_failure():
-            X = check_numbers(self, X, reset=fresh, allow_blank=self._allow_blank)
-            if fresh:
-                self._reset()
-                self.n_planned_ = self._presentations(None)
-                self.first_rows_ = np.empty((0, X.shape[1]))
-            else:
-                self._check_parameters()
-            self._present(self._blocks(self._open_stream(X)))
+        rows = check_rows(self, X, reset=fresh, allow_blank=self._allow_blank)
+        if fresh:
+            self._reset()
+            self.n_planned_ = self._presentations(None)
+            self.first_rows_ = np.empty((0, self.n_features_in_))
+        else:
+            self._check_parameters()
+            # Kernels work in place, and a failure must find the old arrays whole.
+            for name, value in vars(self).items():
+                if isinstance(value, np.ndarray) and name.endswith("_") and name != "first_rows_":
+                    setattr(self, name, np.array(value))
+        for part in rows.in_order():
+            self._present(self._blocks(self._open_stream(part)))
         return self
 
     @threaded
     def transform(self, X: Any) -> Any:
         """The units' outputs, one column a unit."""
-        return self._rows(X).map(self._response()).collect()
+        return self._rows(X).map(self._response()).collect(self._block_rows())
+
+    def _block_rows(self) -> int:
+        """Rows to a block, such that their outputs stay in cache."""
+        return block_rows(len(self.components_))
 
     def _rows(self, X: Any) -> Rows:
         """New rows for a fitted network, checked and in float64."""
@@ -177,30 +190,40 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _present(self, blocks: Iterator[Array], total: int | None = None) -> None:
         every = self.record_every
-        snapshots = [self._snapshot()] if every and not self.history_ else []
-        with progress("Learning", total) as advance:
+        with self._learning(total) as count_rows:
             for block in blocks:
                 while len(block):
                     count = every - self.n_samples_seen_ % every if every else len(block)
                     part, block = as_float(block[:count]), block[count:]
                     self._learn(part)
-                    self.n_samples_seen_ += len(part)
-                    advance(len(part))
-                    if every and self.n_samples_seen_ % every == 0:
-                        snapshots.append(self._snapshot())
+                    count_rows(len(part))
+
+    @contextmanager
+    def _learning(
+        self, total: int | None, record_all: bool = False
+    ) -> Iterator[Callable[[int], None]]:
+        """A spell of training. Yields what to call after each step, with the rows that it took."""
+        every = self.record_every
+        snapshots = [self._snapshot()] if every and not self.history_ else []
+        with progress("Learning", total) as advance:
+
+            def count_rows(count: int) -> None:
+                self.n_samples_seen_ += count
+                advance(count)
+                if every and (record_all or self.n_samples_seen_ % every < count):
+                    snapshots.append(self._snapshot())
+
+            yield count_rows
         self._check_stable()
-        self._extend_history(snapshots)
-
-    def _snapshot(self) -> dict[str, Any]:
-        state = {name.rstrip("_"): np.array(getattr(self, name)) for name in self._recorded}
-        return {"step": self.n_samples_seen_, **state}
-
-    def _extend_history(self, snapshots: list[dict[str, Any]]) -> None:
         if snapshots:
             self.history_ = {
                 name: np.array([*self.history_.get(name, ()), *(s[name] for s in snapshots)])
                 for name in snapshots[0]
             }
+
+    def _snapshot(self) -> dict[str, Any]:
+        state = {name.rstrip("_"): np.array(getattr(self, name)) for name in self._recorded}
+        return {"step": self.n_samples_seen_, **state}
 
     def _check_stable(self) -> None:
         if not all(np.isfinite(getattr(self, name)).all() for name in self._recorded):
@@ -219,19 +242,6 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             "which suits data of any scale."
         )
 
-    @contextmanager
-    def _undone_on_failure(self) -> Iterator[None]:
-        # Kernels work in place, so they are given copies of the fitted arrays.
-        before = dict(vars(self))
-        for name, value in before.items():
-            if isinstance(value, np.ndarray) and name.endswith("_") and name != "first_rows_":
-                setattr(self, name, np.array(value))
-        try:
-            yield
-        except Exception:
-            self.__dict__ = before
-            raise
-
     def _steps(self, block: Array) -> Array:
         """For each row of the block about to be learnt, how many presentations precede it."""
         return self.n_samples_seen_ + np.arange(len(block), dtype=np.float64)
@@ -247,7 +257,7 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return "n_samples_seen_" in vars(self)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self._allow_blank
         return tags

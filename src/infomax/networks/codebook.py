@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
+from infomax.affine import subtract_row
 from infomax.aliases import Array
-from infomax.blocks import Rows, spans, subtract_row
+from infomax.blocks import Rows, is_surely_finite, spans
 from infomax.compilation import kernel
 
 NO_UNIT = -1
@@ -29,6 +30,13 @@ class Frame:
     def length(self) -> float:
         """What a distance of 1 in the frame is reported as."""
         return 1.0 if isinstance(self.scale, np.ndarray) else self.scale
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether entering would only move rows a little way, and scale all columns alike."""
+        if isinstance(self.scale, np.ndarray):
+            return False
+        return 1e-100 < self.scale < 1e100 and np.abs(self.center).max() < 10 * self.scale
 
     def enter(self, points: Array) -> Array:
         moved = subtract_row(points, self.center)
@@ -58,7 +66,7 @@ class Scorer:
 
     def __init__(self, units: Array) -> None:
         self.units = units
-        self._whole = np.column_stack([units, np.einsum("ij,ij->i", units, units) / -2]).T
+        self._whole = np.concatenate([units, np.vecdot(units, units)[:, None] / -2], axis=1).T
 
     def __call__(self, extended: Array) -> Array:
         if extended.shape[1] == len(self._whole):
@@ -69,9 +77,7 @@ class Scorer:
         """The scores of rows without blanks. With few units, extending the rows costs too much."""
         if len(self.units) > 2 * block.shape[1]:
             return self(extend(block))
-        scores = block @ self._whole[:-1]
-        scores += self._whole[-1]
-        return scores
+        return subtract_row(block @ self._whole[:-1], -self._whole[-1], in_place=True)
 
 
 def sums_by_winner(rows: Rows, units: Array) -> tuple[Array, Array]:
@@ -95,18 +101,24 @@ def sums_by_winner(rows: Rows, units: Array) -> tuple[Array, Array]:
 
 
 class Codebook:
-    """Answers about blocks of rows in the data's own units. `units` are within the frame."""
+    """Answers about blocks of rows, for units in the data's own space."""
 
     def __init__(self, units: Array, frame: Frame) -> None:
-        self.units, self.frame, self._scorer = units, frame, Scorer(units)
+        # Float64 has digits to spare, so most data can be left as they are.
+        self.frame = None if frame.is_slight else frame
+        self.length = self.frame.length if self.frame else 1.0
+        self.units = self._enter(units)
+        self._scorer = Scorer(self.units)
+
+    def _enter(self, points: Array) -> Array:
+        return self.frame.enter(points) if self.frame else points
 
     def _match(self, block: Array) -> tuple[Array, Array, Array]:
         """The rows within the frame, their scores, and the positions of those wholly blank."""
-        inside = self.frame.enter(block)
-        blank = np.isnan(inside)
-        if blank.any():
-            return inside, self._scorer(extend(inside)), np.flatnonzero(blank.all(axis=1))
-        return inside, self._scorer.complete(inside), np.empty(0, int)
+        inside = self._enter(block)
+        if is_surely_finite(inside):
+            return inside, self._scorer.complete(inside), np.empty(0, int)
+        return inside, self._scorer(extend(inside)), np.flatnonzero(np.isnan(inside).all(axis=1))
 
     def winners(self, block: Array) -> Array:
         _, scores, empty = self._match(block)
@@ -127,8 +139,9 @@ class Codebook:
 
     def errors(self, block: Array) -> Array:
         inside, scores, empty = self._match(block)
-        inside -= self.units.take(scores.argmax(axis=1), axis=0)
-        return self._lengths(_squared_lengths(inside), empty)
+        gaps = self.units.take(scores.argmax(axis=1), axis=0)
+        gaps -= inside
+        return self._lengths(_squared_lengths(gaps), empty)
 
     def distances(self, block: Array) -> Array:
         inside, squares, empty = self._match(block)
@@ -139,8 +152,7 @@ class Codebook:
     def _lengths(self, squares: Array, empty: Array) -> Array:
         squares[empty] = np.nan
         np.sqrt(squares, out=squares)
-        squares *= self.frame.length
-        return squares
+        return squares * self.length if self.frame else squares
 
 
 def _squared_lengths(block: Array) -> Array:

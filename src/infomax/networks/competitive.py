@@ -147,16 +147,17 @@ class CompetitiveNetwork(PrototypeNetwork):
     def _train(self, rows: Rows, rng: np.random.Generator) -> None:
         super()._train(rows, rng)
         if not self.conscience:
-            return None
+            return
         # A unit for rare rows can miss a small sample, so look further before calling it dead.
         size, used = self._start_rows(), np.zeros(self.n_units, bool)
         while True:
             sample = rows.sample(size, rng)
             used |= self._hits(sample) > 0
             if used.all():
-                return None
+                return
             if size >= rows.n_rows or sample.size >= _REVIVAL_CELLS:
-                return self._revive(sample)
+                self._revive(sample)
+                return
             size *= 3
 
     def _hits(self, sample: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import expit
 
+from infomax.affine import affine
 from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction, Rows, as_float, spans
 from infomax.inputs import check_rows
@@ -21,7 +22,7 @@ from infomax.networks.entropy_rules import (
 from infomax.parallel import threaded
 from infomax.parameters import check_choice, check_number
 from infomax.patterns import PatternInformation, check_frequencies, pattern_information
-from infomax.progress import progress
+from infomax.state import all_or_nothing
 
 # The automatic settings are the published ones for digits of this size, carried to other data.
 _DIGIT_PIXELS, _DIGIT_SIZE = 64, 0.61
@@ -125,12 +126,12 @@ class EntropyNetwork(Network):
         self.n_jobs = n_jobs
 
     @threaded
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, frequencies: Any = None) -> Self:
         """Learn from the patterns in X, which occur at these `frequencies` (equal by default)."""
-        with self._undone_on_failure():
-            rows = check_rows(self, X, reset=True).map(as_float)
-            shares = None if frequencies is None else check_frequencies(frequencies, rows.n_rows)
-            self._train_patterns(rows, shares, self._reset())
+        rows = check_rows(self, X, reset=True).map(as_float)
+        shares = None if frequencies is None else check_frequencies(frequencies, rows.n_rows)
+        self._train_patterns(rows, shares, self._reset())
         return self
 
     def information(self, X: Any, frequencies: Any = None) -> PatternInformation:
@@ -200,12 +201,10 @@ class EntropyNetwork(Network):
         self.n_steps_, self.pending_ = 0, sample[:0].copy()
 
     def _response(self) -> BlockFunction:
-        weights, thresholds, mean = self.components_, self.thresholds_, self.mean_
+        drive = affine(self.components_, before=self.mean_, after=-self.thresholds_)
         lateral, activate = self.lateral_, ACTIVATIONS[self.rule]
         order = [] if lateral is None else stages(lateral)
-        return lambda block: respond(
-            (block - mean) @ weights.T - thresholds, lateral, order, activate
-        )
+        return lambda block: respond(drive(block), lateral, order, activate)
 
     def _train_patterns(self, rows: Rows, shares: Array | None, rng: np.random.Generator) -> None:
         if self.rule not in ("across-units", "untrained") and (few := self._few(rows, shares, rng)):
@@ -240,25 +239,17 @@ class EntropyNetwork(Network):
         return (patterns, totals / totals.sum()) if len(patterns) <= self.batch_size else None
 
     def _train_on_all(self, patterns: Array, shares: Array, rng: np.random.Generator) -> None:
-        n_steps, every = self.n_epochs or _STEPS, self.record_every
+        n_steps, trials = self.n_epochs or _STEPS, []
         self.n_planned_ = n_steps * len(patterns)
-        trials = []
-        with progress("Learning", self.n_init * n_steps) as advance:
-            for _ in range(self.n_init):
-                self._start(patterns, rng)
-                self.n_samples_seen_, climb = 0, self._climber()
-                snapshots = [self._snapshot()] if every else []
+        for _ in range(self.n_init):
+            self._start(patterns, rng)
+            self.n_samples_seen_, self.history_, climb = 0, {}, self._climber()
+            with self._learning(self.n_planned_) as count_rows:
                 for done in range(n_steps):
                     value = climb(patterns, shares, done / n_steps)
-                    self.n_samples_seen_ += len(patterns)
-                    if every and self.n_samples_seen_ % every < len(patterns):
-                        snapshots.append(self._snapshot())
-                    advance(1)
-                self._check_stable()
-                trials.append((value, dict(vars(self)), snapshots))
-        _, state, snapshots = max(trials, key=lambda trial: round(trial[0], 6))
-        self.__dict__.update(state)
-        self._extend_history(snapshots)
+                    count_rows(len(patterns))
+            trials.append((round(value, 6), dict(vars(self))))
+        self.__dict__.update(max(trials, key=lambda trial: trial[0])[1])
 
     def _learn(self, block: Array) -> None:
         if self.rule == "across-units":

@@ -24,7 +24,6 @@ from infomax.networks.kohonen_rules import (
 from infomax.networks.prototypes import PrototypeNetwork, column_deviations, starting_units
 from infomax.parallel import threaded
 from infomax.parameters import check_choice, check_number, check_shape
-from infomax.progress import progress
 
 MAX_SIDE = 1000
 _START_ROWS = 1024
@@ -151,7 +150,7 @@ class KohonenMap(PrototypeNetwork):
         for units, others in self.grid_.links():
             heights[units] += np.linalg.norm(codebook.units[others] - codebook.units[units], axis=1)
             counts[units] += 1
-        return (heights / np.maximum(counts, 1)).reshape(self.shape) * codebook.frame.length
+        return (heights / np.maximum(counts, 1)).reshape(self.shape) * codebook.length
 
     def hit_map(self, X: Any) -> Array:
         """Rows x columns: how many rows each unit wins."""
@@ -261,18 +260,11 @@ class KohonenMap(PrototypeNetwork):
         )
         self.n_planned_ = sum(step.rows.n_rows for step in steps)
         units = frame.enter(self.components_)
-        snapshots = [self._snapshot()] if self.record_every else []
-        with progress("Learning", self.n_planned_) as advance:
+        with self._learning(self.n_planned_, record_all=True) as count_rows:
             for step in steps:
                 units = learn_batch(units, step, grid)
-                self.n_samples_seen_ += step.rows.n_rows
-                advance(step.rows.n_rows)
-                if self.record_every:
-                    self.components_ = frame.leave(units)
-                    snapshots.append(self._snapshot())
-        self.components_ = frame.leave(units)
-        self._check_stable()
-        self._extend_history(snapshots)
+                self.components_ = frame.leave(units)
+                count_rows(step.rows.n_rows)
 
 
 def suggested_shape(n_rows: int) -> tuple[int, int]:

@@ -9,6 +9,7 @@ from infomax.aliases import Array
 from infomax.blocks import ArrayRows, Rows
 from infomax.compilation import kernel
 from infomax.elementary import exp32
+from infomax.filters.span import leading_signs
 from infomax.networks.codebook import Frame, nearest, sums_by_winner
 from infomax.networks.grid import Grid
 
@@ -45,8 +46,7 @@ def _principal_axes(centred: Array, count: int) -> Array:
         squares, vectors = np.linalg.eigh(centred.T @ centred)
         sizes, directions = np.sqrt(np.abs(squares[::-1][:count])), vectors.T[::-1][:count]
     # An eigenvector's sign is arbitrary, and would mirror the map.
-    largest = np.abs(directions).round(6).argmax(axis=1)
-    signs = np.sign(directions[np.arange(len(directions)), largest])
+    signs = leading_signs(directions)
     axes = np.zeros((count, centred.shape[1]))
     axes[: len(sizes)] = directions * (signs * sizes / np.sqrt(len(centred)))[:, None]
     return axes

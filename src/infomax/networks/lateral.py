@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from infomax.affine import affine
 from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction, Rows
 from infomax.compilation import kernel
@@ -151,8 +152,7 @@ class LateralPCA(PrincipalNetwork, SettlingNetwork):
         return self._make_dynamics(LINEAR)
 
     def _drive(self) -> BlockFunction:
-        mean, weights = self.mean_, self.components_
-        return lambda block: (block - mean) @ weights.T
+        return affine(self.components_, before=self.mean_)
 
     def _filters(self) -> Array:
         return np.linalg.solve(np.eye(len(self.lateral_)) - self.lateral_, self.components_)

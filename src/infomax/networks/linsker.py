@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from infomax.affine import affine
 from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction, Rows
 from infomax.choices import MAX_UNITS
@@ -223,25 +224,20 @@ class LinskerNetwork(Network):
         used, where = np.unique(self.synapses_, return_inverse=True)
         activity = rows.map(self._activity()).map(lambda block: block[:, used])
         covariance = activity.sum(lambda block: block.T @ block) / rows.n_rows
-        self.n_planned_, every = self.n_epochs or 1500, self.record_every
-        snapshots = [self._snapshot()] if every else []
-        for _ in range(self.n_planned_):
-            self.n_samples_seen_ += 1
-            pull = self._on_sheet()[:, used] @ (covariance + self.k2) + self.k1
-            change = self._rate(0.5) * np.take_along_axis(pull, where, axis=1)
-            self.weights_ = np.clip(self.weights_ + change, -WEIGHT_LIMIT, WEIGHT_LIMIT)
-            if every and self.n_samples_seen_ % every == 0:
-                snapshots.append(self._snapshot())
-        self._check_stable()
-        self._extend_history(snapshots)
+        self.n_planned_ = self.n_epochs or 1500
+        with self._learning(self.n_planned_) as count_rows:
+            for _ in range(self.n_planned_):
+                pull = self._on_sheet()[:, used] @ (covariance + self.k2) + self.k1
+                change = self._rate(0.5) * np.take_along_axis(pull, where, axis=1)
+                self.weights_ = np.clip(self.weights_ + change, -WEIGHT_LIMIT, WEIGHT_LIMIT)
+                count_rows(1)
 
     def _check_stable(self) -> None:
         super()._check_stable()
         self.components_ = self._blurring()(self._on_sheet()) / self.scale_
 
     def _response(self) -> BlockFunction:
-        weights, mean = self.components_, self.mean_
-        return lambda block: (block - mean) @ weights.T
+        return affine(self.components_, before=np.full(self.n_features_in_, self.mean_))
 
 
 def _gaussian(centres: Array, side: int, width: float) -> Array:

@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
+from infomax.affine import affine
 from infomax.aliases import Array
-from infomax.blocks import BlockFunction, Rows
+from infomax.blocks import BlockFunction, Rows, as_float, block_length
 from infomax.compilation import kernel
+from infomax.inputs import check_codes
 from infomax.networks.base import Network, check_rate
+from infomax.parallel import threaded
 from infomax.parameters import check_number
 
 
@@ -23,18 +26,18 @@ class PrincipalNetwork(Network):
     mean_: Array
     power_: Array
 
-    def inverse_transform(self, Y: Any) -> Array:
+    @threaded
+    def inverse_transform(self, X: Any) -> Any:
         """The rows nearest the mean that have these outputs."""
         check_is_fitted(self)
-        return rebuild(Y, np.linalg.pinv(self._filters()).T, self.mean_)
+        return rebuild(self, X, np.linalg.pinv(self._filters()))
 
     def _filters(self) -> Array:
         """Units x inputs: the map from centred rows to outputs."""
         return self.components_
 
     def _response(self) -> BlockFunction:
-        mean, filters = self.mean_, self._filters()
-        return lambda block: (block - mean) @ filters.T
+        return affine(self._filters(), before=self.mean_)
 
     def _check_parameters(self) -> None:
         check_components(self.n_components, self.n_features_in_)
@@ -90,12 +93,10 @@ def check_components(n_components: Any, n_inputs: int) -> None:
         )
 
 
-def rebuild(Y: Any, patterns: Array, mean: Array) -> Array:
-    """Rows from their outputs, given each unit's pattern (units x inputs)."""
-    outputs = check_array(Y, dtype=np.float64)
-    if outputs.shape[1] != len(patterns):
-        raise ValueError(f"Expected {len(patterns)} columns of outputs, not {outputs.shape[1]}.")
-    return np.column_stack([outputs, np.ones(len(outputs))]) @ np.vstack([patterns, mean])
+def rebuild(network: Any, outputs: Any, patterns: Array) -> Any:
+    """Rows from their outputs, given each unit's pattern (inputs x units)."""
+    rows = check_codes(network, outputs, patterns.shape[1]).map(as_float)
+    return rows.map(affine(patterns, after=network.mean_)).collect(block_length(len(patterns)))
 
 
 @kernel

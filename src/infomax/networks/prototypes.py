@@ -12,7 +12,7 @@ import numpy as np
 from infomax.aliases import Array
 from infomax.blocks import BlockFunction, Rows
 from infomax.networks.base import Network, typical_size
-from infomax.networks.codebook import Codebook, Frame, block_rows
+from infomax.networks.codebook import Codebook, Frame
 from infomax.parallel import threaded
 
 _CENTRE_ROWS = 255
@@ -65,8 +65,7 @@ class PrototypeNetwork(Network):
         return self._codebook().distances
 
     def _codebook(self) -> "Codebook":
-        frame = self._frame()
-        return Codebook(frame.enter(self.components_), frame)
+        return Codebook(self.components_, self._frame())
 
     def _frame(self) -> "Frame":
         return Frame(self.center_, self.scale_)
@@ -78,9 +77,6 @@ class PrototypeNetwork(Network):
         self.center_ = np.nan_to_num(ordered[middle, np.arange(sample.shape[1])])
         self.scale_ = typical_size(np.nan_to_num(ordered - self.center_))
         return self._frame()
-
-    def _block_rows(self) -> int:
-        return block_rows(len(self.components_))
 
 
 def column_deviations(rows: Rows, frame: Frame) -> Array:

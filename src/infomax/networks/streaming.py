@@ -7,14 +7,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from infomax.affine import affine
 from infomax.aliases import Array, Seed
 from infomax.blocks import BlockFunction, spans
 from infomax.filters.span import leading_signs
-from infomax.inputs import check_numbers
+from infomax.inputs import check_rows
 from infomax.networks.base import Network
 from infomax.networks.principal import check_components, rebuild
 from infomax.networks.sketch import BATCH_ROWS, StreamScatter, StreamSketch, empty_summary
 from infomax.parallel import threaded
+from infomax.state import all_or_nothing
 
 
 class StreamingPCA(Network):
@@ -75,21 +77,22 @@ class StreamingPCA(Network):
         self.n_jobs = n_jobs
 
     @threaded
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from the rows of X in one pass, starting afresh."""
-        with self._undone_on_failure():
-            X = check_numbers(self, X, reset=True)
-            self._start(X[:1], self._reset())
-            self.n_planned_ = len(X)
-            self._present(self._blocks(X), len(X))
-            self.summary_ = self.summary_.complete()
-            self._result = self._solve()
+        rows = check_rows(self, X, reset=True)
+        self._start(np.empty((0, self.n_features_in_)), self._reset())
+        self._present(block for part in rows.in_order() for block in self._blocks(part))
+        self.n_planned_ = self.n_samples_seen_
+        self.summary_ = self.summary_.complete()
+        self._result = self._solve()
         return self
 
-    def inverse_transform(self, Y: Any) -> Array:
+    @threaded
+    def inverse_transform(self, X: Any) -> Any:
         """The points of the principal subspace that have these outputs."""
         check_is_fitted(self)
-        return rebuild(Y, self.components_, self.mean_)
+        return rebuild(self, X, self.components_.T)
 
     @property
     def components_(self) -> Array:  # type: ignore[override]
@@ -149,5 +152,4 @@ class StreamingPCA(Network):
             raise self._divergence()
 
     def _response(self) -> BlockFunction:
-        mean, axes = self.mean_, self.components_
-        return lambda block: (block - mean) @ axes.T
+        return affine(self.components_, before=self.mean_)

@@ -1,6 +1,7 @@
 """Figures of any network's weights, and of how they were learnt."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,17 @@ def _matrix(values: Array, across: str, down: str, label: str) -> Figure:
     return figure
 
 
+def draw_tiles(figure: Figure, tiles: Array, row_names: Iterable[Any], label: str) -> Any:
+    """Axes that show (down, across, height, width) signed values as a sheet of images."""
+    down, across, height, width = tiles.shape
+    spaced = np.pad(tiles, [(0, 0), (0, 0), (0, 1), (0, 1)], constant_values=np.nan)
+    axes = _draw_signed(figure, np.block([list(row) for row in spaced])[:-1, :-1], label)
+    axes.set_facecolor("0.6")
+    axes.set_xticks(np.arange(across) * (width + 1) + (width - 1) / 2, np.arange(across))
+    axes.set_yticks(np.arange(down) * (height + 1) + (height - 1) / 2, map(str, row_names))
+    return axes
+
+
 def _tiles(values: Array, shape: tuple[int, int]) -> Figure:
     height, width = shape
     if height * width != values.shape[1]:
@@ -89,14 +101,11 @@ def _tiles(values: Array, shape: tuple[int, int]) -> Figure:
         )
     across = math.ceil(math.sqrt(len(values)))
     down = math.ceil(len(values) / across)
-    tiles = np.full((down * across, height + 1, width + 1), np.nan)
-    tiles[: len(values), :height, :width] = values.reshape(-1, height, width)
-    sheet = np.block([list(row) for row in tiles.reshape(down, across, height + 1, width + 1)])
-
-    figure = Figure(figsize=(6.4, np.clip(5.2 * sheet.shape[0] / sheet.shape[1], 2, 8)))
-    axes = _draw_signed(figure, sheet[:-1, :-1], "Weight")
-    axes.set_facecolor("0.6")
-    axes.set_xticks(np.arange(across) * (width + 1) + (width - 1) / 2, np.arange(across))
-    axes.set_yticks(np.arange(down) * (height + 1) + (height - 1) / 2, np.arange(down) * across)
+    tiles = np.full((down * across, height * width), np.nan)
+    tiles[: len(values)] = values
+    slope = down * (height + 1) / (across * (width + 1))
+    figure = Figure(figsize=(6.4, np.clip(5.2 * slope, 2, 8)))
+    rows = range(0, len(values), across)
+    axes = draw_tiles(figure, tiles.reshape(down, across, *shape), rows, "Weight")
     axes.set(xlabel="Unit within the row", ylabel="First unit of the row")
     return figure

@@ -11,8 +11,8 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 from numpy.typing import ArrayLike
 
 from infomax.aliases import Array
-from infomax.plot.networks import weights
-from infomax.plot.style import COLOURS, GREY, SIGNED, styled
+from infomax.plot.networks import draw_tiles, weights
+from infomax.plot.style import COLOURS, GREY, styled
 
 Series = Mapping[str, tuple[ArrayLike, ArrayLike]]
 
@@ -111,16 +111,10 @@ def weights_over_time(history: Array, times: Sequence[int], shape: tuple[int, in
     """A row of images for each time, each less its mean. `history` is (times, units, pixels)."""
     (height, width), (down, across) = shape, history.shape[:2]
     centred = history - history.mean(axis=2, keepdims=True)
-    gaps = ((0, 0), (0, 0), (0, 1), (0, 1))
-    tiles = np.pad(centred.reshape(down, across, *shape), gaps, constant_values=np.nan)
-    sheet, limit = np.block([list(row) for row in tiles])[:-1, :-1], np.abs(centred).max()
-    figure = Figure(figsize=(10, 0.7 + 8.4 * sheet.shape[0] / sheet.shape[1]))
-    axes = figure.subplots()
-    image = axes.imshow(sheet, cmap=SIGNED, vmin=-limit, vmax=limit, interpolation="nearest")
-    axes.set_xticks(np.arange(across) * (width + 1) + (width - 1) / 2, np.arange(across))
-    axes.set_yticks(np.arange(down) * (height + 1) + (height - 1) / 2, map(str, times))
-    axes.set(xlabel="Unit", ylabel="Passes", facecolor="0.6")
-    figure.colorbar(image, label="Weight, less the unit's mean", shrink=0.8)
+    figure = Figure(figsize=(10, 0.7 + 8.4 * down * (height + 1) / (across * (width + 1))))
+    tiles = centred.reshape(down, across, *shape)
+    axes = draw_tiles(figure, tiles, times, "Weight, less the unit's mean")
+    axes.set(xlabel="Unit", ylabel="Passes")
     return figure
 
 

@@ -16,6 +16,7 @@ from infomax.reading.alphabets import Alphabet, Prepared, composed, normalise
 from infomax.reading.entries import check_entries, check_pronunciations, check_words
 from infomax.reading.scoring import Evaluation, compare, group_variants
 from infomax.reading.sequences import Guesses
+from infomax.state import all_or_nothing
 
 MAX_GUESSES = 100
 
@@ -60,6 +61,7 @@ class Reader(BaseEstimator, ABC):
     def _can_align(self, word: str, phones: Sequence[str]) -> bool:
         return True
 
+    @all_or_nothing
     def fit(self, words: Iterable[str], pronunciations: Iterable[Sequence[str]]) -> Self:
         """Learn from entries. A word with several pronunciations is given once for each.
 
@@ -87,11 +89,7 @@ class Reader(BaseEstimator, ABC):
         self.phones_ = sorted(map(str, set(chain.from_iterable(sounds))))
         self.unaligned_ = unaligned
         written, spoken = self._alphabets()
-        try:
-            self._learn(list(map(written.encode, spellings)), list(map(spoken.encode, sounds)))
-        except BaseException:
-            del self.letters_  # An earlier fit must not answer through the new alphabets.
-            raise
+        self._learn(list(map(written.encode, spellings)), list(map(spoken.encode, sounds)))
         return self
 
     def predict(self, words: Iterable[str]) -> list[list[str]]:
