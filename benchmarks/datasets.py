@@ -32,8 +32,8 @@ def anomaly_set(name):
     return np.load(path)["X"]
 
 
-def patches(count, size, rng):
-    """Grey-level patches from all the photographs."""
+def patches(count, size, rng, shuffled=True):
+    """Patches of grey levels from 0 to 255, in equal numbers from each photograph."""
     paths = sorted((data_dir() / "images").glob("*.png"))
     found = []
     for path in paths:
@@ -42,7 +42,7 @@ def patches(count, size, rng):
         )
         corners = rng.integers(windows.shape[:2], size=(count // len(paths), 2))
         found.append(windows[corners[:, 0], corners[:, 1]].reshape(-1, size * size))
-    return rng.permutation(np.concatenate(found))
+    return rng.permutation(np.concatenate(found)) if shuffled else np.concatenate(found)
 
 
 def split(name):

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from everything_jobs import Job, Peer, in_process
-from everything_peers import Flow, FlowSOM, Picard, TreeImputer, XPySom
+from everything_peers import Cholesky, Flow, FlowSOM, Picard, TreeImputer, XPySom
 from information import ksg_on_trees
 from scipy.stats import differential_entropy
 from sklearn.base import clone
@@ -118,7 +118,9 @@ def linear_jobs():
         ("36 columns, Polars", partial(inputs.polars_frame, width=36), 10_000),
     ]:
         yield from estimator(model, case, table, usual, "fit transform", peers)
-    yield from estimator(model, "1,024 columns", inputs.wide(1024), 2000, "fit", peers, 1100)
+    for method, peer in [("zca", pca), ("pca", pca), ("cholesky", Cholesky)]:
+        model, case = im.Whitening(method), f"{method}, 1,024 columns"
+        yield from estimator(model, case, inputs.wide(1024), 2000, "fit", [(peer, None, 3)], 1100)
     yield from estimator(im.LocalWhitening((6, 6)), "6 x 6", rows, 10_000)
     peers = [(partial(PCA, 8, svd_solver="covariance_eigh"), None, 3)]
     yield from estimator(im.InfomaxChannel(8), "8 of 36", rows, 10_000, peers=peers)

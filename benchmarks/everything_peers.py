@@ -6,6 +6,7 @@ import functools
 
 import networks
 import numpy as np
+from scipy.linalg import solve_triangular
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
@@ -48,6 +49,13 @@ class TreeImputer:
 
     def impute(self, X):
         return self.imputer.transform(X)
+
+
+class Cholesky:
+    def fit(self, X):
+        root = np.linalg.cholesky(np.cov(X.T))
+        self.filter = solve_triangular(root, np.eye(len(root)), lower=True)
+        return self
 
 
 class Picard:

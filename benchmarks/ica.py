@@ -17,6 +17,7 @@ from pathlib import Path
 from harness import data_dir, print_table, timed
 
 # isort: split
+import datasets
 import numpy as np
 from scipy import integrate, stats
 from scipy.io import wavfile
@@ -36,16 +37,7 @@ def eeg(runs, channels=slice(None)):
 
 
 def patches(side, count):
-    from PIL import Image
-
-    rng, parts = np.random.default_rng(0), []
-    paths = sorted((data_dir() / "images").glob("*.png"))
-    for path in paths:
-        image = np.asarray(Image.open(path).convert("L")) / 255
-        windows = np.lib.stride_tricks.sliding_window_view(image, (side, side))
-        corners = rng.integers(windows.shape[:2], size=(count // len(paths), 2))
-        parts.append(windows[corners[:, 0], corners[:, 1]].reshape(-1, side * side))
-    return np.vstack(parts)
+    return datasets.patches(count, side, np.random.default_rng(0), shuffled=False) / 255
 
 
 def recordings():

@@ -15,9 +15,8 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
+import datasets
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from PIL import Image
 from scipy.spatial.distance import cdist
 from sklearn.cluster import MiniBatchKMeans
 from sklearn.datasets import load_digits
@@ -30,14 +29,8 @@ SEEDS = (10, 11, 12)
 
 
 def patches(n_rows, side=8, centred=False):
-    """Grey patches, in equal numbers from each photograph. `centred` removes each one's mean."""
-    rng, paths = np.random.default_rng(1), sorted((data_dir() / "images").glob("*.png"))
-    parts = []
-    for path in paths:
-        windows = sliding_window_view(np.asarray(Image.open(path).convert("L")), (side, side))
-        tops, lefts = rng.integers(windows.shape[:2], size=(n_rows // len(paths), 2)).T
-        parts.append(windows[tops, lefts].reshape(-1, side * side) / 255)
-    X = rng.permutation(np.vstack(parts))
+    """Grey patches. `centred` removes each one's mean."""
+    X = datasets.patches(n_rows, side, np.random.default_rng(1)) / 255
     return X - X.mean(axis=1, keepdims=True) if centred else X
 
 
