@@ -119,7 +119,7 @@ def is_plainly_full_rank(moments: Moments) -> bool:
     if not scale.all() or 0 < moments.count <= len(scale):
         return False
     noise = np.max(_rounding_noise(moments, scale, digitised=False) / scale) ** 2
-    return moments.exceeds(max(noise, 1e-6 * len(scale)))
+    return moments.exceeds(max(noise, 1e-6 * np.sqrt(len(scale))))
 
 
 def _deviations(moments: Moments) -> Array:
