@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from infomax.io.tables import read_table, workbook, write_table
+from infomax.io.tables import read_table, workbook_writing, write_table
 
 FORMATS = ["csv", "tsv", "csv.gz", "xlsx", "parquet", "npy"]
 MIXED = pl.DataFrame(
@@ -54,7 +54,7 @@ def test_text_in_a_workbook_is_never_a_formula_link_or_markup(tmp_path):
 
 
 def test_what_a_format_cannot_hold_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "_MAX_ROWS", 3)
+    monkeypatch.setattr(workbook_writing, "_MAX_ROWS", 3)
     for frame, name, message in [
         (MIXED, "t.npy", "only numbers, which 'id'"),
         (MIXED, "t.xlsx", "at most 3 rows"),

@@ -1,7 +1,8 @@
 """Tables as people save them: CSV, TSV, xlsx, Parquet and npy, whole or in batches."""
 
 from infomax.io.tables.options import ReadOptions, Wanted
-from infomax.io.tables.reading import Table, numeric_columns, open_table, read_cells, read_table
+from infomax.io.tables.reading import numeric_columns, open_table, read_cells, read_table
+from infomax.io.tables.table import Table
 from infomax.io.tables.writing import check_table_path, stores_types, write_table
 
 __all__ = [

@@ -6,8 +6,9 @@ import polars as pl
 
 ORDERS = ("day-first", "month-first")
 DAY_OR_MONTH = r"^[0-9][0-9]?[-/][0-9]"
+MONTH_START = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
+_MONTH = MONTH_START + r"[a-zA-Z]{0,6}\.?"
 _TIME = r"(?:,?[ T]+(\d\d?:\d\d.*))?$"
 # Each spelling: its shape, and its format once the parts are joined by dashes.
 _UNAMBIGUOUS = {

@@ -9,6 +9,7 @@ from itertools import pairwise
 import polars as pl
 
 from infomax.io.tables.blanks import NUMBER_BLANKS
+from infomax.io.tables.dates import MONTH_START
 from infomax.io.tables.names import distinct, folded, numbered, tidy
 from infomax.io.tables.options import ReadOptions
 from infomax.io.tables.source import Batch, check_width
@@ -17,10 +18,9 @@ from infomax.progress import announce_once
 
 HEAD_ROWS = 200
 _TITLE_ROWS = 50
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _VALUE = re.compile(
     r"[-+−(]?[$€£¥]? ?[-−]?[.,]?\d[-+\d.,:/'’ ]*([et][-+\d:.]+z?)? ?([$€£¥%)]|[ap]m)?"
-    rf"|(\d\d?[- ])?{_MONTH}[- ]\d[\d,: ]*([ap]m)?|true|false|-?inf",
+    rf"|(\d\d?[- ])?{MONTH_START}[a-z]*[- ]\d[\d,: ]*([ap]m)?|true|false|-?inf",
     re.IGNORECASE,
 )
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)

@@ -18,7 +18,7 @@ import polars as pl
 from infomax.aliases import FilePath
 from infomax.io.atomic import replacing
 from infomax.io.tables.source import batch_rows
-from infomax.io.tables.workbook import check_sheet_size, write_workbook
+from infomax.io.tables.workbook_writing import check_sheet_size, write_workbook
 from infomax.messages import listed
 
 Frames = Iterable[pl.DataFrame]
