@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from infomax.aliases import Array
 from infomax.parts import Piece, StreamedParts
 
 _PART_CELLS = 2**23
+_DASK_INDEX = "__null_dask_index__"
 
 
 class ParquetSet:
@@ -25,13 +27,24 @@ class ParquetSet:
         path = path.absolute()  # Workers have folders of their own.
         self._files = _data_files(path) if path.is_dir() else [path]
         with parquet_errors():
-            scans = [pl.scan_parquet(f, glob=False, hive_partitioning=False) for f in self._files]
-            self._stored = scans[0].collect_schema()
-            whole = pl.scan_parquet(self._files, glob=False, hive_partitioning=path.is_dir())
-            self.schema = whole.drop("__null_dask_index__", strict=False).collect_schema()
-            self._starts = np.cumsum([0, *(s.select(pl.len()).collect().item() for s in scans)])
+            self.schema = self._stored = _scan_alone(self._files[0]).collect_schema()
+            if path.is_dir():
+                whole = pl.scan_parquet(self._files, glob=False, hive_partitioning=True)
+                self.schema = whole.collect_schema()
         self._in_folder_names = {n: t for n, t in self.schema.items() if n not in self._stored}
-        self.n_rows = int(self._starts[-1])
+        self._all_names = self.schema.names()
+        if _DASK_INDEX in self.schema:
+            self.schema = pl.Schema({n: t for n, t in self.schema.items() if n != _DASK_INDEX})
+
+    @functools.cached_property
+    def _starts(self) -> Array:
+        with parquet_errors():
+            counts = [_scan_alone(file).select(pl.len()).collect().item() for file in self._files]
+        return np.cumsum([0, *counts])
+
+    @property
+    def n_rows(self) -> int:
+        return int(self._starts[-1])
 
     def spans(self) -> list[slice]:
         """Spans of a size to hold, which end where a file does if one ends near."""
@@ -45,15 +58,29 @@ class ParquetSet:
     def read(self, span: slice, names: list[str]) -> pl.DataFrame:
         first, last = np.searchsorted(self._starts, [span.start, span.stop - 1], "right") - 1
         with parquet_errors():
-            scan = pl.scan_parquet(
-                self._files[first : last + 1],
-                glob=False,
-                schema=self._stored,
-                hive_partitioning=bool(self._in_folder_names),
-                hive_schema=self._in_folder_names or None,
-            )
-            scan = scan.slice(span.start - int(self._starts[first]), span.stop - span.start)
-            return _select(scan, names).collect()
+            scan = self._scan(self._files[first : last + 1], names)
+            return scan.slice(
+                span.start - int(self._starts[first]), span.stop - span.start
+            ).collect()
+
+    def read_all(self) -> pl.DataFrame:
+        """Every row, without the cost of counting them first."""
+        with parquet_errors():
+            return self._scan(self._files, self.schema.names()).collect()
+
+    def _scan(self, files: list[Path], names: list[str]) -> pl.LazyFrame:
+        scan = pl.scan_parquet(
+            files,
+            glob=False,
+            schema=self._stored,
+            hive_partitioning=bool(self._in_folder_names),
+            hive_schema=self._in_folder_names or None,
+        )
+        return scan if names == self._all_names else _select(scan, names)
+
+
+def _scan_alone(file: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(file, glob=False, hive_partitioning=False)
 
 
 def _part_rows(width: int) -> int:

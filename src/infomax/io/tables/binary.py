@@ -20,6 +20,7 @@ from infomax.io.tables.source import (
     check_unpacked_size,
     check_width,
     choose_part,
+    with_rows,
 )
 from infomax.messages import listed
 from infomax.parquet import ParquetSet
@@ -33,8 +34,15 @@ class ParquetSource(Source):
 
     def __init__(self, path: Path) -> None:
         self.files = ParquetSet(path)
-        self.names, self.row_count = distinct(self.files.schema.names()), self.files.n_rows
+        self.names = distinct(self.files.schema.names())
         check_width(len(self.names))
+
+    @property
+    def row_count(self) -> int:
+        return self.files.n_rows
+
+    def whole(self, numbers: Numbers) -> Batch:
+        return next(with_rows([self._named(self.files.read_all(), 1)]))
 
     def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         step = batch_rows(len(self.names))
@@ -46,9 +54,11 @@ class ParquetSource(Source):
         return self.files.spans()
 
     def piece(self, span: slice) -> Batch:
-        cells = self.files.read(span, self.files.schema.names())
+        return self._named(self.files.read(span, self.files.schema.names()), span.start + 1)
+
+    def _named(self, cells: pl.DataFrame, first_row: int) -> Batch:
         cells.columns = self.names
-        return Batch.starting_at(span.start + 1, cells)
+        return Batch.starting_at(first_row, cells)
 
 
 class ArraySource(Source):
@@ -71,8 +81,12 @@ class ArraySource(Source):
         width = len(fields) if fields else math.prod(array.shape[1:])
         check_width(width)
         self.names, self.named = list(fields or numbered(width)), bool(fields)
-        self.row_count = len(array) if width else 0
+        self._height = len(array) if width else 0
         self._is_mapped = isinstance(array, np.memmap)
+
+    @property
+    def row_count(self) -> int:
+        return self._height
 
     @property
     def is_large(self) -> bool:
@@ -80,7 +94,7 @@ class ArraySource(Source):
 
     def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         step = batch_rows(len(self.names))
-        for start in range(0, self.row_count or 0, step):
+        for start in range(0, self._height, step):
             yield self.piece(slice(start, start + step))
 
     def piece(self, span: slice) -> Batch:

@@ -21,11 +21,20 @@ NUMBER_BLANKS = TEXT_BLANKS | {
 }
 
 
-def blanked(text: pl.Series, blanks: frozenset[str]) -> pl.Series:
-    blank = text.is_in(pl.Series(list(blanks), dtype=pl.String).implode()).fill_null(False)
-    return text.set(blank, None) if blank.any() else text
+# What Polars strips. Python's own `strip` also takes four control characters.
+PADDING = "".join(c for c in map(chr, range(0x3001)) if c.isspace() and not "\x1c" <= c <= "\x1f")
 
 
 def without_blanks(text: pl.Series, blanks: frozenset[str]) -> pl.Series:
     """Cells without their padding, and with a null for each of `blanks`."""
-    return blanked(text.str.strip_chars(), blanks)
+    text = text.str.strip_chars()
+    for blank in possible_in(text, blanks):
+        if (found := text == blank).any():
+            text = text.scatter(found.arg_true(), None)
+    return text
+
+
+def possible_in(text: pl.Series, blanks: frozenset[str]) -> list[str]:
+    """The blanks that sort among the cells: of a column of dates, say, none does."""
+    first, last = text.min(), text.max()
+    return [blank for blank in blanks if str(first) <= blank <= str(last)] if text.count() else []

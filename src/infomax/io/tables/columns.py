@@ -1,15 +1,16 @@
 """Deciding what a column of text holds, and reading it as that or naming the cell at fault."""
 
+import re
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
 from infomax.io.tables import dates, numbers
-from infomax.io.tables.blanks import NUMBER_BLANKS, TEXT_BLANKS, without_blanks
-from infomax.io.tables.labels import Labels, find_labels
+from infomax.io.tables.blanks import NUMBER_BLANKS, PADDING, TEXT_BLANKS, without_blanks
+from infomax.io.tables.labels import Labels, few_labels, labels_by_count
 from infomax.io.tables.options import ReadOptions, Wanted
 from infomax.io.tables.source import Batch, Source
 from infomax.io.tables.typed import as_text, read_typed
@@ -20,6 +21,11 @@ Reader = Callable[[pl.Series, pl.Series], pl.Series]
 
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
 _NOUNS = {"number": "a number", "date": "a date", "boolean": "true or false"}
+# Found in every number, measurement, date and truth value. Python and Polars both run it.
+_HINT_OF_VALUE = re.compile(
+    rf"^(?:[\W\d]|[A-Z]{{3}} [-+\d]|{dates.MONTH} \d|(?i:true|false|inf|infinity|nan)$)"
+    rf"|{numbers.SYMBOL}"
+)
 
 
 @dataclass(frozen=True)
@@ -76,9 +82,12 @@ class Survey:
         if wanted and wanted.type == "text":
             if wanted.labels:
                 return Labels(self.text_blanks, wanted.labels)
-            return find_labels(cells, self.text_blanks, merge=False)
+            return self._labels(name, few_labels(cells), merge=False)
         if cells.dtype != pl.String:
             return self._typed_reader(cells, wanted)
+        counts = None if wanted else few_labels(cells)
+        if counts and self._are_words(counts):
+            return self._labels(name, counts, merge=not self.source.typed)
         # Every judgement but the count of numbers needs each spelling only once.
         repeats = 2 * cells.head(1000).n_unique() < min(len(cells), 1000)
         text = without_blanks(
@@ -86,10 +95,21 @@ class Survey:
         )
         type_ = wanted.type if wanted else self._infer(text)
         if type_ == "text":
-            return find_labels(cells, self.text_blanks, merge=not self.source.typed)
+            return self._labels(name, counts, merge=not self.source.typed)
         choose = {"number": self._decimal_mark, "date": self._date_order}.get(type_)
         convention, dtype = choose(text) if choose else "", _dtype(type_, text, self.whole)
         return Values(type_, dtype, convention, self.value_blanks, inferred=not wanted)
+
+    def _are_words(self, texts: Iterable[str]) -> bool:
+        """Settles most columns of labels at a fraction of the cost of `_infer`."""
+        words = {text.strip(PADDING) for text in texts} - self.value_blanks
+        return bool(words) and not any(map(_HINT_OF_VALUE.search, words))
+
+    def _labels(self, name: str, counts: dict[str, int] | None, merge: bool) -> Labels:
+        if counts is None:
+            return Labels(self.text_blanks)
+        labels = labels_by_count(name, counts, self.text_blanks, merge)
+        return replace(labels, texts=tuple(counts)) if self.whole else labels
 
     def _typed_reader(self, cells: pl.Series, wanted: Wanted | None) -> Reader:
         final = self.whole or self.source.typed
@@ -121,10 +141,12 @@ class Survey:
         return True
 
     def _infer(self, text: pl.Series) -> str:
-        cells = text.drop_nulls()
+        cells = text.drop_nulls() if text.has_nulls() else text
         if not len(cells):
             marks = without_blanks(self.batch.cells[text.name], self.text_blanks)
             return "text" if marks.count() else "number"
+        if self._are_words([cells[0]]) and not cells.str.contains(_HINT_OF_VALUE.pattern).any():
+            return "text"
         if cells.cast(pl.Float64, strict=False).count() == len(cells):
             return "text" if numbers.holds_codes(cells) else "number"
         if dates.look_like_dates(cells.head(1000)):
@@ -179,10 +201,11 @@ class Survey:
     def _date_order(self, text: pl.Series) -> str:
         if self.options.date_order:
             return self.options.date_order
-        orders = dates.date_orders(text)
-        if len(orders) == 1:
-            return orders.pop()
         text = text.filter(text.str.contains(dates.DAY_OR_MONTH))
+        if not len(text):
+            return dates.ORDERS[0]
+        if len(orders := dates.date_orders(text)) == 1:
+            return orders.pop()
         day_first, month_first = (dates.parse_dates(text, order) for order in dates.ORDERS)
         doubt = (day_first != month_first).arg_true()
         if not len(doubt):
@@ -218,7 +241,7 @@ def _dtype(type_: str, text: pl.Series, whole: bool) -> pl.DataType:
             return pl.Date() if whole else pl.Datetime("us")
         return pl.Datetime("us", "UTC" if dates.has_zones(text) else None)
     integers = text.cast(pl.Int64, strict=False)
-    exact = integers.count() == text.count() > 0 and integers.is_between(-(2**53), 2**53).all()
+    exact = integers.count() == text.count() > 0 and numbers.are_within(integers, 2**53)
     return pl.Int64() if whole and exact else pl.Float64()
 
 

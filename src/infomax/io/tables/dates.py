@@ -1,23 +1,24 @@
 """Dates as people spell them, with or without a time of day."""
 
 import re
+from datetime import datetime, timedelta
 
 import polars as pl
 
 ORDERS = ("day-first", "month-first")
 DAY_OR_MONTH = r"^[0-9][0-9]?[-/][0-9]"
 MONTH_START = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+MONTH = MONTH_START + r"[a-zA-Z]{0,6}\.?"
 
-_MONTH = MONTH_START + r"[a-zA-Z]{0,6}\.?"
 _TIME = r"(?:,?[ T]+(\d\d?:\d\d.*))?$"
 # Each spelling: its shape, and its format once the parts are joined by dashes.
 _UNAMBIGUOUS = {
     r"\d{4}[-/.]\d\d?[-/.]\d\d?": "%Y-%m-%d",
     r"\d\d?\.\d\d?\.\d{4}": "%d-%m-%Y",
     r"\d\d\.\d\d\.\d\d": "%d-%m-%y",
-    rf"\d\d?[- ]{_MONTH},?[- ]\d{{4}}": "%d-%b-%Y",
-    rf"\d\d?[- ]{_MONTH}[- ]\d\d": "%d-%b-%y",
-    rf"{_MONTH} \d\d?,? \d{{4}}": "%b-%d-%Y",
+    rf"\d\d?[- ]{MONTH},?[- ]\d{{4}}": "%d-%b-%Y",
+    rf"\d\d?[- ]{MONTH}[- ]\d\d": "%d-%b-%y",
+    rf"{MONTH} \d\d?,? \d{{4}}": "%b-%d-%Y",
 }
 _FOUR, _TWO = r"\d\d?[-/]\d\d?[-/]\d{4}", r"\d\d?/\d\d?/\d\d"
 _SPELLINGS = {
@@ -30,6 +31,7 @@ _ISO = {
     r"\d{4}-\d\d-\d\d ": "%Y-%m-%d %H:%M:%S%.f",
     r"\d{4}-\d\d-\d\dT": "%Y-%m-%dT%H:%M:%S%.f",
 }
+_YEAR_1000 = (datetime(1000, 1, 1) - datetime(1970, 1, 1)) // timedelta(microseconds=1)
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z")
 
 
@@ -47,17 +49,21 @@ def has_zones(text: pl.Series) -> bool:
 
 def parse_dates(text: pl.Series, order: str) -> pl.Series:
     """Moments, in UTC where a zone is given, with a null for each cell that is no date."""
-    first = text.head(100).drop_nulls()[:1].to_list()
+    first = text.head(100).first(ignore_nulls=True)
     for shape, iso_format in _ISO.items():
-        if first and re.match(shape, first[0]):
-            moments = text.str.to_datetime(iso_format, time_unit="us", strict=False)
-            # A year below 1000 is some other spelling's day.
-            if moments.null_count() == text.null_count() and (moments.dt.year() >= 1000).all():
+        if isinstance(first, str) and re.match(shape, first):
+            moments = text.str.to_datetime(iso_format, time_unit="us", strict=False, cache=False)
+            if moments.null_count() == text.null_count() and _are_after_999(moments):
                 return moments
     distinct = text.unique()
     return text.replace_strict(
         distinct, _parse_any(distinct, order), return_dtype=pl.Datetime("us")
     )
+
+
+def _are_after_999(moments: pl.Series) -> bool:
+    """A year below 1000 is some other spelling's day."""
+    return (moments.cast(pl.Int64) >= _YEAR_1000).all()
 
 
 def _parse_any(text: pl.Series, order: str) -> pl.Series:

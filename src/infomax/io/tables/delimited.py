@@ -7,14 +7,16 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing, suppress
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
 from infomax.io.tables.layout import HEAD_ROWS, data_rows, empty_rows, find_layout, is_value
+from infomax.io.tables.numbers import are_within
 from infomax.io.tables.options import ReadOptions
 from infomax.io.tables.source import LARGE_TEXT_BYTES, Batch, Numbers, Source
 
@@ -47,8 +49,9 @@ class DelimitedSource(Source):
             raise ValueError("This is not a table in UTF-8 text. If it is text, give --encoding.")
         if re.match(r'\s*(\[?\s*\{\s*"|<\?xml|<!doctype|<html|%PDF)', head, re.IGNORECASE):
             raise ValueError("This is JSON, markup or a document. Save the table as CSV.")
-        self.separator = options.separator or _find_separator(head, options)
-        rows = _first_rows(head, self.separator, HEAD_ROWS + (options.skip_rows or 0))
+        split = cache(partial(_first_rows, head, HEAD_ROWS + (options.skip_rows or 0)))
+        self.separator = options.separator or _find_separator(head, split, options)
+        rows = split(self.separator)
         if re.match(r"sep=.\n", head):
             rows[0] = []
         self.layout = find_layout(rows, options, expected)
@@ -155,8 +158,7 @@ class DelimitedSource(Source):
             )
         except pl.exceptions.PolarsError:
             return None
-        whole = cells.select(pl.col(pl.Int64).is_between(-(10**15), 10**15, "none").all())
-        if not all(whole.row(0) if whole.width else ()):
+        if not all(are_within(c, 10**15 - 1) for c in cells if c.dtype == pl.Int64):
             return None  # So many digits are an identifier.
         if cells[:, -1].has_nulls():
             empty = int(empty_rows(cells).sum())
@@ -227,22 +229,23 @@ def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _first_rows(head: str, separator: str, count: int) -> list[list[str]]:
+def _first_rows(head: str, count: int, separator: str) -> list[list[str]]:
     rows: list[list[str]] = []
     with suppress(csv.Error):  # The full read names the row.
         rows.extend(islice(_records(io.StringIO(head), separator), count))
     return rows
 
 
-def _find_separator(head: str, options: ReadOptions) -> str:
+def _find_separator(
+    head: str, first_rows: Callable[[str], list[list[str]]], options: ReadOptions
+) -> str:
     """The separator that gives the most rows one width."""
     if declared := re.match(r"sep=([ -~\t])\n", head):
         return declared[1]
-    skip = options.skip_rows or 0
 
+    @cache
     def split(separator: str) -> list[list[str]]:
-        rows = _first_rows(head, separator, skip + HEAD_ROWS)[skip:]
-        return [row for row in rows if any(cell.strip() for cell in row)]
+        return [row for row in first_rows(separator)[options.skip_rows :] if "".join(row).strip()]
 
     def agreement(rows: list[list[str]]) -> float:
         widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -254,15 +257,15 @@ def _find_separator(head: str, options: ReadOptions) -> str:
     best = max(shares, key=shares.__getitem__)
     if best == "," and _is_one_column_of_decimal_commas(split(best), options):
         return _NO_SEPARATOR
+    if shares[best]:
+        return best
     spaced = split(" ")
     cells = [cell for row in spaced[1:] or spaced for cell in row]
     # Spaces part the cells only where they part numbers, and not a date from its time.
     numbers = sum(
         is_value(cell) and not re.search(r"[:/]|\d-\d|^\d{3}(,|$)", cell) for cell in cells
     )
-    if not shares[best] and agreement(spaced) > 0.8 and 2 * numbers > len(cells):
-        return " "
-    return best if shares[best] else _NO_SEPARATOR
+    return " " if agreement(spaced) > 0.8 and 2 * numbers > len(cells) else _NO_SEPARATOR
 
 
 def _is_one_column_of_decimal_commas(rows: list[list[str]], options: ReadOptions) -> bool:

@@ -2,18 +2,21 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
-from infomax.io.tables.blanks import TEXT_BLANKS, blanked, without_blanks
+from infomax.io.tables.blanks import PADDING, TEXT_BLANKS
 from infomax.io.tables.names import tidy
 from infomax.io.tables.typed import as_text
 from infomax.messages import quoted, warn
 
 # A column with more distinct texts holds identifiers or prose, which are left as they are.
 _MOST_LABELS = 1000
+_CODE = re.compile("[A-Z]{2,5}")
+_WHOLE_AS_FLOAT = re.compile(r"(-?\d+)\.0+")
 
 
 @dataclass(frozen=True)
@@ -22,19 +25,28 @@ class Labels:
 
     blanks: frozenset[str]
     known: tuple[str, ...] = ()
+    texts: tuple[str, ...] | None = None  # All that the column holds, if that has been seen.
 
     def __call__(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
-        text = as_text(cells)
-        if not self.known:
-            return blanked(_tidied(text), self.blanks)
-        strange = text.filter(~text.is_in(self.known)).unique()
-        if not len(strange):
+        text, known = as_text(cells), set(self.known)
+        strange = (t for t in self.texts or self._texts_to_check(text) if t not in known)
+        changes = {old: new for old in strange if (new := self._spelt(old)) != old}
+        if not changes:
             return text
-        tidied = blanked(_tidied(strange), self.blanks.difference(self.known))
-        return text.replace(strange, pl.Series([self._spelt(t) for t in tidied], dtype=pl.String))
+        return text.replace(list(changes), pl.Series(list(changes.values()), dtype=pl.String))
 
-    def _spelt(self, label: str | None) -> str | None:
-        return label and (self._spellings.get(_key(label)) or label)
+    def _texts_to_check(self, text: pl.Series) -> Iterable[str]:
+        if not self.known and not _has_few(text):
+            plain = pl.first().str.strip_chars().str.len_chars() == pl.first().str.len_bytes()
+            blank = pl.first().is_in(list(self.blanks))
+            text = text.to_frame().filter(~plain | blank).to_series()
+        return as_dict(count_labels(text))
+
+    def _spelt(self, text: str) -> str | None:
+        label = _tidied(text)
+        if label in self.blanks and label not in self.known:
+            return None
+        return (self.known and label and self._spellings.get(_key(label))) or label
 
     @cached_property
     def _spellings(self) -> dict[str, str | None]:
@@ -45,31 +57,42 @@ class Labels:
         return spellings
 
 
-def find_labels(cells: pl.Series, blanks: frozenset[str], merge: bool) -> Labels:
-    """A reader for a column of text. With `merge`, Male and MALE become the commoner of them."""
-    if cells.dtype != pl.String or cells.head(5 * _MOST_LABELS).n_unique() > _MOST_LABELS:
-        return Labels(blanks)
-    return labels_by_count(cells.name, count_labels(cells), blanks, merge)
+def few_labels(cells: pl.Series) -> dict[str, int] | None:
+    """How often each text occurs, unless the column holds too many to be labels."""
+    return as_dict(count_labels(cells)) if cells.dtype == pl.String and _has_few(cells) else None
+
+
+def _has_few(text: pl.Series) -> bool:
+    return len(text) <= _MOST_LABELS or text.head(5 * _MOST_LABELS).n_unique() <= _MOST_LABELS
 
 
 def count_labels(cells: pl.Series, earlier: pl.DataFrame | None = None) -> pl.DataFrame:
     """How often each text occurs, added to earlier counts unless the texts are already many."""
     if earlier is not None and earlier.height > 5 * _MOST_LABELS:
         return earlier
-    counts = as_text(cells).alias("cell").value_counts().cast({"count": pl.Int64})
-    return counts if earlier is None else pl.concat([earlier, counts]).group_by("cell").sum()
+    counts = as_text(cells).alias("cell").value_counts()
+    if earlier is None:
+        return counts
+    return pl.concat(c.cast({"count": pl.Int64}) for c in (earlier, counts)).group_by("cell").sum()
 
 
-def labels_by_count(name: str, counts: pl.DataFrame, blanks: frozenset[str], merge: bool) -> Labels:
-    counts = counts.sort("count", "cell", descending=True)
-    labels = without_blanks(_tidied(counts["cell"]), blanks).drop_nulls()
-    labels = labels.unique(maintain_order=True)
+def as_dict(counts: pl.DataFrame) -> dict[str, int]:
+    return {text: count for text, count in counts.rows() if text is not None}
+
+
+def labels_by_count(
+    name: str, counts: Mapping[str, int], blanks: frozenset[str], merge: bool
+) -> Labels:
+    """A reader for a column of text. With `merge`, Male and MALE become the commoner of them."""
+    found = set(map(_tidied, counts)) - blanks
     # Beside EU or ZA, NA is North America or Namibia.
-    codes = labels.str.contains("^[A-Z]{2,5}$").all() and (labels.str.len_bytes() == 2).any()
-    if codes and blanks is TEXT_BLANKS and not labels.is_in(["YES", "OK", "ON"]).any():
+    codes = all(map(_CODE.fullmatch, found)) and 2 in map(len, found)
+    if codes and blanks is TEXT_BLANKS and found.isdisjoint(["YES", "OK", "ON"]):
         blanks = blanks - {"NA"}
-    if not merge or len(labels) > _MOST_LABELS:
+    if not merge or len(found) > _MOST_LABELS:
         return Labels(blanks)
+    commonest = sorted(counts, key=lambda text: (counts[text], text), reverse=True)
+    labels = [label for label in dict.fromkeys(map(_tidied, commonest)) if label in found]
     spellings: dict[str, list[str]] = {}
     for label in labels:
         spellings.setdefault(_key(label), []).append(label)
@@ -92,13 +115,10 @@ def _is_one_word(spellings: list[str]) -> bool:
     )
 
 
-def _tidied(text: pl.Series) -> pl.Series:
-    text = text.str.strip_chars()
-    if (text.str.len_bytes() == text.str.len_chars()).all():
-        return text
-    return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
+def _tidied(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip(PADDING)).replace("\u00a0", " ")
 
 
 def _key(label: str) -> str:
     key = unicodedata.normalize("NFKC", tidy(label)).casefold().removesuffix(".")
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", key)
+    return whole[1] if (whole := _WHOLE_AS_FLOAT.fullmatch(key)) else key

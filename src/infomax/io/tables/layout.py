@@ -2,9 +2,10 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import polars as pl
 
@@ -23,6 +24,7 @@ _VALUE = re.compile(
     rf"|(\d\d?[- ])?{MONTH_START}[a-z]*[- ]\d[\d,: ]*([ap]m)?|true|false|-?inf",
     re.IGNORECASE,
 )
+_PLAIN_NUMBERS = re.compile(r"(?:-?[0-9][0-9.,]{0,70}+\n)++")  # A line each.
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 Row = Sequence[str]
@@ -46,11 +48,8 @@ def is_value(cell: str) -> bool:
 def find_layout(head: Sequence[Row], options: ReadOptions, expected: Collection[str]) -> Layout:
     """Find the header among the first rows. Names that a model expects settle any doubt."""
     check_width(max(map(len, head), default=0))
-    rows = {
-        number: [tidy(cell) for cell in row]
-        for number, row in enumerate(head)
-        if number >= (options.skip_rows or 0) and any(cell.strip() for cell in row)
-    }
+    skip = options.skip_rows or 0
+    rows = {number: row for number, row in enumerate(_tidied(head)) if number >= skip and any(row)}
     if not rows:
         raise ValueError("The file holds no table.")
     grid = _Grid(list(rows.values()))
@@ -69,11 +68,19 @@ def find_layout(head: Sequence[Row], options: ReadOptions, expected: Collection[
     if first:
         announce_once(f"The table starts in row {number + 1}; the rows above are skipped.")
     body = grid.rows[first + named :]
-    used = {place for row in body for place, cell in enumerate(row) if cell}
+    used = {place for place, column in enumerate(grid.columns) if any(column[first + named :])}
     if named:
         return Layout(number + 1, _header_names(grid.rows[first], body, used), named=True)
     width = max(max(used) + 1, min(len(expected), len(body[0])))
     return Layout(number, dict(enumerate(numbered(width))), named=False)
+
+
+def _tidied(rows: Sequence[Row]) -> Sequence[Row]:
+    """Most files are tidy already, which one look at all the cells can show."""
+    text = "|".join(map("|".join, rows))
+    if tidy(text) == text and " |" not in text and "| " not in text:
+        return rows
+    return [[tidy(cell) for cell in row] for row in rows]
 
 
 def _header_names(header: Row, body: Sequence[Row], used: set[int]) -> dict[int, str]:
@@ -93,33 +100,41 @@ class _Grid:
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows = rows
-        self.filled = [sum(map(bool, row)) for row in rows]
-        self.values = [{i for i, cell in enumerate(row) if is_value(cell)} for row in rows]
-        words = [
-            {i for i, cell in enumerate(row) if cell not in NUMBER_BLANKS} - values
-            for row, values in zip(rows, self.values, strict=True)
-        ]
-        lower = range(len(rows) // 2, len(rows))
+        self.columns = list(zip_longest(*rows))  # None where a row is short.
+        self.filled = [len(row) - row.count("") for row in rows]
+        self.first_full_row = self.filled.index(max(self.filled))
         self.value_columns = {
             place
-            for place in set().union(*(self.values[row] for row in lower))
-            if sum((place in self.values[row]) - (place in words[row]) for row in lower) >= 0
+            for place, column in enumerate(self.columns)
+            if _mostly_values(list(filter(None, column[len(rows) // 2 :])))
         }
-        # Words above values are what marks a header.
-        self.headings = [row & self.value_columns for row in words]
+
+    def values(self, number: int) -> list[str]:
+        """A row's values in the columns that hold values."""
+        return [cell for cell in self._above_values(number) if is_value(cell)]
+
+    def headings(self, number: int) -> list[str]:
+        """Words above values are what marks a header."""
+        return [c for c in self._above_values(number) if not (c in NUMBER_BLANKS or is_value(c))]
+
+    def _above_values(self, number: int) -> list[str]:
+        return [cell for place, cell in enumerate(self.rows[number]) if place in self.value_columns]
 
     def row_naming(self, expected: Collection[str]) -> int | None:
-        names = set(map(folded, expected))
-        hits = [len(names & set(map(folded, row))) for row in self.rows[:_TITLE_ROWS]]
+        names, hits = set(map(folded, expected)), []
+        for row in self.rows[:_TITLE_ROWS]:
+            hits.append(len(names.intersection(map(folded, row))))
+            if hits[-1] == len(names):
+                break
         return hits.index(max(hits)) if 2 * max(hits) > len(names) else None
 
     def first_table_row(self, may_have_header: bool) -> int:
         fullest = max(self.filled)
         for number, row in enumerate(self.rows[:_TITLE_ROWS] if may_have_header else ()):
             full = self.filled[number] + (not row[0]) >= fullest > 1
-            if full and self.headings[number]:
+            if full and self.headings(number):
                 return number
-            if self.filled[number] > 2 and self.values[number] & self.value_columns:
+            if self.filled[number] > 2 and self.values(number):
                 break
             if self.filled[number] == fullest:
                 break
@@ -134,8 +149,8 @@ class _Grid:
 
     def is_header(self, number: int, expected: Collection[str]) -> bool:
         row, below = self.rows[number], self.rows[number + 1 :]
-        values = [row[place] for place in sorted(self.values[number] & self.value_columns)]
-        if headings := self.headings[number]:
+        values = self.values(number)
+        if headings := self.headings(number):
             return len(headings) > len(values) or all(cell.isdigit() for cell in values)
         if values:
             return _counts_columns(values, below)
@@ -146,9 +161,18 @@ class _Grid:
 
     def _recurs(self, number: int, place: int) -> bool:
         """Whether a cell's text comes again in its column, as labels do and titles do not."""
-        cell = self.rows[number][place]
-        lower = range(max(number + 1, self.filled.index(max(self.filled))), len(self.rows))
-        return any(self.rows[row][place : place + 1] == [cell] for row in lower)
+        return (
+            self.rows[number][place] in self.columns[place][max(number + 1, self.first_full_row) :]
+        )
+
+
+def _mostly_values(cells: Row) -> bool:
+    if _PLAIN_NUMBERS.fullmatch("\n".join(cells) + "\n"):
+        return True
+    counts = Counter(cells)
+    values = sum(count for cell, count in counts.items() if is_value(cell))
+    others = sum(count for cell, count in counts.items() if cell not in NUMBER_BLANKS) - values
+    return values >= max(others, 1)
 
 
 def _counts_columns(values: Row, below: Sequence[Row]) -> bool:
@@ -183,7 +207,7 @@ def data_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 
 def empty_rows(cells: pl.DataFrame) -> pl.Series:
-    empty = pl.repeat(True, cells.height, eager=True)
+    empty = pl.Series([True]).new_from_index(0, cells.height)
     if any(not column.has_nulls() and column.dtype != pl.String for column in cells):
         return ~empty
     for column in cells:

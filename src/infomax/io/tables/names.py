@@ -8,6 +8,9 @@ from collections.abc import Iterable, Sequence
 
 from infomax.messages import listed
 
+# Polars would take * and ^...$ for patterns that match other columns.
+_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
+
 
 def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
@@ -25,8 +28,7 @@ def numbered(count: int) -> list[str]:
 
 def distinct(names: Sequence[str]) -> list[str]:
     """Number the blank names by their place, and the repeats of a name from 2."""
-    # Polars would take * and ^...$ for patterns that match other columns.
-    names = [name + "_" if re.fullmatch(r"\*|\^.*\$", name, re.DOTALL) else name for name in names]
+    names = [name + "_" if _PATTERN.fullmatch(name) else name for name in names]
     taken, uses, result = set(names), Counter[str](), []
     for place, given in enumerate(names, 1):
         name = stem = given or f"unnamed_{place}"
@@ -44,6 +46,8 @@ def match(asked: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     """Map each name asked for to its column, ignoring case and spacing if that is clear."""
     asked, exact = list(asked), set(names)
     found = {name: name for name in asked if name in exact}
+    if len(found) == len(asked):
+        return found
     alike: dict[str, list[str]] = {}
     for name in names:
         if name not in found:

@@ -43,8 +43,12 @@ class Source:
     named = True  # False: the names are only places.
     typed = False  # Whether the format stores each column's type.
     separator: str | None = None
-    row_count: int | None = None
     decimal: str | None = None  # The mark of the numbers in `plain_numbers`.
+
+    @property
+    def row_count(self) -> int | None:
+        """None if only reading the rows would tell."""
+        return None
 
     @property
     def is_large(self) -> bool:
@@ -54,6 +58,15 @@ class Source:
     def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
         """Visit the rows. Columns in `numbers` may come already parsed, where that is quicker."""
         return iter(())
+
+    def whole(self, numbers: Numbers) -> Batch:
+        """All the rows. A column in `numbers` comes parsed only if all of it can."""
+        batches = list(with_rows(self.batches(numbers)))
+        schemas = [batch.cells.schema for batch in batches] if len(batches) > 1 else []
+        if mixed := {name for name in numbers if len({s[name] for s in schemas}) > 1}:
+            batches.clear()
+            batches += with_rows(self.batches({n: t for n, t in numbers.items() if n not in mixed}))
+        return Batch.joining(batches)
 
     def spans(self) -> list[slice]:
         """Pieces that cover a `typed` table, each worth sending to a worker."""
@@ -67,6 +80,17 @@ class Source:
     def plain_numbers(self) -> Numbers:
         """The columns of text that begin with numbers which the source can parse by itself."""
         return {}
+
+
+def with_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The batches that have rows, of which there must be one."""
+    empty = True
+    for batch in batches:
+        if batch.cells.height:
+            empty = False
+            yield batch
+    if empty:
+        raise ValueError("The table has no rows of data.")
 
 
 def check_width(count: int) -> None:

@@ -12,9 +12,9 @@ import polars as pl
 from infomax.io.tables import names as naming
 from infomax.io.tables import numbers
 from infomax.io.tables.columns import AmbiguityError, Reader, Survey, Values
-from infomax.io.tables.labels import Labels, count_labels, labels_by_count
+from infomax.io.tables.labels import Labels, as_dict, count_labels, labels_by_count
 from infomax.io.tables.options import ReadOptions, Wanted
-from infomax.io.tables.source import Batch, Numbers, Source
+from infomax.io.tables.source import Batch, Numbers, Source, with_rows
 from infomax.messages import listed
 from infomax.parts import Piece, Spread, StreamedParts
 from infomax.progress import announce_once
@@ -46,7 +46,6 @@ class Table:
         self, label: str, source: Source, options: ReadOptions, wanted: Mapping[str, Wanted] | None
     ) -> None:
         self.label, self.source, self.options = label, source, options
-        self.row_count, self.is_large = source.row_count, source.is_large
         self.is_long = False  # Whether `batches` has found more than one.
         names = source.names
         chosen = naming.find_all(options.columns, names) if options.columns else names
@@ -72,6 +71,17 @@ class Table:
         self._names = {name: renamed.get(name, name) for name in chosen}
         self.columns = list(self._names.values())
 
+    @cached_property
+    def row_count(self) -> int | None:
+        """None for text, until it has been read through."""
+        with naming_file(self.label):
+            return self.source.row_count
+
+    @cached_property
+    def is_large(self) -> bool:
+        with naming_file(self.label):
+            return self.source.is_large
+
     def collect(self) -> pl.DataFrame:
         """The whole table, with each column's type judged from all of its cells."""
         return self.whole().cells
@@ -79,13 +89,7 @@ class Table:
     def whole(self) -> Batch:
         """The same, with the number of each row."""
         with naming_file(self.label):
-            numbers = self._numbers
-            batches = list(self._cells(numbers))
-            schemas = [batch.cells.schema for batch in batches]
-            if mixed := {name for name in numbers if len({s[name] for s in schemas}) > 1}:
-                batches.clear()
-                batches = list(self._cells({n: t for n, t in numbers.items() if n not in mixed}))
-            whole = Batch.joining(batches)
+            whole = self.source.whole(self._numbers)
             survey = Survey(whole, self.source, self.options, whole=True)
             names = [name for name in self._names if name not in self._carried]
             readers = {name: survey.reader(name, self._wanted.get(name)) for name in names}
@@ -186,7 +190,7 @@ class Table:
         blanks = Survey(first, self.source, self.options, whole=False).text_blanks
         for name in labelled:
             merge = self.kinds.get(name) not in _DECLARED and not self.source.typed
-            readers[name] = labels_by_count(name, counts[name], blanks, merge)
+            readers[name] = labels_by_count(name, as_dict(counts[name]), blanks, merge)
         return readers, template.with_columns(types.values())
 
     def _late_labels(self) -> list[str]:
@@ -212,13 +216,7 @@ class Table:
         }
 
     def _cells(self, numbers: Numbers | None = None) -> Iterator[Batch]:
-        empty = True
-        for batch in self.source.batches(self._numbers if numbers is None else numbers):
-            if batch.cells.height:
-                empty = False
-                yield batch
-        if empty:
-            raise ValueError("The table has no rows of data.")
+        return with_rows(self.source.batches(self._numbers if numbers is None else numbers))
 
     def _choose_readers(self, first: Batch, whole: bool) -> dict[str, Reader]:
         """Judge each column by the first batch that settles it."""
@@ -263,11 +261,14 @@ class Table:
 
     def _read(self, batch: Batch, readers: Mapping[str, Reader]) -> pl.DataFrame:
         cells, rows = batch
+        columns = cells.to_dict()
         return pl.DataFrame(
-            {
-                new: readers[name](cells[name], rows) if name in readers else cells[name]
+            [
+                (readers[name](columns[name], rows) if name in readers else columns[name]).alias(
+                    new
+                )
                 for name, new in self._names.items()
-            }
+            ]
         )
 
 

@@ -1,5 +1,7 @@
 """Columns that come with a type of their own."""
 
+import math
+
 import polars as pl
 
 from infomax.messages import quoted
@@ -8,7 +10,7 @@ from infomax.messages import quoted
 def read_typed(cells: pl.Series, rows: pl.Series) -> pl.Series:
     """A column that has its type already, in one of the types that models take."""
     if cells.dtype.is_float():
-        if cells.is_finite().all():
+        if math.isfinite(cells.sum()):
             return cells
         if len(infinite := cells.is_infinite().arg_true()):
             raise ValueError(
