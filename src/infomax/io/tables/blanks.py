@@ -28,13 +28,13 @@ PADDING = "".join(c for c in map(chr, range(0x3001)) if c.isspace() and not "\x1
 def without_blanks(text: pl.Series, blanks: frozenset[str]) -> pl.Series:
     """Cells without their padding, and with a null for each of `blanks`."""
     text = text.str.strip_chars()
-    for blank in possible_in(text, blanks):
+    for blank in _possible_in(text, blanks):
         if (found := text == blank).any():
-            text = text.scatter(found.arg_true(), None)
+            text = text.set(found, None)
     return text
 
 
-def possible_in(text: pl.Series, blanks: frozenset[str]) -> list[str]:
+def _possible_in(text: pl.Series, blanks: frozenset[str]) -> list[str]:
     """The blanks that sort among the cells: of a column of dates, say, none does."""
     first, last = text.min(), text.max()
     return [blank for blank in blanks if str(first) <= blank <= str(last)] if text.count() else []

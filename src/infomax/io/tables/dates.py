@@ -1,6 +1,7 @@
 """Dates as people spell them, with or without a time of day."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -26,11 +27,8 @@ _SPELLINGS = {
     "month-first": _UNAMBIGUOUS | {_FOUR: "%m-%d-%Y", _TWO: "%m-%d-%y"},
 }
 _ANY_DATE = f"^({'|'.join(_SPELLINGS['day-first'])}){_TIME}"
-_ISO = {
-    r"\d{4}-\d\d-\d\d$": "%Y-%m-%d",
-    r"\d{4}-\d\d-\d\d ": "%Y-%m-%d %H:%M:%S%.f",
-    r"\d{4}-\d\d-\d\dT": "%Y-%m-%dT%H:%M:%S%.f",
-}
+# Polars parses a format of one length many times faster than one with `%.f`.
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:$|([ T])(?:.{8}(\.\d{3}|\.\d{6}|)$)?)")
 _YEAR_1000 = (datetime(1000, 1, 1) - datetime(1970, 1, 1)) // timedelta(microseconds=1)
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z")
 
@@ -49,16 +47,27 @@ def has_zones(text: pl.Series) -> bool:
 
 def parse_dates(text: pl.Series, order: str) -> pl.Series:
     """Moments, in UTC where a zone is given, with a null for each cell that is no date."""
-    first = text.head(100).first(ignore_nulls=True)
-    for shape, iso_format in _ISO.items():
-        if isinstance(first, str) and re.match(shape, first):
-            moments = text.str.to_datetime(iso_format, time_unit="us", strict=False, cache=False)
-            if moments.null_count() == text.null_count() and _are_after_999(moments):
-                return moments
+    first = str(text.first(ignore_nulls=True))
+    for iso_format in _iso_formats(first) if text.head(100).count() else ():
+        moments = text.str.to_datetime(iso_format, time_unit="us", strict=False, cache=False)
+        if moments.null_count() == text.null_count() and _are_after_999(moments):
+            return moments
     distinct = text.unique()
     return text.replace_strict(
-        distinct, _parse_any(distinct, order), return_dtype=pl.Datetime("us")
+        distinct, _parse_any(distinct, order, first), return_dtype=pl.Datetime("us")
     )
+
+
+def _iso_formats(cell: str) -> Iterator[str]:
+    if not (found := _ISO.match(cell)):
+        return
+    gap, fraction = found.groups()
+    if not gap:
+        yield "%Y-%m-%d"
+        return
+    if fraction is not None:
+        yield f"%Y-%m-%d{gap}%H:%M:%S" + f".%{len(fraction) - 1}f" * bool(fraction)
+    yield f"%Y-%m-%d{gap}%H:%M:%S%.f"
 
 
 def _are_after_999(moments: pl.Series) -> bool:
@@ -66,24 +75,28 @@ def _are_after_999(moments: pl.Series) -> bool:
     return (moments.cast(pl.Int64) >= _YEAR_1000).all()
 
 
-def _parse_any(text: pl.Series, order: str) -> pl.Series:
-    result = pl.Series(text.name, dtype=pl.Datetime("us")).extend_constant(None, len(text))
-    for shape, day_format in _SPELLINGS[order].items():
-        if result.null_count() == text.null_count():
+def _parse_any(text: pl.Series, order: str, example: str) -> pl.Series:
+    result = pl.Series(text.name, [None], pl.Datetime("us")).new_from_index(0, len(text))
+    unshaped = text.count()
+    # No cell has two shapes, and most columns have only the example's.
+    for shape in sorted(_SPELLINGS[order], key=lambda shape: not re.match(shape, example)):
+        if not unshaped:
             break
-        parts = text.str.extract_groups(f"^({shape}){_TIME}").struct.unnest()
-        day, clock = parts[:, 0], parts[:, 1]
+        day, clock = text.str.extract_groups(f"^({shape}){_TIME}").struct.unnest()
         if not day.count():
             continue
-        clock = clock.fill_null("0:00:00").str.replace(" ?UTC$", "Z")
-        day = day.str.replace("([a-zA-Z]{3})[a-zA-Z]+", "${1}")
-        joined = day.str.replace_all("[-/., ]+", "-") + " " + clock
-        for clock_format in _CLOCKS:
-            moments = joined.str.to_datetime(
-                f"{day_format} {clock_format}", time_unit="us", strict=False
-            )
+        unshaped -= day.count()
+        day_format, aim = _SPELLINGS[order][shape], result.count() + day.count()
+        if "%b" in day_format:
+            day = day.str.replace("([a-zA-Z]{3})[a-zA-Z]+", "${1}")
+        joined, formats = day.str.replace_all("[-/., ]+", "-"), [day_format]
+        if clock.count():
+            joined += " " + clock.fill_null("0:00:00").str.replace(" ?UTC$", "Z")
+            formats = [f"{day_format} {clock_format}" for clock_format in _CLOCKS]
+        for spelling in formats:
+            moments = joined.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
             result = result.fill_null(moments.dt.replace_time_zone(None))
-            if result.count() >= text.count():
+            if result.count() == aim:
                 break
     return result
 

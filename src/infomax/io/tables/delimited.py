@@ -13,6 +13,7 @@ from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from infomax.io.tables.layout import HEAD_ROWS, data_rows, empty_rows, find_layout, is_value
@@ -147,10 +148,11 @@ class DelimitedSource(Source):
         names = self.layout.columns
         schema = {str(i): numbers.get(names.get(i, ""), pl.String) for i in range(self.width)}
         blanks = {name: "NA" for name, dtype in schema.items() if dtype != pl.String}
+        # The line of names keeps Polars from judging the width by the chunk's first row.
+        lines = f"{self.separator.join(schema)}\n{chunk}".encode()
         try:
-            # The line of names keeps Polars from judging the width by the chunk's first row.
             cells = pl.read_csv(
-                f"{self.separator.join(schema)}\n{chunk}".encode(),
+                lines,
                 separator=self.separator,
                 schema=schema,
                 null_values=blanks if blanks and "N" in chunk else None,
@@ -163,9 +165,9 @@ class DelimitedSource(Source):
         if cells[:, -1].has_nulls():
             empty = int(empty_rows(cells).sum())
             # A row of NA is a row of data, and could not be told from an empty one.
-            if (empty and blanks and "NA" in chunk) or not self._rows_are_whole(
-                chunk, cells, empty
-            ):
+            if empty and blanks and "NA" in chunk:
+                return None
+            if not self._rows_are_whole(lines, cells, empty):
                 return None
         if self.width > len(names):
             if not empty_rows(cells.drop(map(str, names))).all():
@@ -174,10 +176,11 @@ class DelimitedSource(Source):
         cells.columns = self.names
         return cells
 
-    def _rows_are_whole(self, chunk: str, cells: pl.DataFrame, empty: int) -> bool:
+    def _rows_are_whole(self, lines: bytes, cells: pl.DataFrame, empty: int) -> bool:
         """Polars pads a short row with blanks, so count the separators."""
-        count = chunk.count(self.separator)
-        if '"' in chunk:
+        separators = np.frombuffer(lines, np.uint8) == ord(self.separator)
+        count = np.count_nonzero(separators) - (self.width - 1)  # Less those between the names.
+        if b'"' in lines:
             texts = cells.select(pl.col(pl.String).str.count_matches(self.separator, literal=True))
             count -= sum(int(column.sum()) for column in texts)
         return count in ((self.width - 1) * cells.height, (self.width - 1) * (cells.height - empty))

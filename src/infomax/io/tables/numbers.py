@@ -34,9 +34,10 @@ def parse_numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def _parse_plain(text: pl.Series, decimal: str) -> pl.Series:
-    if decimal == ",":
-        text = text.str.replace_many([",", "."], [".", "?"])
-    return text.cast(pl.Float64, strict=False)
+    if decimal == ".":
+        return text.cast(pl.Float64, strict=False)
+    plain = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return plain.set(text.str.contains(".", literal=True), None)
 
 
 def are_numbers(text: pl.Series) -> pl.Series:

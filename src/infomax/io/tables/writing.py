@@ -3,6 +3,7 @@
 import errno
 import gzip
 import io
+import math
 import queue
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -79,11 +80,11 @@ def _alike(frames: Frames) -> Iterator[pl.DataFrame]:
 def _write_text(frames: Frames, file: IO[bytes] | gzip.GzipFile, separator: str) -> None:
     header = True
     for frame in frames:
-        if unfit := [n for n, t in frame.schema.items() if t.is_nested() or t == pl.Binary]:
+        schema = frame.schema
+        if unfit := [n for n, t in schema.items() if t.is_nested() or t == pl.Binary]:
             raise ValueError(f"Text cannot hold {listed(unfit)}. Write Parquet, or use --exclude.")
-        frame = frame.with_columns(
-            pl.selectors.float().fill_nan(None), pl.selectors.duration().dt.to_string()
-        )
+        zoned = any(isinstance(t, pl.Datetime) and t.time_zone for t in schema.values())
+        frame = pl.DataFrame(list(map(_for_text, frame)))
         step = batch_rows(frame.width)
         for start in range(0, max(frame.height, 1), step):
             # Python does the writing, so that a full disk or closed pipe is a plain OSError.
@@ -92,15 +93,16 @@ def _write_text(frames: Frames, file: IO[bytes] | gzip.GzipFile, separator: str)
                 text,
                 include_header=header,
                 separator=separator,
-                datetime_format=_moment_format(frame),
+                datetime_format=None if zoned else "%Y-%m-%d %H:%M:%S%.f",
             )
             file.write(text.getbuffer())
             header = False
 
 
-def _moment_format(frame: pl.DataFrame) -> str | None:
-    zoned = frame.select(pl.selectors.datetime(time_zone="*")).width
-    return None if zoned else "%Y-%m-%d %H:%M:%S%.f"
+def _for_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float() and math.isnan(column.sum()):
+        return column.fill_nan(None)
+    return column.dt.to_string() if column.dtype == pl.Duration else column
 
 
 def _text_writer(separator: str, zipped: bool = False) -> Callable[[Frames, Path], None]:
