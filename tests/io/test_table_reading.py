@@ -22,6 +22,7 @@ from infomax.io.tables import (
     read_table,
     source,
 )
+from infomax.io.tables.blanks import PADDING
 
 CLEAN = "id,town,price,rooms\n007,Ely,1234.5,3\n008,York,-12.25,12000\n009,Ely,0.5,\n"
 EXPECTED = pl.DataFrame(
@@ -170,6 +171,17 @@ def test_date_spellings(file, spelling, clock):
     assert read_table(file(text))["day"].to_list() == expected
 
 
+@pytest.mark.parametrize("first", range(4))
+def test_one_column_may_mix_spellings_of_dates(file, first):
+    for cells in (
+        [f"2024-01-25 10:30:15{fraction}" for fraction in ("", ".5", ".250", ".000125")],
+        ["2024-01-25", "25/01/2024", "25 Jan 2024 10:30", "25.01.24"],
+    ):
+        alone = [read_table(file(f"t,n\n{cell},1\n"))["t"].cast(pl.Datetime)[0] for cell in cells]
+        text = "t,n\n" + "".join(f"{cell},1\n" for cell in [cells[first], *cells])
+        assert read_table(file(text))["t"].to_list() == [alone[first], *alone]
+
+
 def test_zones_become_utc(file):
     frame = read_table(file("t\n2024-01-05T10:00:00+02:00\n2024-01-05 10:00:00.5Z\n"))
     assert frame["t"].to_list() == [
@@ -200,6 +212,8 @@ def test_zones_become_utc(file):
         ("a,b\n1,2\n3,4,5\n6,7\n", "Row 3 has 3 cells where the table has 2"),
         ("a,b\n1,2,5\n3,4,5\n", "Row 2 has 3 cells where the table has 2"),
         ('a,b\n1,x\n2,"y\n3,z\n', "quote opens in row 3"),
+        ("a,b\n1,USD 2.5\n2,USD 3\n", "Row 2, column 'b': 'USD 2.5'"),
+        ("a,b\n1,Infinity\n2,inf\n", "Row 2, column 'b': the value is infinite"),
         ("a,b\n5%,1\n0.1,2\n", "Row 2, column 'a': '5%'"),
         ("a,b\n1.5,1\nlots,2\n", "Row 3, column 'a': 'lots'"),
         ("a\tb\n1.234\t1\n567\t2\n", "Row 2, column 'a'.*--decimal"),
@@ -264,6 +278,18 @@ def test_totals_are_left_out_with_a_warning(file):
     with pytest.warns(UserWarning, match="Row 5 holds totals"):
         assert_frame_equal(read_table(file(CLEAN + "Total,,1222.75,12003\n")), EXPECTED)
     assert read_table(file("sex,n\nF,1\nTotal,3\nF,2\nTotal,5\n")).height == 4
+
+
+@pytest.mark.parametrize("count", [3, 3000])
+def test_labels_are_tidied_however_many_they_are(file, count):
+    typed = [" a ", "e\u0301", "b\u00a0c", " N/A", "?", *(f"id{i}" for i in range(count))]
+    frame = read_table(file("name,n\n" + "".join(f'"{text}",1\n' for text in typed)))
+    assert frame["name"].to_list() == ["a", "\u00e9", "b c", None, None, *typed[5:]]
+
+
+def test_padding_is_what_polars_strips():
+    characters = pl.Series([chr(code) for code in range(0xD800)])
+    assert "".join(characters.filter(characters.str.strip_chars() == "")) == PADDING
 
 
 def test_one_label_typed_in_two_ways_is_merged_unless_declared(file):
@@ -363,6 +389,21 @@ def test_workbook(tmp_path):
     for sheet in ("faulty", "3"):
         with pytest.raises(ValueError, match="Row 4, column 'x': '#DIV/0!'"):
             read_table(tmp_path / "book.xlsx", ReadOptions(sheet=sheet))
+
+
+def test_a_sheet_of_labels_needs_no_header(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["mild", "severe", "mild"])
+    assert read_table(tmp_path / "book.xlsx")["column_1"].to_list() == ["mild", "severe", "mild"]
+
+
+def test_parquet_whole_and_in_batches_agree(tmp_path):
+    huge = [1e308, 1e308, None]  # Their sum is infinite, though none of them is.
+    pl.DataFrame({"__null_dask_index__": 0, "x": huge}).write_parquet(tmp_path / "t.parquet")
+    with open_table(tmp_path / "t.parquet") as table:
+        assert table.collect().to_dict(as_series=False) == {"x": huge}
+        assert_frame_equal(table.scan().collect(), table.collect())
+        assert table.row_count == 3
 
 
 def test_parquet_data_set_in_natural_order(tmp_path):

@@ -39,6 +39,12 @@ def test_floats_come_back_exactly(tmp_path_factory, suffix, values):
     assert read_table(path)[:, 0].to_list() == values
 
 
+def test_nan_is_written_as_a_blank_and_a_duration_as_text(tmp_path):
+    frame = pl.DataFrame({"x": [np.nan], "^y$": [np.inf], "": [dt.timedelta(days=1)]})
+    write_table(frame, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == 'x,^y$,""\n,inf,P1D\n'
+
+
 def test_batches_make_one_array(tmp_path, rng):
     matrix = rng.normal(size=(1200, 3))
     write_table(pl.DataFrame(matrix).iter_slices(7), tmp_path / "m.NPY")

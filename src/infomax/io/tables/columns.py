@@ -52,7 +52,7 @@ class Values:
         elif self.type == "date":
             values = dates.parse_dates(text, self.convention)
         else:
-            values = text.str.to_lowercase().replace_strict(_TRUTH, default=None).cast(pl.Boolean)
+            values = _parse_truths(text)
         if values.null_count() > text.null_count():
             raise self.fault(text, rows, (values.is_null() & text.is_not_null()).arg_true()[0])
         return read_typed(values, rows).cast(self.dtype or _dtype(self.type, text, whole=True))
@@ -230,6 +230,14 @@ class Survey:
 
 class AmbiguityError(ValueError):
     """A cell can be read in two ways. Later rows may still show which is meant."""
+
+
+def _parse_truths(text: pl.Series) -> pl.Series:
+    truths = pl.Series(text.name, [None], pl.Boolean).new_from_index(0, len(text))
+    for spelling in text.unique():
+        if (truth := _TRUTH.get(str(spelling).lower())) is not None:
+            truths = truths.set(text == spelling, truth)
+    return truths
 
 
 def _dtype(type_: str, text: pl.Series, whole: bool) -> pl.DataType:

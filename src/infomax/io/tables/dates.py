@@ -27,7 +27,6 @@ _SPELLINGS = {
     "month-first": _UNAMBIGUOUS | {_FOUR: "%m-%d-%Y", _TWO: "%m-%d-%y"},
 }
 _ANY_DATE = f"^({'|'.join(_SPELLINGS['day-first'])}){_TIME}"
-# Polars parses a format of one length many times faster than one with `%.f`.
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:$|([ T])(?:.{8}(\.\d{3}|\.\d{6}|)$)?)")
 _YEAR_1000 = (datetime(1000, 1, 1) - datetime(1970, 1, 1)) // timedelta(microseconds=1)
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z")
@@ -59,6 +58,7 @@ def parse_dates(text: pl.Series, order: str) -> pl.Series:
 
 
 def _iso_formats(cell: str) -> Iterator[str]:
+    """The cell's own length comes first, since Polars parses that far faster than `%.f`."""
     if not (found := _ISO.match(cell)):
         return
     gap, fraction = found.groups()

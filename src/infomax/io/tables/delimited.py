@@ -24,14 +24,15 @@ from infomax.io.tables.source import LARGE_TEXT_BYTES, Batch, Numbers, Source
 CHUNK_CHARACTERS = 2**23
 MAX_LINE = 2**24
 _HEAD_CHARACTERS = 2**15
+_PIECE = 2**16  # Copies this small stay in the cache, and need no fresh memory.
 # In order of trust: commas also occur inside numbers and sentences.
 _SEPARATORS = "\t;|,"
 # A character that no cell holds stands in for the separator of a table of one column.
 _NO_SEPARATOR = "\x1f"
 # Cells, a line each.
-_WHOLE = re.compile(r"(?=\D*\d)(?:(?:-?[1-9][0-9]{0,14}|0|NA)?\n)*+")
+_WHOLE = re.compile(r"(?=\D*\d)(?:(?:-?+[1-9][0-9]{0,14}+|0|NA|)\n)*+")
 _FLOATS = {
-    mark: re.compile(rf"(?:(?:-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?|NA)?\n)*+")
+    mark: re.compile(rf"(?:(?:-?+[0-9]++(?:[{mark}][0-9]++)?+(?:[eE][-+]?[0-9]++)?+|NA|)\n)*+")
     for mark in ".,"
 }
 _NO_THOUSANDS = re.compile(r"[.,](?![0-9]{3}\n)|(?<![0-9])0[.,]")
@@ -93,21 +94,23 @@ class DelimitedSource(Source):
         head = ""
         with closing(self._chunks(_HEAD_CHARACTERS)) as chunks:
             for chunk in chunks:
-                head += chunk
+                head += chunk.decode()
                 if head.count("\n") > 20 + (self.options.skip_rows or 0):
                     break
         return head
 
-    def _chunks(self, size: int, skip_rows: int = 0) -> Generator[str, None, None]:
-        """Whole rows of text, with every kind of line end turned into a line feed."""
+    def _chunks(
+        self, size: int, skip_rows: int = 0, top: bytes = b""
+    ) -> Generator[bytes, None, None]:
+        """Whole rows in UTF-8, each chunk under `top`. Every kind of line end is a line feed."""
         encoding = self.options.encoding
         try:
             codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
             with (gzip.open if self.zipped else open)(self.path, "rt", encoding=codec) as file:
                 if skip_rows:
                     list(islice(_records(file, self.separator), skip_rows))
-                while chunk := file.read(size):
-                    yield chunk + _rest_of_row(file, chunk)
+                while chunk := _read_rows(file, size, top):
+                    yield chunk
         except LookupError:
             raise ValueError(f"{encoding!r} is not a text encoding. Try cp1252.") from None
         except UnicodeError:
@@ -120,42 +123,41 @@ class DelimitedSource(Source):
 
     def _parsed_chunks(self, numbers: Numbers) -> Iterator[Batch]:
         first_row = self.layout.start + 1
-        for chunk in self._chunks(CHUNK_CHARACTERS, self.layout.start):
+        # A line of names keeps Polars from judging the width by a chunk's first row.
+        names = f"{self.separator.join(map(str, range(self.width)))}\n".encode()
+        for chunk in self._chunks(CHUNK_CHARACTERS, self.layout.start, names):
             safe = self._safe_to_parse(chunk, numbers)
             cells = self._parse_quickly(chunk, safe)
             if cells is None and safe:
                 cells = self._parse_quickly(chunk, {})
             if cells is None:
-                cells = self._parse_by_row(chunk, first_row)
+                cells = self._parse_by_row(chunk.removeprefix(names).decode(), first_row)
             yield Batch.starting_at(first_row, cells)
             first_row += cells.height
 
-    def _safe_to_parse(self, chunk: str, numbers: Numbers) -> Numbers:
+    def _safe_to_parse(self, chunk: bytes, numbers: Numbers) -> Numbers:
         """Polars would read the identifier 007 as 7, and 1.234 among decimal commas as 1,234."""
-        if self.decimal != "." and "." in chunk:
+        if self.decimal != "." and b"." in chunk:
             numbers = {name: dtype for name, dtype in numbers.items() if dtype == pl.Int64}
         if pl.Int64 in numbers.values():
             edge = rf'[\n" \x{ord(self.separator):02x}]'
-            starts = pl.Series([chunk, f"\n{chunk[:2]}\n"])
-            if starts.str.contains(rf"{edge}0[0-9]+({edge}|$)").any():
+            if pl.Series([chunk]).cast(pl.String).str.contains(rf"{edge}0[0-9]+({edge}|$)").any():
                 numbers = {name: dtype for name, dtype in numbers.items() if dtype != pl.Int64}
         return numbers
 
-    def _parse_quickly(self, chunk: str, numbers: Numbers) -> pl.DataFrame | None:
+    def _parse_quickly(self, chunk: bytes, numbers: Numbers) -> pl.DataFrame | None:
         """Parse with Polars. None: something in the chunk needs a closer look."""
-        if self.separator == " " or ('"' in chunk and f'{self.separator} "' in chunk):
+        if self.separator == " " or (b'"' in chunk and f'{self.separator} "'.encode() in chunk):
             return None
         names = self.layout.columns
         schema = {str(i): numbers.get(names.get(i, ""), pl.String) for i in range(self.width)}
         blanks = {name: "NA" for name, dtype in schema.items() if dtype != pl.String}
-        # The line of names keeps Polars from judging the width by the chunk's first row.
-        lines = f"{self.separator.join(schema)}\n{chunk}".encode()
         try:
             cells = pl.read_csv(
-                lines,
+                chunk,
                 separator=self.separator,
                 schema=schema,
-                null_values=blanks if blanks and "N" in chunk else None,
+                null_values=blanks if blanks and b"N" in chunk else None,
                 decimal_comma=self.decimal == "," and pl.Float64 in numbers.values(),
             )
         except pl.exceptions.PolarsError:
@@ -165,9 +167,9 @@ class DelimitedSource(Source):
         if cells[:, -1].has_nulls():
             empty = int(empty_rows(cells).sum())
             # A row of NA is a row of data, and could not be told from an empty one.
-            if empty and blanks and "NA" in chunk:
+            if empty and blanks and b"NA" in chunk:
                 return None
-            if not self._rows_are_whole(lines, cells, empty):
+            if not self._rows_are_whole(chunk, cells, empty):
                 return None
         if self.width > len(names):
             if not empty_rows(cells.drop(map(str, names))).all():
@@ -176,11 +178,10 @@ class DelimitedSource(Source):
         cells.columns = self.names
         return cells
 
-    def _rows_are_whole(self, lines: bytes, cells: pl.DataFrame, empty: int) -> bool:
+    def _rows_are_whole(self, chunk: bytes, cells: pl.DataFrame, empty: int) -> bool:
         """Polars pads a short row with blanks, so count the separators."""
-        separators = np.frombuffer(lines, np.uint8) == ord(self.separator)
-        count = np.count_nonzero(separators) - (self.width - 1)  # Less those between the names.
-        if b'"' in lines:
+        count = _count(chunk, self.separator) - (self.width - 1)  # Less those between the names.
+        if b'"' in chunk:
             texts = cells.select(pl.col(pl.String).str.count_matches(self.separator, literal=True))
             count -= sum(int(column.sum()) for column in texts)
         return count in ((self.width - 1) * cells.height, (self.width - 1) * (cells.height - empty))
@@ -214,12 +215,33 @@ class DelimitedSource(Source):
         return pl.DataFrame(rows, dict.fromkeys(self.names, pl.String), orient="row")
 
 
-def _rest_of_row(file: io.TextIOBase, chunk: str) -> str:
+def _count(chunk: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    codes, code = np.frombuffer(chunk, np.uint8), ord(character)
+    starts = range(0, len(codes), _PIECE)
+    return sum(int(np.count_nonzero(codes[start : start + _PIECE] == code)) for start in starts)
+
+
+def _read_rows(file: io.TextIOBase, size: int, top: bytes) -> bytes:
+    """`top`, then so many characters and the rest of their row. Nothing at the end of the file."""
+    rows, quotes = io.BytesIO(), 0
+    rows.write(top)
+    while piece := file.read(min(size, _PIECE)):
+        size -= len(piece)
+        rows.write(encoded := piece.encode())
+        quotes += _count(encoded, '"') if '"' in piece else 0
+    if rows.tell() == len(top):
+        return b""
+    rows.write(_rest_of_row(file, quotes).encode())
+    return rows.getvalue()
+
+
+def _rest_of_row(file: io.TextIOBase, quotes: int) -> str:
     """Read on to a line end outside quotes. A quote that is never closed counts as text."""
     lines = [file.readline(MAX_LINE)]
     if len(lines[0]) == MAX_LINE:
         raise ValueError(f"A line is longer than the limit of {MAX_LINE:,} characters.")
-    quotes, length = (chunk.count('"') if '"' in chunk else 0) + lines[0].count('"'), 0
+    quotes, length = quotes + lines[0].count('"'), 0
     while quotes % 2 and lines[-1] and length < 2**20:
         lines.append(file.readline(MAX_LINE))
         quotes, length = quotes + lines[-1].count('"'), length + len(lines[-1])
@@ -251,7 +273,8 @@ def _find_separator(
         return [row for row in first_rows(separator)[options.skip_rows :] if "".join(row).strip()]
 
     def agreement(rows: list[list[str]]) -> float:
-        widths = Counter(len(row) for row in rows if len(row) > 1)
+        widths = Counter(map(len, rows))
+        del widths[1]
         share = max(widths.values(), default=0) / max(len(rows), 1)
         # One column of text has the odd comma, but neither in its header nor in most rows.
         return share if share >= 0.5 or (share and max(len(rows[0]), len(rows[-1]) - 1) > 1) else 0

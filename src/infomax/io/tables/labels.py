@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import polars as pl
 
-from infomax.io.tables.blanks import PADDING, TEXT_BLANKS
+from infomax.io.tables.blanks import PADDING, TEXT_BLANKS, without_blanks
 from infomax.io.tables.names import tidy
 from infomax.io.tables.typed import as_text
 from infomax.messages import quoted, warn
@@ -29,18 +30,13 @@ class Labels:
 
     def __call__(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
         text, known = as_text(cells), set(self.known)
-        strange = (t for t in self.texts or self._texts_to_check(text) if t not in known)
+        if not (known or self.texts or _has_few(text)):
+            return without_blanks(_all_tidied(text), self.blanks)
+        strange = (t for t in self.texts or as_dict(count_labels(text)) if t not in known)
         changes = {old: new for old in strange if (new := self._spelt(old)) != old}
         if not changes:
             return text
         return text.replace(list(changes), pl.Series(list(changes.values()), dtype=pl.String))
-
-    def _texts_to_check(self, text: pl.Series) -> Iterable[str]:
-        if not self.known and not _has_few(text):
-            plain = pl.first().str.strip_chars().str.len_chars() == pl.first().str.len_bytes()
-            blank = pl.first().is_in(list(self.blanks))
-            text = text.to_frame().filter(~plain | blank).to_series()
-        return as_dict(count_labels(text))
 
     def _spelt(self, text: str) -> str | None:
         label = _tidied(text)
@@ -77,14 +73,20 @@ def count_labels(cells: pl.Series, earlier: pl.DataFrame | None = None) -> pl.Da
 
 
 def as_dict(counts: pl.DataFrame) -> dict[str, int]:
-    return {text: count for text, count in counts.rows() if text is not None}
+    counted = dict(zip(counts["cell"].to_list(), counts["count"].to_list(), strict=True))
+    counted.pop(None, None)
+    return counted
 
 
 def labels_by_count(
     name: str, counts: Mapping[str, int], blanks: frozenset[str], merge: bool
 ) -> Labels:
     """A reader for a column of text. With `merge`, Male and MALE become the commoner of them."""
-    found = set(map(_tidied, counts)) - blanks
+    tidied = (label for label in map(_tidied, counts) if label not in blanks)
+    found = set(islice(tidied, 5 * _MOST_LABELS))
+    if len(found) > _MOST_LABELS and not all(map(_CODE.fullmatch, found)):
+        return Labels(blanks)
+    found.update(tidied)
     # Beside EU or ZA, NA is North America or Namibia.
     codes = all(map(_CODE.fullmatch, found)) and 2 in map(len, found)
     if codes and blanks is TEXT_BLANKS and found.isdisjoint(["YES", "OK", "ON"]):
@@ -117,6 +119,13 @@ def _is_one_word(spellings: list[str]) -> bool:
 
 def _tidied(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip(PADDING)).replace("\u00a0", " ")
+
+
+def _all_tidied(text: pl.Series) -> pl.Series:
+    """`_tidied` but for the padding, where there are too many texts to take one by one."""
+    if (text.str.len_bytes() == text.str.len_chars()).all():
+        return text
+    return text.str.normalize("NFC").str.replace_all("\u00a0", " ", literal=True)
 
 
 def _key(label: str) -> str:

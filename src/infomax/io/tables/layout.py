@@ -24,7 +24,7 @@ _VALUE = re.compile(
     rf"|(\d\d?[- ])?{MONTH_START}[a-z]*[- ]\d[\d,: ]*([ap]m)?|true|false|-?inf",
     re.IGNORECASE,
 )
-_PLAIN_NUMBERS = re.compile(r"(?:-?[0-9][0-9.,]{0,70}+\n)++")  # A line each.
+_PLAIN_NUMBERS = re.compile(r"(?:-?+[0-9][0-9.,]{0,70}+\n)++")  # A line each.
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 Row = Sequence[str]

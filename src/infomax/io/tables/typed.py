@@ -6,6 +6,8 @@ import polars as pl
 
 from infomax.messages import quoted
 
+_AS_THEY_ARE = (pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
+
 
 def read_typed(cells: pl.Series, rows: pl.Series) -> pl.Series:
     """A column that has its type already, in one of the types that models take."""
@@ -18,16 +20,18 @@ def read_typed(cells: pl.Series, rows: pl.Series) -> pl.Series:
                 "Correct it or leave it blank."
             )
         return cells.fill_nan(None)
+    if cells.dtype.is_integer() or cells.dtype in _AS_THEY_ARE:
+        return cells
     if cells.dtype.is_decimal():
         return cells.cast(pl.Float64)
     if cells.dtype == pl.Duration:
         return cells.dt.total_seconds(fractional=True)
-    if cells.dtype.is_integer() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
-        return cells
-    return cells if cells.dtype in (pl.Categorical, pl.Enum) else as_text(cells)
+    return as_text(cells)
 
 
 def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        return cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Object):
         raise ValueError(
             f"Column {quoted(cells.name)} holds {cells.dtype}, which cannot be read as text or "

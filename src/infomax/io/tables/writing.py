@@ -84,7 +84,11 @@ def _write_text(frames: Frames, file: IO[bytes] | gzip.GzipFile, separator: str)
         if unfit := [n for n, t in schema.items() if t.is_nested() or t == pl.Binary]:
             raise ValueError(f"Text cannot hold {listed(unfit)}. Write Parquet, or use --exclude.")
         zoned = any(isinstance(t, pl.Datetime) and t.time_zone for t in schema.values())
-        frame = pl.DataFrame(list(map(_for_text, frame)))
+        with_nan = [i for i, c in enumerate(frame) if c.dtype.is_float() and math.isnan(c.sum())]
+        if with_nan or pl.Duration in schema.dtypes():
+            frame = frame.with_columns(
+                pl.nth(with_nan).fill_nan(None), pl.selectors.duration().dt.to_string()
+            )
         step = batch_rows(frame.width)
         for start in range(0, max(frame.height, 1), step):
             # Python does the writing, so that a full disk or closed pipe is a plain OSError.
@@ -97,12 +101,6 @@ def _write_text(frames: Frames, file: IO[bytes] | gzip.GzipFile, separator: str)
             )
             file.write(text.getbuffer())
             header = False
-
-
-def _for_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_float() and math.isnan(column.sum()):
-        return column.fill_nan(None)
-    return column.dt.to_string() if column.dtype == pl.Duration else column
 
 
 def _text_writer(separator: str, zipped: bool = False) -> Callable[[Frames, Path], None]:
