@@ -214,6 +214,7 @@ def test_zones_become_utc(file):
         ('a,b\n1,x\n2,"y\n3,z\n', "quote opens in row 3"),
         ("a,b\n1,USD 2.5\n2,USD 3\n", "Row 2, column 'b': 'USD 2.5'"),
         ("a,b\n1,Infinity\n2,inf\n", "Row 2, column 'b': the value is infinite"),
+        ("a,b\n1,5\n2,-1.5.2\n3,-2.5.1\n4,-3.5.1\n", "Row 3, column 'b': '-1.5.2'"),
         ("a,b\n5%,1\n0.1,2\n", "Row 2, column 'a': '5%'"),
         ("a,b\n1.5,1\nlots,2\n", "Row 3, column 'a': 'lots'"),
         ("a\tb\n1.234\t1\n567\t2\n", "Row 2, column 'a'.*--decimal"),

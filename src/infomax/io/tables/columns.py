@@ -167,7 +167,9 @@ class Survey:
         if dates.look_like_dates(sample):
             return "date"
         if numbers.have_units(sample):
-            at = every.str.contains("[^-+0-9.,]").arg_true()[0]
+            odd = every.str.contains("[^-+0-9.,]")
+            odd = odd if odd.any() else every.is_not_null() & ~numbers.are_numbers(every)
+            at = odd.arg_true()[0]
             raise Values("number", pl.Float64(), inferred=True).fault(every, self.batch.rows, at)
         return "text"
 
