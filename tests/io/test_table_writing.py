@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from infomax.io.tables import read_table, workbook, write_table
+from infomax.io.tables import read_table, workbook_writing, write_table
 
 FORMATS = ["csv", "tsv", "csv.gz", "xlsx", "parquet", "npy"]
 MIXED = pl.DataFrame(
@@ -39,6 +39,12 @@ def test_floats_come_back_exactly(tmp_path_factory, suffix, values):
     assert read_table(path)[:, 0].to_list() == values
 
 
+def test_nan_is_written_as_a_blank_and_a_duration_as_text(tmp_path):
+    frame = pl.DataFrame({"x": [np.nan], "^y$": [np.inf], "": [dt.timedelta(days=1)]})
+    write_table(frame, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == 'x,^y$,""\n,inf,P1D\n'
+
+
 def test_batches_make_one_array(tmp_path, rng):
     matrix = rng.normal(size=(1200, 3))
     write_table(pl.DataFrame(matrix).iter_slices(7), tmp_path / "m.NPY")
@@ -54,7 +60,7 @@ def test_text_in_a_workbook_is_never_a_formula_link_or_markup(tmp_path):
 
 
 def test_what_a_format_cannot_hold_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "_MAX_ROWS", 3)
+    monkeypatch.setattr(workbook_writing, "_MAX_ROWS", 3)
     for frame, name, message in [
         (MIXED, "t.npy", "only numbers, which 'id'"),
         (MIXED, "t.xlsx", "at most 3 rows"),

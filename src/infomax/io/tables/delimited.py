@@ -7,28 +7,32 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing, suppress
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from infomax.io.tables.layout import HEAD_ROWS, data_rows, empty_rows, find_layout, is_value
+from infomax.io.tables.numbers import are_within
 from infomax.io.tables.options import ReadOptions
 from infomax.io.tables.source import LARGE_TEXT_BYTES, Batch, Numbers, Source
 
 CHUNK_CHARACTERS = 2**23
 MAX_LINE = 2**24
 _HEAD_CHARACTERS = 2**15
+_PIECE = 2**16  # Copies this small stay in the cache, and need no fresh memory.
 # In order of trust: commas also occur inside numbers and sentences.
 _SEPARATORS = "\t;|,"
 # A character that no cell holds stands in for the separator of a table of one column.
 _NO_SEPARATOR = "\x1f"
 # Cells, a line each.
-_WHOLE = re.compile(r"(?=\D*\d)(?:(?:-?[1-9][0-9]{0,14}|0|NA)?\n)*+")
+_WHOLE = re.compile(r"(?=\D*\d)(?:(?:-?+[1-9][0-9]{0,14}+|0|NA|)\n)*+")
 _FLOATS = {
-    mark: re.compile(rf"(?:(?:-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?|NA)?\n)*+")
+    mark: re.compile(rf"(?:(?:-?+[0-9]++(?:[{mark}][0-9]++)?+(?:[eE][-+]?[0-9]++)?+|NA|)\n)*+")
     for mark in ".,"
 }
 _NO_THOUSANDS = re.compile(r"[.,](?![0-9]{3}\n)|(?<![0-9])0[.,]")
@@ -47,8 +51,9 @@ class DelimitedSource(Source):
             raise ValueError("This is not a table in UTF-8 text. If it is text, give --encoding.")
         if re.match(r'\s*(\[?\s*\{\s*"|<\?xml|<!doctype|<html|%PDF)', head, re.IGNORECASE):
             raise ValueError("This is JSON, markup or a document. Save the table as CSV.")
-        self.separator = options.separator or _find_separator(head, options)
-        rows = _first_rows(head, self.separator, HEAD_ROWS + (options.skip_rows or 0))
+        split = cache(partial(_first_rows, head, HEAD_ROWS + (options.skip_rows or 0)))
+        self.separator = options.separator or _find_separator(head, split, options)
+        rows = split(self.separator)
         if re.match(r"sep=.\n", head):
             rows[0] = []
         self.layout = find_layout(rows, options, expected)
@@ -89,21 +94,23 @@ class DelimitedSource(Source):
         head = ""
         with closing(self._chunks(_HEAD_CHARACTERS)) as chunks:
             for chunk in chunks:
-                head += chunk
+                head += chunk.decode()
                 if head.count("\n") > 20 + (self.options.skip_rows or 0):
                     break
         return head
 
-    def _chunks(self, size: int, skip_rows: int = 0) -> Generator[str, None, None]:
-        """Whole rows of text, with every kind of line end turned into a line feed."""
+    def _chunks(
+        self, size: int, skip_rows: int = 0, top: bytes = b""
+    ) -> Generator[bytes, None, None]:
+        """Whole rows in UTF-8, each chunk under `top`. Every kind of line end is a line feed."""
         encoding = self.options.encoding
         try:
             codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
             with (gzip.open if self.zipped else open)(self.path, "rt", encoding=codec) as file:
                 if skip_rows:
                     list(islice(_records(file, self.separator), skip_rows))
-                while chunk := file.read(size):
-                    yield chunk + _rest_of_row(file, chunk)
+                while chunk := _read_rows(file, size, top):
+                    yield chunk
         except LookupError:
             raise ValueError(f"{encoding!r} is not a text encoding. Try cp1252.") from None
         except UnicodeError:
@@ -116,54 +123,53 @@ class DelimitedSource(Source):
 
     def _parsed_chunks(self, numbers: Numbers) -> Iterator[Batch]:
         first_row = self.layout.start + 1
-        for chunk in self._chunks(CHUNK_CHARACTERS, self.layout.start):
+        # A line of names keeps Polars from judging the width by a chunk's first row.
+        names = f"{self.separator.join(map(str, range(self.width)))}\n".encode()
+        for chunk in self._chunks(CHUNK_CHARACTERS, self.layout.start, names):
             safe = self._safe_to_parse(chunk, numbers)
             cells = self._parse_quickly(chunk, safe)
             if cells is None and safe:
                 cells = self._parse_quickly(chunk, {})
             if cells is None:
-                cells = self._parse_by_row(chunk, first_row)
+                cells = self._parse_by_row(chunk.removeprefix(names).decode(), first_row)
             yield Batch.starting_at(first_row, cells)
             first_row += cells.height
 
-    def _safe_to_parse(self, chunk: str, numbers: Numbers) -> Numbers:
+    def _safe_to_parse(self, chunk: bytes, numbers: Numbers) -> Numbers:
         """Polars would read the identifier 007 as 7, and 1.234 among decimal commas as 1,234."""
-        if self.decimal != "." and "." in chunk:
+        if self.decimal != "." and b"." in chunk:
             numbers = {name: dtype for name, dtype in numbers.items() if dtype == pl.Int64}
         if pl.Int64 in numbers.values():
             edge = rf'[\n" \x{ord(self.separator):02x}]'
-            starts = pl.Series([chunk, f"\n{chunk[:2]}\n"])
-            if starts.str.contains(rf"{edge}0[0-9]+({edge}|$)").any():
+            if pl.Series([chunk]).cast(pl.String).str.contains(rf"{edge}0[0-9]+({edge}|$)").any():
                 numbers = {name: dtype for name, dtype in numbers.items() if dtype != pl.Int64}
         return numbers
 
-    def _parse_quickly(self, chunk: str, numbers: Numbers) -> pl.DataFrame | None:
+    def _parse_quickly(self, chunk: bytes, numbers: Numbers) -> pl.DataFrame | None:
         """Parse with Polars. None: something in the chunk needs a closer look."""
-        if self.separator == " " or ('"' in chunk and f'{self.separator} "' in chunk):
+        if self.separator == " " or (b'"' in chunk and f'{self.separator} "'.encode() in chunk):
             return None
         names = self.layout.columns
         schema = {str(i): numbers.get(names.get(i, ""), pl.String) for i in range(self.width)}
         blanks = {name: "NA" for name, dtype in schema.items() if dtype != pl.String}
         try:
-            # The line of names keeps Polars from judging the width by the chunk's first row.
             cells = pl.read_csv(
-                f"{self.separator.join(schema)}\n{chunk}".encode(),
+                chunk,
                 separator=self.separator,
                 schema=schema,
-                null_values=blanks if blanks and "N" in chunk else None,
+                null_values=blanks if blanks and b"N" in chunk else None,
                 decimal_comma=self.decimal == "," and pl.Float64 in numbers.values(),
             )
         except pl.exceptions.PolarsError:
             return None
-        whole = cells.select(pl.col(pl.Int64).is_between(-(10**15), 10**15, "none").all())
-        if not all(whole.row(0) if whole.width else ()):
+        if not all(are_within(c, 10**15 - 1) for c in cells if c.dtype == pl.Int64):
             return None  # So many digits are an identifier.
         if cells[:, -1].has_nulls():
             empty = int(empty_rows(cells).sum())
             # A row of NA is a row of data, and could not be told from an empty one.
-            if (empty and blanks and "NA" in chunk) or not self._rows_are_whole(
-                chunk, cells, empty
-            ):
+            if empty and blanks and b"NA" in chunk:
+                return None
+            if not self._rows_are_whole(chunk, cells, empty):
                 return None
         if self.width > len(names):
             if not empty_rows(cells.drop(map(str, names))).all():
@@ -172,10 +178,10 @@ class DelimitedSource(Source):
         cells.columns = self.names
         return cells
 
-    def _rows_are_whole(self, chunk: str, cells: pl.DataFrame, empty: int) -> bool:
+    def _rows_are_whole(self, chunk: bytes, cells: pl.DataFrame, empty: int) -> bool:
         """Polars pads a short row with blanks, so count the separators."""
-        count = chunk.count(self.separator)
-        if '"' in chunk:
+        count = _count(chunk, self.separator) - (self.width - 1)  # Less those between the names.
+        if b'"' in chunk:
             texts = cells.select(pl.col(pl.String).str.count_matches(self.separator, literal=True))
             count -= sum(int(column.sum()) for column in texts)
         return count in ((self.width - 1) * cells.height, (self.width - 1) * (cells.height - empty))
@@ -209,12 +215,33 @@ class DelimitedSource(Source):
         return pl.DataFrame(rows, dict.fromkeys(self.names, pl.String), orient="row")
 
 
-def _rest_of_row(file: io.TextIOBase, chunk: str) -> str:
+def _count(chunk: bytes, character: str) -> int:
+    """Several times faster than `bytes.count`."""
+    codes, code = np.frombuffer(chunk, np.uint8), ord(character)
+    starts = range(0, len(codes), _PIECE)
+    return sum(int(np.count_nonzero(codes[start : start + _PIECE] == code)) for start in starts)
+
+
+def _read_rows(file: io.TextIOBase, size: int, top: bytes) -> bytes:
+    """`top`, then so many characters and the rest of their row. Nothing at the end of the file."""
+    rows, quotes = io.BytesIO(), 0
+    rows.write(top)
+    while piece := file.read(min(size, _PIECE)):
+        size -= len(piece)
+        rows.write(encoded := piece.encode())
+        quotes += _count(encoded, '"') if '"' in piece else 0
+    if rows.tell() == len(top):
+        return b""
+    rows.write(_rest_of_row(file, quotes).encode())
+    return rows.getvalue()
+
+
+def _rest_of_row(file: io.TextIOBase, quotes: int) -> str:
     """Read on to a line end outside quotes. A quote that is never closed counts as text."""
     lines = [file.readline(MAX_LINE)]
     if len(lines[0]) == MAX_LINE:
         raise ValueError(f"A line is longer than the limit of {MAX_LINE:,} characters.")
-    quotes, length = (chunk.count('"') if '"' in chunk else 0) + lines[0].count('"'), 0
+    quotes, length = quotes + lines[0].count('"'), 0
     while quotes % 2 and lines[-1] and length < 2**20:
         lines.append(file.readline(MAX_LINE))
         quotes, length = quotes + lines[-1].count('"'), length + len(lines[-1])
@@ -227,25 +254,27 @@ def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _first_rows(head: str, separator: str, count: int) -> list[list[str]]:
+def _first_rows(head: str, count: int, separator: str) -> list[list[str]]:
     rows: list[list[str]] = []
     with suppress(csv.Error):  # The full read names the row.
         rows.extend(islice(_records(io.StringIO(head), separator), count))
     return rows
 
 
-def _find_separator(head: str, options: ReadOptions) -> str:
+def _find_separator(
+    head: str, first_rows: Callable[[str], list[list[str]]], options: ReadOptions
+) -> str:
     """The separator that gives the most rows one width."""
     if declared := re.match(r"sep=([ -~\t])\n", head):
         return declared[1]
-    skip = options.skip_rows or 0
 
+    @cache
     def split(separator: str) -> list[list[str]]:
-        rows = _first_rows(head, separator, skip + HEAD_ROWS)[skip:]
-        return [row for row in rows if any(cell.strip() for cell in row)]
+        return [row for row in first_rows(separator)[options.skip_rows :] if "".join(row).strip()]
 
     def agreement(rows: list[list[str]]) -> float:
-        widths = Counter(len(row) for row in rows if len(row) > 1)
+        widths = Counter(map(len, rows))
+        del widths[1]
         share = max(widths.values(), default=0) / max(len(rows), 1)
         # One column of text has the odd comma, but neither in its header nor in most rows.
         return share if share >= 0.5 or (share and max(len(rows[0]), len(rows[-1]) - 1) > 1) else 0
@@ -254,15 +283,15 @@ def _find_separator(head: str, options: ReadOptions) -> str:
     best = max(shares, key=shares.__getitem__)
     if best == "," and _is_one_column_of_decimal_commas(split(best), options):
         return _NO_SEPARATOR
+    if shares[best]:
+        return best
     spaced = split(" ")
     cells = [cell for row in spaced[1:] or spaced for cell in row]
     # Spaces part the cells only where they part numbers, and not a date from its time.
     numbers = sum(
         is_value(cell) and not re.search(r"[:/]|\d-\d|^\d{3}(,|$)", cell) for cell in cells
     )
-    if not shares[best] and agreement(spaced) > 0.8 and 2 * numbers > len(cells):
-        return " "
-    return best if shares[best] else _NO_SEPARATOR
+    return " " if agreement(spaced) > 0.8 and 2 * numbers > len(cells) else _NO_SEPARATOR
 
 
 def _is_one_column_of_decimal_commas(rows: list[list[str]], options: ReadOptions) -> bool:
