@@ -17,7 +17,6 @@ from infomax.io.tables import (
     ReadOptions,
     Wanted,
     delimited,
-    numeric_columns,
     open_table,
     read_table,
     source,
@@ -446,12 +445,6 @@ def test_archives_past_the_limit_are_refused_unopened(tmp_path, monkeypatch):
         archive.writestr("x.npy", bytes(2000))
     with pytest.raises(ValueError, match="unpacks to more than the limit"):
         read_table(tmp_path / "m.npz")
-
-
-def test_numeric_columns():
-    assert numeric_columns(EXPECTED).columns == ["price", "rooms"]
-    with pytest.raises(ValueError, match="only 'id', 'town'"):
-        numeric_columns(EXPECTED[["id", "town"]])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Tables as people save them: CSV, TSV, xlsx, Parquet and npy, whole or in batches."""
 
 from infomax.io.tables.options import ReadOptions, Wanted
-from infomax.io.tables.reading import numeric_columns, open_table, read_cells, read_table
+from infomax.io.tables.reading import open_table, read_cells, read_table
 from infomax.io.tables.table import Table
 from infomax.io.tables.writing import check_table_path, stores_types, write_table
 
@@ -10,7 +10,6 @@ __all__ = [
     "Table",
     "Wanted",
     "check_table_path",
-    "numeric_columns",
     "open_table",
     "read_cells",
     "read_table",

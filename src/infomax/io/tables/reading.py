@@ -20,8 +20,7 @@ from infomax.io.tables.options import ReadOptions, Wanted
 from infomax.io.tables.source import Batch, Source
 from infomax.io.tables.table import Table, naming_file
 from infomax.io.tables.workbook import WorkbookSource
-from infomax.messages import listed, quoted
-from infomax.progress import announce_once
+from infomax.messages import quoted
 
 _EXAMPLES = {
     "number": "a number such as 1234.5",
@@ -57,17 +56,6 @@ def read_cells(texts: Mapping[str, str], wanted: Mapping[str, Wanted]) -> dict[s
             example = _EXAMPLES[wanted[name].type]
             raise ValueError(f"Column {name!r} takes {example}, not {quoted(text)}.")
     return values
-
-
-def numeric_columns(frame: pl.DataFrame) -> pl.DataFrame:
-    """The columns that a linear model can use. A command names the others on standard error."""
-    kept = [column.name for column in frame if column.dtype.is_numeric() and column.count()]
-    others = [name for name in frame.columns if name not in set(kept)]
-    if not kept:
-        raise ValueError(f"The table has no column of numbers, only {listed(others)}.")
-    if others:
-        announce_once(f"Left out, since they hold no numbers: {listed(others)}.")
-    return frame[kept]
 
 
 @contextmanager
