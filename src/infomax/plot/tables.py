@@ -193,7 +193,7 @@ def _panels(count: int, height: float = 1.8) -> tuple[Figure, list[Axes]]:
 
 
 def as_polars(table: Any) -> pl.DataFrame:
-    """Any frame or array as a Polars frame with nulls for blanks, without needing PyArrow."""
+    """Any frame or array as a Polars frame, with nulls for blanks and labels as plain text."""
     if isinstance(table, np.ndarray):
         columns = (c.tolist() if c.dtype == object else c for c in table.T)
         table = pl.DataFrame({f"x{place}": column for place, column in enumerate(columns)})
