@@ -144,7 +144,7 @@ def test_heavy_tails_in_several_dimensions(rng):
     both = stats.multivariate_t(shape=np.eye(6), df=2)
     x, y = np.hsplit(both.rvs(4000, random_state=rng), 2)
     found = mutual_information(x, y)
-    assert found.method == "filter"
+    assert found.method == "mixtures"
     assert_covers(found, 2 * stats.multivariate_t(shape=np.eye(3), df=2).entropy() - both.entropy())
 
 
@@ -257,6 +257,6 @@ def test_bad_input_is_named(x, y, settings, message):
 
 @pytest.mark.parametrize(("n", "k"), [(2, 1), (6, 5), (200, 1), (200, 5)])
 def test_neighbours_on_a_line_are_those_of_all_pairs(n, k, rng):
-    values = rng.normal(size=n).round(1)
+    values = np.sort(rng.normal(size=n).round(1))
     slow = np.sort(np.abs(values[:, None] - values), axis=1)[:, k]
     assert_array_equal(_radii_on_line(values, k), slow)

@@ -12,7 +12,9 @@ from infomax.measures.exact import (
     without_redundant,
     without_twins,
 )
-from infomax.measures.fitted import by_filter, by_gaussian, fits_filter
+from infomax.measures.fitted import by_filter, fits_filter
+from infomax.measures.gaussian import by_copula, by_gaussian
+from infomax.measures.mixtures import by_mixtures
 from infomax.measures.neighbours import by_neighbours
 from infomax.measures.question import Estimate, Question
 from infomax.measures.variables import Variable, as_labels, joint_codes
@@ -20,6 +22,8 @@ from infomax.measures.variables import Variable, as_labels, joint_codes
 NEIGHBOURS = 5
 _ROWS_TO_CHOOSE_FILTER = 100
 _FEW_DIMENSIONS = 6
+_DENSE_DIMENSIONS = 4
+_MANY_ROWS = 5000
 _FEW_SINGLES = 0.05
 
 
@@ -85,7 +89,7 @@ def _suits_counts(question: Question) -> bool:
 
 
 def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> Estimate:
-    """Neighbours in the fewest dimensions, and otherwise the filter.
+    """Neighbours in the fewest dimensions, and otherwise the cheapest density that will do.
 
     Both miss structure and seldom invent it, so where both run, neighbours win if they find
     clearly more.
@@ -104,25 +108,51 @@ def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> 
         return fitted if plausible else counted
     if quick and numbers and len(variables) == 3:
         return by_neighbours(question, k, rng)
-    if not simple and (question.given or not 0 < numbers <= _FEW_DIMENSIONS):
-        return by_filter(question, rng, or_gaussian=True)
+    copula = None if simple else by_copula(question, rng)
+    # Among many rows that are not dense, neighbours are slow and serve only to check a copula.
+    if not 0 < numbers <= (_FEW_DIMENSIONS if copula or n < _MANY_ROWS else _DENSE_DIMENSIONS):
+        return copula or _by_density(question, rng)
     near = by_neighbours(question, k, rng)
     # Neighbours cannot see more than about log(n / k), and fall short well before that.
     strained = numbers > 1 and not question.is_entropy and near.value > math.log(n / k) - 3
     if simple and (quick or not strained):
         found = near
     else:
-        fitted = by_filter(question, rng, or_gaussian=True)
-        lead = (near.value - fitted.value) * (-1 if question.is_entropy else 1)
-        trusted = numbers <= 3 or not question.is_entropy
-        found = near if trusted and lead > 2 * near.stderr else fitted
-    if strained and near.value > math.log(n / k) - 2:
+        found = _second_opinion(question, near, by_copula(question, rng) if simple else copula, rng)
+    if strained and not question.given and near.value > math.log(n / k) - 2:
         note = (
             f"The dependence is finer than {n:,} rows are sure to resolve, so the information "
             "may be larger, or unbounded."
         )
         return replace(found, note=note)
     return found
+
+
+def _second_opinion(
+    question: Question, near: Estimate, copula: Estimate | None, rng: np.random.Generator
+) -> Estimate:
+    """A density's estimate, unless that of neighbours, `near`, will do."""
+
+    def falls_short(fitted: Estimate) -> bool:
+        return (near.value - fitted.value) * (-1 if question.is_entropy else 1) > 2 * near.stderr
+
+    if copula and not falls_short(copula):
+        return copula
+    if question.given:
+        return _by_density(question, rng)
+    variables = question.variables
+    numbers = len(variables) - sum(as_labels(variables))
+    # What neighbours miss is a share of what they find, and a small one if rows are dense.
+    is_dense = len(variables) <= _DENSE_DIMENSIONS and question.n_rows >= _MANY_ROWS
+    if not question.is_entropy and near.value < (1 if is_dense else near.stderr):
+        return near
+    fitted = _by_density(question, rng)
+    trusted = not question.is_entropy or numbers <= 3
+    return near if trusted and falls_short(fitted) else fitted
+
+
+def _by_density(question: Question, rng: np.random.Generator) -> Estimate:
+    return by_mixtures(question, rng) or by_filter(question, rng, or_gaussian=True)
 
 
 def _entropy_of_grid(variable: Variable, k: int, rng: np.random.Generator) -> Estimate:

@@ -15,13 +15,18 @@ def _identity(variable: Variable) -> bytes | int:
     size = len(variable.counts)
     if variable.is_label or (size < _BEYOND_CHANCE and not variable.is_discrete):
         return id(variable)
-    return min(variable.codes.tobytes(), (size - 1 - variable.codes).tobytes())
+    codes = variable.codes
+    if 2 * codes[0] == size - 1:
+        return min(codes.tobytes(), (size - 1 - codes).tobytes())
+    return (codes if 2 * codes[0] < size - 1 else size - 1 - codes).tobytes()
 
 
 def without_redundant(question: Question) -> Question:
     """Drop constants, and columns that repeat another of their part or a given one."""
 
     def novel(part: list[Variable], known: list[Variable]) -> list[Variable]:
+        if len(part) + len(known) < 2:
+            return [v for v in part if len(v.counts) > 1]
         taken = set(map(_identity, known))
         distinct = {_identity(v): v for v in reversed(part) if len(v.counts) > 1}
         return [v for identity, v in reversed(distinct.items()) if identity not in taken]
@@ -36,6 +41,8 @@ def without_redundant(question: Question) -> Question:
 
 def find_copies(question: Question) -> tuple[Variable, Variable] | None:
     """Two many-valued variables, of which one is a monotone function of the other."""
+    if len(question.variables) < 2:
+        return None
     seen: dict[bytes | int, Variable] = {}
     for variable in (v for part in question.parts for v in part):
         if len(variable.counts) >= _BEYOND_CHANCE and not variable.is_label:
@@ -54,9 +61,9 @@ def has_linear_relation(question: Question) -> bool:
     rows = slice(None, None, max(1, n // _PROBED_ROWS))
 
     def lost(group: list[int]) -> int:
-        values = np.stack([np.ones(n)[rows], *(variables[j].values[rows] for j in group)], axis=1)
-        values[:, 1:] -= np.median(values[:, 1:], axis=0)
-        values /= [np.median(np.abs(c[c != 0])) if c.any() else 1 for c in values.T]
+        values = np.ones((len(range(n)[rows]), 1 + len(group)))
+        for column, j in zip(values.T[1:], group, strict=True):
+            column[:] = _standardised(variables[j], rows)
         # Each row counts alike, or one wild row would flatten all the others.
         values /= np.abs(values).max(1, keepdims=True)
         lengths = np.linalg.svd(values, compute_uv=False)
@@ -68,6 +75,14 @@ def has_linear_relation(question: Question) -> bool:
     return sum(w * lost([j for j in group if j in unrounded]) for w, group in question.terms) != 0
 
 
+def _standardised(variable: Variable, rows: slice) -> Array:
+    """From the median, in units of the quartiles' distance, or else of the values that differ."""
+    ordered, n = variable.ordered, len(variable.values)
+    middle, scale = ordered[n // 2], ordered[3 * n // 4] - ordered[n // 4]
+    scale = scale or np.median(np.abs(ordered[ordered != middle] - middle))
+    return (variable.values[rows] - middle) / scale
+
+
 def without_twins(question: Question, rng: np.random.Generator) -> Question:
     """Keep one of each row that was entered more than once.
 
@@ -76,17 +91,17 @@ def without_twins(question: Question, rng: np.random.Generator) -> Question:
     """
     variables, n = question.variables, question.n_rows
     finest = max(variables, key=lambda v: 0 if v.is_label else len(v.counts))
-    distinct, copies = len(finest.counts), np.median(finest.counts)
+    distinct = len(finest.counts)
     if finest.is_label or not _BEYOND_CHANCE * 2 < distinct < n:
         return question
-    if finest.is_whole and (question.is_entropy or copies > 10):
+    if finest.is_whole and (question.is_entropy or np.median(finest.counts) > 10):
         return question  # These are more likely codes that do recur.
     codes = joint_codes(variables)
     if codes.max() == n - 1:
         return question
     free = ~np.isin(finest.values, finest.column.masses)
     firsts = np.unique(codes[free], return_index=True)[1]
-    low, high = finest.values[finest.order[[n // 4, 3 * n // 4]]]
+    low, high = finest.ordered[[n // 4, 3 * n // 4]]
     is_fine = finest.column.step * distinct * 10 < high - low
     if is_fine and distinct / 2 < len(firsts) < min(free.sum(), 1.1 * distinct):
         return question.take(_thinned(free, firsts, rng))

@@ -127,16 +127,18 @@ def _ask(
             f"{len(uneven[0].values):,}. Each needs one row for each observation."
         )
     blank = np.array([np.isnan(variable.values) for variable in variables])
-    complete = blank.sum(0) == 0
-    if complete.sum() < 2:
-        raise ValueError(
-            f"Fewer than 2 rows have no blank. {variables[blank.sum(1).argmax()].name} has the "
-            "most blanks: fill them or leave it out."
-        )
+    if blank.any():
+        complete = blank.sum(0) == 0
+        if complete.sum() < 2:
+            raise ValueError(
+                f"Fewer than 2 rows have no blank. {variables[blank.sum(1).argmax()].name} has the "
+                "most blanks: fill them or leave it out."
+            )
+        question = question.take(complete)
     # The data may have been drawn from this very seed, and ties must be broken independently.
     rng = np.random.default_rng(make_rng(seed).integers(2**63))
     with threads(n_jobs):
-        found = answer(question if complete.all() else question.take(complete), method, k, rng)
+        found = answer(question, method, k, rng)
     if math.isinf(found.value):
         warn(found.note)
     return found.to(unit)

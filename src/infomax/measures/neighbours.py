@@ -69,6 +69,9 @@ def _count_on_line(values: Array, order: Array, radii: Array) -> Array:
 def _entropy(variables: list[Variable], k: int, rng: np.random.Generator) -> Estimate:
     """The labels' entropy, and Kozachenko and Leonenko's (1987) of the numbers under each."""
     n, apart = len(variables[0].values), as_labels(variables)
+    shared_luck = 0.5 / (k * n)
+    if len(variables) == 1 and variables[0].is_fine:
+        return Estimate.mean_of(_surprise_on_line(variables[0].ordered, k), "ksg", shared_luck)
     labels = [v for v, alone in zip(variables, apart, strict=True) if alone]
     codes = joint_codes(labels) if labels else np.zeros(n, np.int64)
     counts = np.bincount(codes)
@@ -81,12 +84,16 @@ def _entropy(variables: list[Variable], k: int, rng: np.random.Generator) -> Est
             if len(rows) > max(k, 2 * len(numeric)):
                 surprise[rows] = _surprise(numbers[rows], k)
         pointwise += surprise - log_stretch
-    return Estimate.mean_of(pointwise, "ksg", 0.5 / (k * n))
+    return Estimate.mean_of(pointwise, "ksg", shared_luck)
 
 
 def _surprise(numbers: Array, k: int) -> Array:
     """Minus the log density at each row. Whitening makes round neighbourhoods fit the data."""
     (n, d), k = numbers.shape, min(k, len(numbers) - 1)
+    if d == 1:
+        order, surprise = np.argsort(numbers[:, 0]), np.empty(n)
+        surprise[order] = _surprise_on_line(numbers[order, 0], k)
+        return surprise
     centred = numbers - np.median(numbers, axis=0)
     scales = np.median(np.abs(centred), axis=0) + 1e-300
     standard = centred / scales
@@ -95,23 +102,23 @@ def _surprise(numbers: Array, k: int) -> Array:
     variances, axes = np.linalg.eigh(bounded.T @ bounded / n if n > 3 * d else np.eye(d))
     spreads = np.sqrt(np.maximum(variances, 1e-15))
     white = standard @ axes / spreads
-    if d == 1:
-        radii = _radii_on_line(white[:, 0], k)
-    else:
-        tree = KDTree(white)
-        radii = gather(lambda span: tree.query(white[span], [k + 1])[0][:, 0], n, 4096)
+    tree = KDTree(white)
+    radii = gather(lambda span: tree.query(white[span], [k + 1])[0][:, 0], n, 4096)
     log_ball = d / 2 * math.log(math.pi) - gammaln(d / 2 + 1) + np.log(scales * spreads).sum()
     return digamma(n) - digamma(k) + log_ball + d * np.log(np.maximum(radii, 1e-15))
 
 
-def _radii_on_line(values: Array, k: int) -> Array:
+def _surprise_on_line(ordered: Array, k: int) -> Array:
+    n, k = len(ordered), min(k, len(ordered) - 1)
+    least = 1e-15 * (ordered[3 * n // 4] - ordered[n // 4]) + 1e-300
+    radii = np.maximum(_radii_on_line(ordered, k), least)
+    return np.log(radii) + (digamma(n) - digamma(k) + math.log(2))
+
+
+def _radii_on_line(ordered: Array, k: int) -> Array:
     """How far each value's k-th neighbour is: the least reach of a run of k + 1 that holds it."""
-    n, order = len(values), np.argsort(values)
-    line = np.pad(values[order], k, constant_values=(-np.inf, np.inf))
-    own, least = line[k : k + n], np.full(n, np.inf)
-    for first in range(k + 1):
-        reach = np.maximum(own - line[first : first + n], line[first + k : first + k + n] - own)
-        np.minimum(least, reach, out=least)
-    radii = np.empty(n)
-    radii[order] = least
+    runs, radii = len(ordered) - k, np.full(len(ordered), np.inf)
+    for place in range(k + 1):
+        own, least = ordered[place : place + runs], radii[place : place + runs]
+        np.minimum(least, np.maximum(own - ordered[:runs], ordered[k:] - own), out=least)
     return radii

@@ -5,8 +5,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from infomax.aliases import Array
 from infomax.measures.variables import Variable
 from infomax.parameters import nats_in
@@ -25,7 +23,7 @@ class Question(NamedTuple):
     @property
     def terms(self) -> list[tuple[int, list[int]]]:
         """The answer is Σ weight · H(group), with each group as positions in `variables`."""
-        ends = np.cumsum([0, *map(len, self.parts)])
+        ends = [0, *itertools.accumulate(map(len, self.parts))]
         known = list(range(ends[-1], ends[-1] + len(self.given)))
         terms = [(1, [*range(start, end), *known]) for start, end in itertools.pairwise(ends)]
         if self.is_entropy:

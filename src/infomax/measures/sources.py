@@ -19,6 +19,10 @@ _SAMPLED_ROWS = 20_000
 
 def read_variables(x: Any, name: str) -> list[Variable]:
     """The columns of a list, array, series or frame. `name` stands for it in messages."""
+    if _is_plain(x):
+        columns = np.array(x.T, np.float64, order="C", ndmin=2)
+        names = (name + f"[{j}]" * (len(columns) > 1) for j in range(len(columns)))
+        return [Variable(*column, False) for column in zip(names, columns, strict=True)]
     source = _read(x, name)
     cells = np.asarray(source.rows.collect(), np.float64)
     named = source.container is not None
@@ -41,6 +45,12 @@ def read_columns(
     for column, values in zip(kept, cells, strict=True):
         variables[column.name] = Variable(column.name, values, column.is_labelled)
     return variables
+
+
+def _is_plain(x: Any) -> bool:
+    """Whether x would pass the full checks untouched. They take longer than a small measure."""
+    floats = type(x) is np.ndarray and x.dtype.kind == "f" and x.ndim in (1, 2)
+    return floats and len(x) > 1 and x.size > 0 and not np.isinf(x).any()
 
 
 def _read(x: Any, name: str) -> Source:

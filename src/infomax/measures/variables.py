@@ -30,25 +30,44 @@ class Variable:
         return np.argsort(self.values)
 
     @cached_property
-    def codes(self) -> Array:
-        """Each value's place among the distinct values."""
-        ordered, codes = self.values[self.order], np.empty(len(self.values), np.int64)
-        codes[self.order] = np.cumsum(np.r_[False, ordered[1:] != ordered[:-1]])
-        return codes
+    def ordered(self) -> Array:
+        return np.sort(self.values)
+
+    @cached_property
+    def has_ties(self) -> bool:
+        return bool((self.ordered[1:] == self.ordered[:-1]).any())
 
     @cached_property
     def counts(self) -> Array:
-        return np.bincount(self.codes)
+        """How often each distinct value occurs, from the least."""
+        if not self.has_ties:
+            return np.ones(len(self.values), np.int64)
+        ends = np.flatnonzero(self.ordered[1:] != self.ordered[:-1])
+        return np.diff(np.concatenate([[-1], ends, [len(self.values) - 1]]))
+
+    @cached_property
+    def codes(self) -> Array:
+        """Each value's place among the distinct values."""
+        places, codes = np.arange(len(self.counts)), np.empty(len(self.values), np.int64)
+        codes[self.order] = places.repeat(self.counts) if self.has_ties else places
+        return codes
 
     @cached_property
     def is_whole(self) -> bool:
-        return bool((self.values == np.round(self.values)).all())
+        return float(self.values[0]).is_integer() and bool(
+            (self.values == np.rint(self.values)).all()
+        )
 
     @cached_property
     def is_discrete(self) -> bool:
         """Whether it takes labels, whole numbers, or a few values again and again."""
         few = len(self.counts) <= max(1, min(FEW_VALUES, len(self.values) / 2))
         return self.is_label or few or self.is_whole
+
+    @property
+    def is_fine(self) -> bool:
+        """Whether its values can be taken as they are for draws from a density."""
+        return not (self.has_ties or self.is_discrete)
 
     @cached_property
     def column(self) -> Column:
@@ -58,16 +77,16 @@ class Variable:
 
     def normal_scores(self, rng: np.random.Generator) -> Array:
         """Ranks on a normal scale. Ties are broken at random, which changes no information."""
-        n, order = len(self.values), self.order
-        if len(self.counts) < n:
-            order = np.argsort(self.codes + 0.5 * rng.random(n))
+        n, codes = len(self.values), self.codes
+        if not self.has_ties:
+            return normal_quantiles(n)[codes]
         scores = np.empty(n)
-        scores[order] = _normal_quantiles(n)
+        scores[np.argsort(codes + 0.5 * rng.random(n))] = normal_quantiles(n)
         return scores
 
 
 @lru_cache(maxsize=1)
-def _normal_quantiles(n: int) -> Array:
+def normal_quantiles(n: int) -> Array:
     return ndtri((np.arange(n) + 0.5) / n)
 
 
@@ -86,6 +105,8 @@ def joint_codes(variables: list[Variable]) -> Array:
 def as_labels(variables: list[Variable]) -> list[bool]:
     """Labels, and numbers with so few values that every combination of them has many rows."""
     apart = [variable.is_label for variable in variables]
+    if not any(variable.is_discrete for variable in variables):
+        return apart
     cells = math.prod(len(variable.counts) for variable in variables if variable.is_label)
     for j in np.argsort([len(variable.counts) for variable in variables], kind="stable"):
         size, n = len(variables[j].counts), len(variables[j].values)
@@ -100,12 +121,15 @@ def spread_numbers(variables: list[Variable], rng: np.random.Generator) -> tuple
     into the probability of discrete values and point masses."""
     columns, log_stretch = [], np.zeros(len(variables[0].values))
     for variable in variables:
+        if variable.is_fine:
+            columns.append(variable.values)
+            continue
         if variable.is_discrete and len(variable.counts) <= FEW_VALUES:
             variable = Variable(variable.name, variable.codes.astype(float), False)
         column = variable.column
         opened = Layout([column]).open(variable.values[:, None])
         values = opened.spread(rng).numbers[:, 0]
-        if not column.step and len(variable.counts) < len(values):
+        if not column.step and variable.has_ties:
             values = _part_twins(values, rng)
         columns.append(values)
         log_stretch += opened.log_stretch + (
