@@ -71,11 +71,12 @@ def _calibrate(views: Views, oddness: Array, overfitted: bool) -> tuple[Views, f
 
 def _bulk(column: Array) -> Array:
     """The values in order, but for gross errors, such as 9999, that would set the scale."""
-    ordered = np.sort(column[~np.isnan(column)])
+    ordered = np.sort(column)
+    ordered = ordered[: ordered.searchsorted(np.nan)]
     few = max(len(ordered) // 50, min(3, len(ordered) // 5))
     low, high = ordered[few], ordered[-1 - few]
     reach = 20 * (high - low) or np.inf
-    return ordered[(ordered >= low - reach) & (ordered <= high + reach)]
+    return ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]
 
 
 def _curve(ordered: Array) -> Array:

@@ -20,6 +20,8 @@ from infomax.filters.density.warp import Splines
 from infomax.state import record
 
 _NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
+_MOST_BUCKETS = 512
+_USUAL = 4.0  # Few warped values lie further from zero.
 
 
 @record
@@ -101,21 +103,30 @@ def filled_log_density(mixture: Mixture, points: Points) -> Array:
 def _add_tabulated(
     knots: Array, costs: Array, typical: Array, numbers: Array, totals: Array
 ) -> None:
-    """Linear interpolation, searching for all rows together so that no step waits on the last."""
-    low = np.empty(len(numbers), np.uint64)
+    """Linear interpolation. Even buckets over the usual values say where each search starts."""
+    buckets, last = min(len(numbers), _MOST_BUCKETS), knots.shape[1] - 2
+    starts, width = np.zeros(buckets + 1, np.uint64), 2 * _USUAL / max(buckets, 1)
+    one = np.uint64(1)  # Unsigned positions need no check for counting from the end.
     for j in range(len(knots)):
-        span = knots.shape[1] - 1
+        at = np.uint64(0)
+        for bucket in range(1, buckets + 1):
+            while at < last and knots[j, at + one] < bucket * width - _USUAL - 1e-9:
+                at += one
+            starts[bucket] = at
         for i in range(len(numbers)):
-            low[i] = 0
-        while span > 1:
-            half = np.uint64(span >> 1)
-            for i in range(len(numbers)):
-                low[i] += half * np.uint64(knots[j, low[i] + half] <= numbers[i, j])
-            span -= span >> 1
-        for i in range(len(numbers)):
-            value, at = numbers[i, j], np.int64(low[i])
-            share = (value - knots[j, at]) / max(knots[j, at + 1] - knots[j, at], 1e-100)
+            value = numbers[i, j]
+            if math.isnan(value):
+                totals[i, 0] += typical[j, 0]
+                totals[i, 1] += typical[j, 1]
+                continue
+            at = starts[np.uint64((min(max(value, -_USUAL), _USUAL) + _USUAL) / width)]
+            # The first step is hard to predict, so it is taken without a branch.
+            at += np.uint64((at < last) & (knots[j, at + one] <= value))
+            while knots[j, at + one] <= value and at < last:
+                at += one
+            share = (value - knots[j, at]) / max(knots[j, at + one] - knots[j, at], 1e-100)
             share = min(max(share, 0.0), 1.0)
             for view in range(2):
-                cost = (1 - share) * costs[j, at, view] + share * costs[j, at + 1, view]
-                totals[i, view] += typical[j, view] if math.isnan(value) else cost
+                totals[i, view] += (1 - share) * costs[j, at, view] + share * costs[
+                    j, at + one, view
+                ]

@@ -90,8 +90,10 @@ def to_cells(source: Source, columns: list[Column]) -> Rows:
         if (convert := _converter(source, order[a], column))
     }
 
+    is_all = order == list(range(len(source.fields)))
+
     def convert_block(block: Array) -> Array:
-        cells = np.array(block[:, order], np.float64, order="C")
+        cells = np.array(block if is_all else block[:, order], np.float64, order="C")
         for a, convert in converters.items():
             present = ~np.isnan(cells[:, a])
             cells[present, a] = convert(cells[present, a])

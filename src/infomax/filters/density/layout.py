@@ -51,7 +51,8 @@ class Layout:
         return self.constants + self.flags, np.r_[np.nan_to_num(self.constant_cells), lows]
 
     def open(self, cells: Array) -> Opened:
-        numbers = np.array(cells[:, self.numbers], np.float64, order="C")
+        is_all = len(self.numbers) == cells.shape[1]
+        numbers = np.array(cells if is_all else cells[:, self.numbers], np.float64, order="C")
         widths = np.broadcast_to(self._steps, numbers.shape)
         log_stretch = np.zeros(len(cells))
         if self._massed:

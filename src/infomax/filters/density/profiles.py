@@ -1,10 +1,13 @@
 """What a number column's values look like: their grid, point masses and bounds."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from infomax.aliases import Array
+
+_POWERS = 10.0 ** np.arange(13)
 
 
 def profile(values: Array, copies: float, find_ties: bool) -> dict[str, Any]:
@@ -17,8 +20,8 @@ def profile(values: Array, copies: float, find_ties: bool) -> dict[str, Any]:
     is_mass = _masses(distinct, counts, step, copies) & find_ties
     low, high = _bounds(distinct, counts, step, is_mass)
     # Few values, nearly all masses, and next to none seen only once: a new one is not expected.
-    is_tiered = len(distinct) <= 200 and counts @ is_mass > 0.5 * counts.sum() > 100 * sum(
-        counts == 1
+    is_tiered = len(distinct) <= 200 and (
+        counts @ is_mass > 0.5 * len(values) > 100 * np.count_nonzero(counts == 1)
     )
     return {
         "step": step,
@@ -33,9 +36,12 @@ def profile(values: Array, copies: float, find_ties: bool) -> dict[str, Any]:
 
 def decimal_places(values: Array) -> int | None:
     """The fewest decimal places in which these values are exact, if they are few."""
-    for decimals in range(13):
-        if np.abs(values).max() * 10.0**decimals > 1e15:
-            break
+    largest = np.abs(values).max()
+    # A few values rule out most counts of places, and for unrounded ones all.
+    some = values[:: len(values) // 8 + 1, None]
+    with np.errstate(over="ignore"):
+        possible = (np.rint(some * _POWERS) / _POWERS == some).all(0) & (largest <= 1e15 / _POWERS)
+    for decimals in np.flatnonzero(possible).tolist():
         if (np.round(values, decimals) == values).all():
             return decimals
     return None
@@ -45,16 +51,23 @@ def _grid(distinct: Array, counts: Array) -> tuple[float, float]:
     """The step and origin of the coarsest grid that holds nearly all values, or zeros."""
     if len(distinct) < 2:
         return 1.0, float(distinct[0])
+    if np.count_nonzero(counts > 1) >= min(3, len(distinct)) and (
+        tied := _tied_grid(distinct, counts)
+    ):
+        return tied
+    decimals = decimal_places(distinct)
+    return 10.0**-decimals if decimals is not None and decimals <= 6 else 0.0, 0.0
+
+
+def _tied_grid(distinct: Array, counts: Array) -> tuple[float, float] | None:
+    """The grid that the gaps between recurring values suggest."""
     # The commonest value lies on any grid through it, so it is no evidence for one.
     evidence = counts.astype(float)
     evidence[counts.argmax()] = 0
     gaps, support = np.diff(distinct), np.minimum(counts[1:], counts[:-1])
-    has_ties = np.count_nonzero(counts > 1) >= min(3, len(distinct))
-    candidates = []
-    if has_ties:
-        order = np.argsort(gaps)
-        shares = np.cumsum(support[order]) / support.sum()
-        candidates = list(np.unique(gaps[order][np.searchsorted(shares, [0.02, 0.2, 0.5])])[::-1])
+    order = np.argsort(gaps)
+    shares = np.cumsum(support[order]) / support.sum()
+    candidates = np.unique(gaps[order][np.searchsorted(shares, [0.02, 0.2, 0.5])])[::-1]
     for guess in candidates:
         if support @ (gaps < 0.02 * guess) > 0.05 * support.sum():
             continue  # Different values would share a point of this grid.
@@ -68,12 +81,7 @@ def _grid(distinct: Array, counts: Array) -> tuple[float, float]:
         if evidence @ (misses[best] < 0.01) >= 0.95 * evidence.sum():
             offset = origins[best] / step
             return step, 0.0 if abs(offset - round(offset)) < 1e-4 else float(origins[best])
-    decimals = decimal_places(distinct[:: max(1, len(distinct) // 64)])
-    if decimals is not None and decimals <= 6:
-        decimals = decimal_places(distinct)
-        if decimals is not None and decimals <= 6:
-            return 10.0**-decimals, 0.0
-    return 0.0, 0.0
+    return None
 
 
 def _refine_step(gaps: Array, guess: float) -> float:
@@ -95,7 +103,7 @@ def _masses(distinct: Array, counts: Array, step: float, copies: float) -> Array
     """
     least = max(8, 0.01 * counts.sum(), 5 * copies if len(distinct) > 20 else 0)
     is_mass = counts >= least
-    if step:
+    if step and is_mass.any():
         near = distinct[is_mass, None] + step * np.array([-10, -5, -2, -1, 1, 2, 5, 10])
         found = np.minimum(np.searchsorted(distinct, near - step / 2), len(distinct) - 1)
         beside = (counts[found] * (np.abs(distinct[found] - near) < step / 2)).max(1)
@@ -123,11 +131,11 @@ def _mass_widths(distinct: Array, counts: Array, is_mass: Array) -> list[float]:
 def _bounds(distinct: Array, counts: Array, step: float, is_mass: Array) -> tuple[float, float]:
     """An end of the range is a bound if values crowd against it, and zero is if none cross it."""
     low, high = float(distinct[0]), float(distinct[-1])
-    n, cumulative = counts.sum(), np.cumsum(counts)
-    few = max(3, int(np.sqrt(n) / 2))
-    near_low, quarter, three_quarters, near_high = distinct[
-        np.searchsorted(cumulative, np.clip([few, n / 4, 3 * n / 4, n - few + 1], 1, n))
-    ]
+    cumulative = counts.cumsum()
+    n = int(cumulative[-1])
+    few = max(3, int(math.sqrt(n) / 2))
+    ranks = [min(max(rank, 1), n) for rank in (few, -(-n // 4), -(-3 * n // 4), n - few + 1)]
+    near_low, quarter, three_quarters, near_high = distinct[cumulative.searchsorted(ranks)]
     crowded = 6 * few / n * (three_quarters - quarter) if n >= 50 else 0.0
     bounds = [low - (high - low), high + (high - low)]
     if is_mass[0] or near_low - low <= crowded:

@@ -22,11 +22,15 @@ def find_witnesses(rows: Rows, sample: Array) -> tuple[Array, Array]:
         beyond = (block < low) | (block > high)
         beyond[:, few] |= (block[:, few] > low[few]) & (block[:, few] < high[few])
         extreme, exceptional = np.zeros((2, len(block)), bool)
-        for j in np.flatnonzero(beyond.any(axis=0)) if beyond.any() else ():
-            where = np.flatnonzero(beyond[:, j])
-            ends = where[[block[where, j].argmin(), block[where, j].argmax()]]
-            extreme[ends] = True
-            exceptional[np.r_[where[:_EXCEPTIONS], ends]] |= flat[j]
+        rows = np.flatnonzero(beyond.any(axis=1))
+        if len(rows):
+            values, beyond = block[rows], beyond[rows]
+            lowest = np.where(beyond, values, np.inf).argmin(axis=0)
+            highest = np.where(beyond, values, -np.inf).argmax(axis=0)
+            ends, reached = rows[np.array([lowest, highest])], beyond.any(axis=0)
+            extreme[ends[:, reached]] = exceptional[ends[:, reached & flat]] = True
+            firsts = beyond[:, few] & (beyond[:, few].cumsum(axis=0) <= _EXCEPTIONS)
+            exceptional[rows[firsts.any(axis=1)]] = True
         return extreme, exceptional
 
     def keep(block: Array) -> Array:
