@@ -96,14 +96,14 @@ def without_twins(question: Question, rng: np.random.Generator) -> Question:
         return question
     if finest.is_whole and (question.is_entropy or np.median(finest.counts) > 10):
         return question  # These are more likely codes that do recur.
-    codes = joint_codes(variables)
+    low, high = finest.ordered[[n // 4, 3 * n // 4]]
+    if finest.column.step * distinct * 10 >= high - low:
+        return question
+    codes, free = joint_codes(variables), ~np.isin(finest.values, finest.column.masses)
     if codes.max() == n - 1:
         return question
-    free = ~np.isin(finest.values, finest.column.masses)
     firsts = np.unique(codes[free], return_index=True)[1]
-    low, high = finest.ordered[[n // 4, 3 * n // 4]]
-    is_fine = finest.column.step * distinct * 10 < high - low
-    if is_fine and distinct / 2 < len(firsts) < min(free.sum(), 1.1 * distinct):
+    if distinct / 2 < len(firsts) < min(free.sum(), 1.1 * distinct):
         return question.take(_thinned(free, firsts, rng))
     return question
 

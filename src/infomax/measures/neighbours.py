@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import digamma, gammaln
+from scipy.special import digamma, gammaln, ndtr
 
 from infomax.aliases import Array
 from infomax.blocks import gather
@@ -29,12 +29,10 @@ def by_neighbours(question: Question, k: int, rng: np.random.Generator) -> Estim
     n, variables = question.n_rows, question.variables
     apart = as_labels(variables)
     points = np.empty((len(variables), n), np.float32)
-    for j, variable in enumerate(variables):
-        # Columns have the same scores, so without a slight stretch their distances would tie.
-        stretch = 1 + j / (64 * len(variables))
-        points[j] = (
-            _LABEL_GAP * variable.codes if apart[j] else stretch * variable.normal_scores(rng)
-        )
+    # Columns have the same scores, so without a slight stretch their distances would tie.
+    stretches = 1 + np.arange(len(variables)) / (64 * len(variables))
+    for j, v in enumerate(variables):
+        points[j] = _LABEL_GAP * v.codes if apart[j] else stretches[j] * v.normal_scores(rng)
     radii, inside = Tree(points).reach(min(k, n - 1), _LABEL_GAP)
     # Rounding to float32 can make twins, and a point must still count itself.
     radii, inside = np.maximum(radii, 1e-30), np.maximum(inside, 1)
@@ -47,7 +45,7 @@ def by_neighbours(question: Question, k: int, rng: np.random.Generator) -> Estim
         elif len(group) == len(variables):
             counts = inside
         elif len(group) == 1:
-            counts = _count_on_line(points[group[0]], variables[group[0]].order, radii)
+            counts = _count_on_line(points[group[0]], stretches[group[0]], radii)
         else:
             counts = Tree(points[group]).count(radii)
         pointwise += weight * (digammas[-1] - digammas[counts - 1])
@@ -56,14 +54,14 @@ def by_neighbours(question: Question, k: int, rng: np.random.Generator) -> Estim
     return Estimate.mean_of(pointwise, "ksg", (pointwise.var() + 1 / k) / (2 * n))
 
 
-def _count_on_line(values: Array, order: Array, radii: Array) -> Array:
-    """Asking in nearly sorted `order` keeps the searches in cache."""
-    asking = values[order].astype(np.float64)
+def _count_on_line(scores: Array, stretch: float, radii: Array) -> Array:
+    """Among stretched normal scores, the normal distribution says which is nearest to any place."""
+    line, n = np.sort(scores), len(scores)
     # The neighbour that set a radius stays outside it, however its distance was rounded.
-    line, reach = np.sort(asking), radii[order].astype(np.float64) * (1 - 2e-7)
-    counts = np.empty(len(values), np.int64)
-    counts[order] = line.searchsorted(asking + reach, "right") - line.searchsorted(asking - reach)
-    return counts
+    reach = radii.astype(np.float64) * (1 - 2e-7)
+    ends = np.array([scores - reach, scores + reach])
+    first, last = np.minimum((n * ndtr(ends / stretch)).astype(np.int64), n - 1)
+    return last + (line[last] <= ends[1]) - first - (line[first] < ends[0])
 
 
 def _entropy(variables: list[Variable], k: int, rng: np.random.Generator) -> Estimate:

@@ -15,7 +15,7 @@ from infomax.compilation import kernel, scalar
 from infomax.parallel import parallel_map
 
 f32 = np.float32
-_LEAF = 32
+_LEAF = 32  # A constant, so that loops over a leaf are unrolled.
 _LEAVES_A_JOB = 128
 
 
@@ -32,7 +32,9 @@ class Tree:
         self.blocks = np.full((leaves, d, _LEAF), np.inf, f32)
         self.starts = np.zeros(2 * leaves, np.int64)
         points = np.array(points, f32, order="C")
-        _build(points, self.order, self.boxes, self.starts, self.sizes, self.blocks)
+        # Split at random, rows with one label would fill many nodes that overlap.
+        keys = points + 1e-6 * points.sum(0, np.float64)
+        _build(points, keys, self.order, self.boxes, self.starts, self.sizes, self.blocks)
         self.used = np.arange(_LEAF) < self.sizes[leaves:, None]
 
     def reach(self, k: int, limit: float) -> tuple[Array, Array]:
@@ -65,7 +67,13 @@ class Tree:
 
 @kernel
 def _build(
-    points: Array, order: Array, boxes: Array, starts: Array, sizes: Array, blocks: Array
+    points: Array,
+    keys: Array,
+    order: Array,
+    boxes: Array,
+    starts: Array,
+    sizes: Array,
+    blocks: Array,
 ) -> None:
     """Split each node across its widest side, leaving every leaf but the last one full."""
     d, n = points.shape
@@ -88,7 +96,7 @@ def _build(
             starts[2 * node], starts[2 * node + 1] = start, start + half
             sizes[2 * node], sizes[2 * node + 1] = half, size - half
             if half < size:
-                _select(points[widest], order, start, start + size, start + half)
+                _select(keys[widest], order, start, start + size, start + half)
 
 
 @kernel
@@ -113,11 +121,11 @@ def _select(keys: Array, order: Array, low: int, high: int, middle: int) -> None
 @scalar
 def _gaps(blocks: Array, leaf: int, boxes: Array, node: int, gaps: Array) -> None:
     """The distance from each point of a leaf to a node's box."""
-    for i in range(len(gaps)):
+    for i in range(_LEAF):
         gaps[i] = 0
     for a in range(blocks.shape[1]):
         low, high = boxes[node, 0, a], boxes[node, 1, a]
-        for i in range(len(gaps)):
+        for i in range(_LEAF):
             below, above = low - blocks[leaf, a, i], blocks[leaf, a, i] - high
             gap = below if below > above else above
             gaps[i] = gap if gap > gaps[i] else gaps[i]
@@ -126,11 +134,11 @@ def _gaps(blocks: Array, leaf: int, boxes: Array, node: int, gaps: Array) -> Non
 @scalar
 def _distances(blocks: Array, leaf: int, point: int, other: int, distances: Array) -> None:
     """From one point of a leaf to all those of another."""
-    for j in range(len(distances)):
+    for j in range(_LEAF):
         distances[j] = 0
     for a in range(blocks.shape[1]):
         value = blocks[leaf, a, point]
-        for j in range(len(distances)):
+        for j in range(_LEAF):
             gap = abs(blocks[other, a, j] - value)
             distances[j] = gap if gap > distances[j] else distances[j]
 
@@ -139,9 +147,8 @@ def _distances(blocks: Array, leaf: int, point: int, other: int, distances: Arra
 def _find_nearest(
     blocks: Array, boxes: Array, sizes: Array, first: int, last: int, nearest: Array
 ) -> None:
-    leaves, _, width = blocks.shape
-    k = nearest.shape[1] - 1
-    gaps, distances, stack = np.empty(width, f32), np.empty(width, f32), np.empty(128, np.int64)
+    leaves, k = len(blocks), nearest.shape[1] - 1
+    gaps, distances, stack = np.empty(_LEAF, f32), np.empty(_LEAF, f32), np.empty(128, np.int64)
     for leaf in range(first, last):
         # The leaf itself comes first, then its sibling, its parent's sibling and so on.
         top, node = 0, leaves + leaf
@@ -155,30 +162,30 @@ def _find_nearest(
             top -= 1
             node, hits = stack[top], 0
             _gaps(blocks, leaf, boxes, node, gaps)
-            for i in range(width):
+            for i in range(_LEAF):
                 hits += gaps[i] < nearest[leaf, k, i]
             if hits and node < leaves:
                 stack[top], stack[top + 1] = 2 * node, 2 * node + 1
                 top += 2
-            elif hits > width // 2:
+            elif hits > _LEAF // 2:
                 # Every point takes each newcomer at once, by a pass of insertion sort.
                 for j in range(sizes[node]):
                     _distances(blocks, node - leaves, j, leaf, distances)
                     for rank in range(k + 1):
-                        for i in range(width):
+                        for i in range(_LEAF):
                             old, new = nearest[leaf, rank, i], distances[i]
                             nearest[leaf, rank, i] = new if new < old else old
                             distances[i] = new if new > old else old
             elif hits:
-                for i in range(width):
+                for i in range(_LEAF):
                     radius = nearest[leaf, k, i]
                     if not gaps[i] < radius:
                         continue
                     _distances(blocks, leaf, i, node - leaves, distances)
                     hits = 0
-                    for j in range(width):
+                    for j in range(_LEAF):
                         hits += distances[j] < radius
-                    for j in range(width if hits else 0):
+                    for j in range(_LEAF if hits else 0):
                         if distances[j] < nearest[leaf, k, i]:
                             rank = k
                             while rank and nearest[leaf, rank - 1, i] > distances[j]:
@@ -191,8 +198,8 @@ def _find_nearest(
 def _count_within(
     blocks: Array, boxes: Array, sizes: Array, first: int, last: int, radii: Array, counts: Array
 ) -> None:
-    leaves, d, width = blocks.shape
-    gaps, distances, stack = np.empty(width, f32), np.empty(width, f32), np.empty(128, np.int64)
+    leaves, d, _ = blocks.shape
+    gaps, distances, stack = np.empty(_LEAF, f32), np.empty(_LEAF, f32), np.empty(128, np.int64)
     for leaf in range(first, last):
         size, least = sizes[leaves + leaf], f32(np.inf)
         for i in range(size):
@@ -209,7 +216,7 @@ def _count_within(
                     counts[leaf, i] += sizes[node]
                 continue
             _gaps(blocks, leaf, boxes, node, gaps)
-            for i in range(width):
+            for i in range(_LEAF):
                 hits += gaps[i] < radii[leaf, i]
             if hits and node < leaves:
                 stack[top], stack[top + 1] = 2 * node, 2 * node + 1
@@ -219,6 +226,6 @@ def _count_within(
                     radius, inside = radii[leaf, i], 0
                     if gaps[i] < radius:
                         _distances(blocks, leaf, i, node - leaves, distances)
-                        for j in range(width):
+                        for j in range(_LEAF):
                             inside += distances[j] < radius
                         counts[leaf, i] += inside
