@@ -58,15 +58,9 @@ def has_linear_relation(question: Question) -> bool:
     unrounded = [j for j, v in enumerate(variables) if not v.is_discrete]
     if len(unrounded) < 2 or min(n, _PROBED_ROWS) < len(unrounded) + 5:
         return False
-    rows = slice(None, None, max(1, n // _PROBED_ROWS))
 
     def lost(group: list[int]) -> int:
-        values = np.ones((len(range(n)[rows]), 1 + len(group)))
-        for column, j in zip(values.T[1:], group, strict=True):
-            column[:] = _standardised(variables[j], rows)
-        # Each row counts alike, or one wild row would flatten all the others.
-        values /= np.abs(values).max(1, keepdims=True)
-        lengths = np.linalg.svd(values, compute_uv=False)
+        lengths = singular_lengths([variables[j] for j in group])
         return int((lengths < 1e-11 * lengths[0]).sum())
 
     if not lost(unrounded):
@@ -75,12 +69,18 @@ def has_linear_relation(question: Question) -> bool:
     return sum(w * lost([j for j in group if j in unrounded]) for w, group in question.terms) != 0
 
 
-def _standardised(variable: Variable, rows: slice) -> Array:
-    """From the median, in units of the quartiles' distance, or else of the values that differ."""
-    ordered, n = variable.ordered, len(variable.values)
-    middle, scale = ordered[n // 2], ordered[3 * n // 4] - ordered[n // 4]
-    scale = scale or np.median(np.abs(ordered[ordered != middle] - middle))
-    return (variable.values[rows] - middle) / scale
+def singular_lengths(variables: list[Variable]) -> Array:
+    """The falling singular values of some rows of a constant and the standardised variables."""
+    n = len(variables[0].values) if variables else 1
+    rows = slice(None, None, max(1, n // _PROBED_ROWS))
+    values = np.ones((len(variables) + 1, len(range(n)[rows])))
+    for column, variable in zip(values[1:], variables, strict=True):
+        ordered = variable.ordered
+        middle, scale = ordered[n // 2], ordered[3 * n // 4] - ordered[n // 4]
+        scale = scale or np.median(np.abs(ordered[ordered != middle] - middle))
+        column[:] = (variable.values[rows] - middle) / scale
+    # Each row counts alike, or one wild row would flatten all the others.
+    return np.linalg.svd((values / np.abs(values).max(0)).T, compute_uv=False)
 
 
 def without_twins(question: Question, rng: np.random.Generator) -> Question:

@@ -17,6 +17,7 @@ from infomax.aliases import Array
 from infomax.filters.density import em
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.warp import Splines, gentle, straight
+from infomax.measures.exact import singular_lengths
 from infomax.measures.folds import FOLDS, MOST_ROWS, halfway, log_ratios
 from infomax.measures.question import Estimate, Question
 from infomax.measures.ranks import log_slopes, ranks_of, untied
@@ -29,6 +30,7 @@ _TAIL_DOFS = (10, 5, 3, 2, 1)
 _STEPS = 18
 _JUDGING_ROWS = 2000  # Of each fold.
 _MANY_ROWS = 3000
+_NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
 _CLEARLY = 2.0  # Standard errors.
 
 
@@ -117,8 +119,9 @@ def _search(
         return _Trial(view, size, dof, mixtures, np.concatenate(scores))
 
     views = [scored(normal_quantiles(n)), *_smooth_views(ordered, ranks)]
-    if min(view.frame.colour_t.diagonal().min() for view in views) < 0.01:
-        return None  # A linear relation is all but exact.
+    lengths, unexplained = singular_lengths(variables), views[0].frame.colour_t.diagonal()
+    if lengths[-1] < 0.003 * lengths[0] or unexplained.min() < 0.01:
+        return None  # A linear relation of the values, or of their ranks, is all but exact.
     size = int(np.clip(2.4 * math.sqrt(n / (d + 4)), 4, _MOST_COMPONENTS))
     # Heavy tails forgive the noise of a fit to few rows.
     dof = int(np.clip(1.5 * n ** (1 / 3), 10, 20))
@@ -141,28 +144,32 @@ def _search(
         return single
     if n >= _MANY_ROWS:
         # If the last doubling still found much, the filter's larger mixtures will find more.
-        found = [_rough_answer(trial, left_out[0], question, rng) for trial in (half, full)]
-        if (found[1] - found[0]) * (-1 if question.is_entropy else 1) > 3.5 / math.sqrt(n):
+        before, after = (_dependence(trial, left_out[0], question, rng) for trial in (half, full))
+        if after - before > max(3.5 / math.sqrt(n), 0.03 * after):
             return None
     return best
 
 
-def _rough_answer(
+def _dependence(
     trial: _Trial, unseen: Array, question: Question, rng: np.random.Generator
 ) -> float:
-    """From as many rows that the first mixture saw as it did not, and without the warp's slopes."""
+    """A rough answer, from as many seen rows as unseen. Entropy counts down from white noise's."""
     held = np.flatnonzero(unseen)[:_JUDGING_ROWS]
     points = trial.view.points.take(np.r_[held, np.flatnonzero(~unseen)[: len(held)]])
-    return float(log_ratios(trial.mixtures[0], points, question, rng).mean())
+    found = float(log_ratios(trial.mixtures[0], points, question, rng).mean())
+    return _NORMAL_ENTROPY * len(question.variables) - found if question.is_entropy else found
 
 
 def _smooth_views(ordered: Array, ranks: Array) -> Iterator[_View]:
     """Unlike ranks, these warps keep clusters Gaussian and tight relations tight."""
     values = np.take_along_axis(ordered, ranks, 1).T
-    lines, curves = (Splines.join(list(map(kind, ordered))) for kind in (straight, gentle))
+    with np.errstate(all="ignore"):
+        lines, curves = (Splines.join(list(map(kind, ordered))) for kind in (straight, gentle))
     for splines in [lines] if np.array_equal(lines.nodes, curves.nodes) else [lines, curves]:
         numbers, slopes = splines.apply(values)
-        yield _View.of(numbers, np.log(slopes).sum(1))
+        # Beside values such as 1e30, rounding can flatten a column.
+        if (slopes > 0).all() and (numbers.std(0) > 0.01).all():
+            yield _View.of(numbers, np.log(slopes).sum(1))
 
 
 def _fit(view: _View, seen: Array, size: int, dof: int, rng: np.random.Generator) -> Mixture:
