@@ -1,6 +1,7 @@
-"""Accuracy and speed of the measures: python benchmarks/information.py [tasks] [ksg] [errors].
+"""Accuracy and speed of the measures: python benchmarks/information.py [SECTION ...].
 
-The 3 + 3 comparison includes ennemi and infomeasure if they are installed.
+The sections are tasks, default, ksg and errors. The third includes ennemi and infomeasure if they
+are installed.
 """
 
 import importlib
@@ -11,7 +12,17 @@ from harness import print_table, timed
 
 # isort: split
 import numpy as np
-from information_tasks import BEYOND_NORMAL, FURTHER, labelled, paired, sparse
+from information_tasks import (
+    BEYOND_NORMAL,
+    FURTHER,
+    clustered,
+    half_cube,
+    labelled,
+    paired,
+    sparse,
+    spiral,
+    student,
+)
 from scipy.special import digamma
 from sklearn.feature_selection import mutual_info_regression
 from sklearn.neighbors import KDTree
@@ -42,6 +53,29 @@ def ksg_on_trees(x, y, k=3):
     radii = KDTree(both, metric="chebyshev").query(both, k + 1)[0][:, k] * (1 - 1e-12)
     near = [KDTree(v, metric="chebyshev").query_radius(v, radii, count_only=True) for v in (x, y)]
     return digamma(k) + digamma(len(x)) - digamma(near).sum(0).mean()
+
+
+def default():
+    """What the default's time buys: its root mean square error beside that of plain KSG."""
+    rows = []
+    for task in (
+        paired(3, 0),
+        sparse(3),
+        half_cube(paired(3, 3)),
+        student(3, 2),
+        clustered(3),
+        spiral(sparse(3)),
+    ):
+        for n, repeats in ((100, 20), (1000, 10), (10_000, 3)):
+            draws = [task.draw(n, np.random.default_rng(seed)) for seed in range(repeats)]
+            row = {"task": task.name, "true": task.nats + 0.0, "rows": n}
+            for name, estimate in (("infomax", mutual_information), ("KSG", ksg_on_trees)):
+                runs = [timed(lambda f=estimate, draw=draw: float(f(*draw))) for draw in draws]
+                values, seconds = np.transpose(runs)
+                row[f"{name} error"] = round(np.sqrt(np.mean((values - task.nats) ** 2)), 3)
+                row[f"{name} ms"] = round(1000 * np.median(seconds), 1)
+            rows.append(row)
+    print_table(rows)
 
 
 def ksg():
@@ -77,7 +111,7 @@ def errors():
     for task, repeats in [
         *((paired(1, nats), 200) for nats in (0, 0.1, 1)),
         (labelled([0, 1], 1), 200),
-        *((task, 20) for task in (paired(3, 0), sparse(3))),
+        *((task, 100) for task in (paired(3, 0), sparse(3), student(3, 2), clustered(3))),
     ]:
         rng = np.random.default_rng(0)
         found = [mutual_information(*task.draw(1000, rng)) for _ in range(repeats)]
@@ -91,7 +125,7 @@ def errors():
 
 
 if __name__ == "__main__":
-    warm_up = sparse(3).draw(500, np.random.default_rng(0))
+    warm_up = clustered(3).draw(500, np.random.default_rng(0))
     print(f"First call, with loading: {timed(lambda: mutual_information(*warm_up))[1]:.1f} CPU s\n")
-    for name in sys.argv[1:] or ["tasks", "ksg", "errors"]:
-        {"tasks": tasks, "ksg": ksg, "errors": errors}[name]()
+    for name in sys.argv[1:] or ["tasks", "default", "ksg", "errors"]:
+        {"tasks": tasks, "default": default, "ksg": ksg, "errors": errors}[name]()

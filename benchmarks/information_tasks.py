@@ -83,6 +83,16 @@ def labelled(places, noise):
     return Task(name, pattern_information(places, noise).value, draw)
 
 
+def clustered(d):
+    """Both sides lie about the same one of 2d centres, which are too far apart to confuse."""
+    centres = 6 * np.vstack([np.eye(d), -np.eye(d)])
+
+    def draw(n, rng):
+        return centres[rng.integers(2 * d, size=n)] + rng.standard_normal((2, n, d))
+
+    return Task(f"{2 * d} clusters {d}+{d}", float(np.log(2 * d)), draw)
+
+
 def uniform(task):
     return task.through("uniform", ndtr)
 

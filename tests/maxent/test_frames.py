@@ -82,3 +82,24 @@ def test_numbers_are_not_taken_for_dates(table):
 def test_a_model_of_numbers_names_the_column_that_holds_none(table, name):
     with pytest.raises(ValueError, match=f"Column '{name}' holds"):
         Whitening().fit(table[["x", name]])
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "Australia/Lord_Howe", "America/Sao_Paulo"])
+def test_local_midnights_stay_midnights_across_summer_time(rng, zone):
+    """In São Paulo the clocks went forward at midnight, so one day began at 01:00."""
+    noons = pd.date_range("2016-01-01 12:00", periods=700, tz=zone, unit="us")
+    starts = pd.Series(noons.tz_localize(None).floor("D")).dt.tz_localize(
+        zone, nonexistent="shift_forward"
+    )
+    table = pd.DataFrame({"day": starts, "x": np.arange(700) + 30 * rng.normal(size=700)})
+    model = quick().fit(table)
+    filled = model.impute(table.assign(day=table.day.where(table.index % 2 == 0)))
+    for made in (model.sample(500, random_state=0).day, filled.day):
+        assert str(made.dt.tz) == zone
+        assert (made.dt.date != (made - pd.Timedelta(seconds=1)).dt.date).all()
+    assert (model.sample(3, given={"day": starts[200]}).day == starts[200]).all()
+    for moments in (starts, pd.Series(noons)):
+        back = model.inverse_transform(model.transform(table.assign(day=moments)))
+        assert (back.day - moments).abs().max() < pd.Timedelta(seconds=1)
+    sampled = quick().fit(pl.from_pandas(table)).sample(200, random_state=0)["day"]
+    assert (sampled.dt.date() != (sampled - dt.timedelta(seconds=1)).dt.date()).all()

@@ -13,8 +13,11 @@ from scipy.special import digamma, ndtri
 
 from infomax import entropy, mutual_information, total_correlation
 from infomax.measures import pattern_information
+from infomax.measures.gaussian import _has_normal_moments
 from infomax.measures.neighbours import _radii_on_line
+from infomax.measures.ranks import log_slopes
 from infomax.measures.tree import Tree
+from infomax.measures.variables import normal_quantiles
 
 XOR = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]])
 NORMAL = math.log(2 * math.pi * math.e) / 2
@@ -146,6 +149,75 @@ def test_heavy_tails_in_several_dimensions(rng):
     found = mutual_information(x, y)
     assert found.method == "mixtures"
     assert_covers(found, 2 * stats.multivariate_t(shape=np.eye(3), df=2).entropy() - both.entropy())
+
+
+def clusters(rng, n, gap=8):
+    """Four far clusters tell their label to both sides, which share nothing else."""
+    label = rng.integers(4, size=n)
+    centres = gap * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]])
+    return centres[label] + rng.normal(size=(2, n, 3))
+
+
+@pytest.mark.parametrize("rows", [400, 6000])
+def test_small_mixtures_measure_clusters(rng, rows):
+    x, y = clusters(rng, rows)
+    for found, truth in [
+        (mutual_information(x, y), math.log(4)),
+        (entropy(np.c_[x, y]), 6 * NORMAL + math.log(4)),
+        (mutual_information(x[:, 0], y[:, 0], given=x[:, 1:]), 0.5 * math.log(2)),
+    ]:
+        assert found.method == "mixtures"
+        assert_covers(found, truth)
+    assert mutual_information(x, y, n_jobs=1) == mutual_information(x, y, n_jobs=3)
+    assert_covers(mutual_information(x, rng.permutation(y)), 0)
+
+
+def test_a_copula_measures_bent_gaussians(rng):
+    x, y = correlated(rng, 0.9, (3000, 3))
+    shared = -1.5 * math.log(1 - 0.81)
+    for found, truth in [
+        (mutual_information(x, np.exp(y)), shared),
+        (total_correlation(np.c_[x**3, y]), shared),
+        (entropy(np.c_[5 * x, np.exp(y)]), 6 * NORMAL - shared + 3 * math.log(5)),
+    ]:
+        assert found.method == "copula"
+        assert_covers(found, truth)
+
+
+def test_normal_moments_pass_and_others_do_not(rng):
+    def passes(rows):
+        centred = rows - rows.mean(0)
+        return _has_normal_moments(np.linalg.svd(centred, False)[0].T * math.sqrt(len(rows)))
+
+    draws = rng.normal(size=(100, 1000, 4))
+    assert np.mean(list(map(passes, draws))) > 0.8
+    x = draws[0]
+    assert not passes(np.c_[x[:, :3], np.abs(x[:, 3]) * np.sign(x[:, 0] * x[:, 1])])
+    assert not passes(np.c_[x[:, :3], np.abs(x[:, 3]) * np.sign(x[:, :3].prod(1))])
+    assert not passes(x / np.sqrt(rng.chisquare(10, (1000, 1))))
+
+
+def test_dependence_that_moments_miss_is_found(rng):
+    x, noise = rng.normal(size=(2, 2000, 2))
+    y = np.abs(noise) * np.sign(np.sin(5 * x))
+    assert mutual_information(x, y).value > 0.15
+
+
+def test_spacings_give_the_slope_of_a_map(rng):
+    ordered = np.sort(rng.lognormal(size=(1, 20_000)))
+    slopes = log_slopes(ordered, normal_quantiles(20_000))
+    assert (slopes + np.log(ordered)).mean() == approx(0, abs=0.015)
+
+
+def test_a_nearly_exact_relation_of_skewed_columns(rng):
+    x = rng.lognormal(size=(1000, 3))
+    assert mutual_information(x, x.sum(1) + 1e-7 * rng.normal(size=1000)).value > 15
+
+
+def test_a_few_huge_values_change_little(rng):
+    x, y = clusters(rng, 1500)
+    y[:5] = 1e30
+    assert_covers(mutual_information(x, y), math.log(4), 0.05)
 
 
 def test_high_information_and_many_columns(rng):

@@ -41,7 +41,7 @@ def fit_views(
     layout = Layout(columns)
     opened = layout.open(np.tile(sample, (math.ceil(_ENOUGH_DRAWS / len(sample)), 1)))
     numbers, labels = opened.spread(rng)
-    ordered = [_bulk(column) for column in numbers[: len(sample)].T]
+    ordered = [bulk(column) for column in numbers[: len(sample)].T]
     warp = Splines.join(parallel_map(_curve, ordered), _TAIL_BEND)
     grower = _Grower(Points(warp.apply(numbers)[0], labels), layout.label_starts, len(sample), rng)
     sharp, margins = grower.sharp(_Tabulator(ordered, warp))
@@ -69,7 +69,7 @@ def _calibrate(views: Views, oddness: Array, overfitted: bool) -> tuple[Views, f
     return calibrated, -float(_ODD_SPREADS + 2 * alertness)
 
 
-def _bulk(column: Array) -> Array:
+def bulk(column: Array) -> Array:
     """The values in order, but for gross errors, such as 9999, that would set the scale."""
     ordered = np.sort(column)
     ordered = ordered[: ordered.searchsorted(np.nan)]

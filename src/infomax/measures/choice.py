@@ -21,6 +21,7 @@ from infomax.measures.variables import Variable, as_labels, joint_codes
 
 NEIGHBOURS = 5
 _ROWS_TO_CHOOSE_FILTER = 100
+_ROWS_TO_CHECK_COPULA = 200
 _FEW_DIMENSIONS = 6
 _DENSE_DIMENSIONS = 4
 _MANY_ROWS = 5000
@@ -109,8 +110,9 @@ def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> 
     if quick and numbers and len(variables) == 3:
         return by_neighbours(question, k, rng)
     copula = None if simple else by_copula(question, rng)
-    # Among many rows that are not dense, neighbours are slow and serve only to check a copula.
-    if not 0 < numbers <= (_FEW_DIMENSIONS if copula or n < _MANY_ROWS else _DENSE_DIMENSIONS):
+    # Where rows are not dense, neighbours see little among few and take long among many.
+    worthwhile = n >= _ROWS_TO_CHECK_COPULA if copula else n < _MANY_ROWS
+    if not 0 < numbers <= (_FEW_DIMENSIONS if worthwhile else _DENSE_DIMENSIONS):
         return copula or _by_density(question, rng)
     near = by_neighbours(question, k, rng)
     # Neighbours cannot see more than about log(n / k), and fall short well before that.

@@ -1,8 +1,8 @@
 """Information from a few small mixtures, for questions of few columns.
 
 The filter searches long for the density that best predicts new rows. An estimate that lies half way
-between seen and unseen rows needs no such care: mild overfitting cancels. So this tries three or
-four fixed warps and sizes, and errs on the side of more components.
+between seen and unseen rows needs no such care: mild overfitting cancels. So this tries a few
+fixed warps and sizes, and errs on the side of more components.
 """
 
 import math
@@ -17,6 +17,7 @@ from infomax.aliases import Array
 from infomax.filters.density import em
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.warp import Splines, gentle, straight
+from infomax.filters.novelty_fitting import bulk
 from infomax.measures.exact import singular_lengths
 from infomax.measures.folds import FOLDS, MOST_ROWS, halfway, log_ratios
 from infomax.measures.question import Estimate, Question
@@ -162,12 +163,12 @@ def _dependence(
 
 def _smooth_views(ordered: Array, ranks: Array) -> Iterator[_View]:
     """Unlike ranks, these warps keep clusters Gaussian and tight relations tight."""
-    values = np.take_along_axis(ordered, ranks, 1).T
+    values, usual = np.take_along_axis(ordered, ranks, 1).T, list(map(bulk, ordered))
     with np.errstate(all="ignore"):
-        lines, curves = (Splines.join(list(map(kind, ordered))) for kind in (straight, gentle))
+        lines, curves = (Splines.join(list(map(kind, usual))) for kind in (straight, gentle))
     for splines in [lines] if np.array_equal(lines.nodes, curves.nodes) else [lines, curves]:
         numbers, slopes = splines.apply(values)
-        # Beside values such as 1e30, rounding can flatten a column.
+        # Beside many values such as 1e30, rounding can flatten a column.
         if (slopes > 0).all() and (numbers.std(0) > 0.01).all():
             yield _View.of(numbers, np.log(slopes).sum(1))
 

@@ -4,15 +4,15 @@ import datetime as dt
 import functools
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from infomax.aliases import Array
 from infomax.blocks import Rows
-from infomax.filters.density.columns import (
-    Column,
-)
+from infomax.filters.density.columns import Column
+from infomax.filters.density.local_days import to_days
 from infomax.filters.density.mixture import UNSEEN
 from infomax.filters.density.sources import SECONDS_A_DAY, Source, read_given
 from infomax.messages import listed
@@ -125,6 +125,9 @@ def _converter(source: Source, j: int, column: Column) -> Callable[[Array], Arra
     field = source.fields[j]
     if column.storage in ("date", "datetime") and field.storage in ("integer", "float"):
         return functools.partial(_refuse_as_dates, column.name)
+    if (zone := column.day_zone) and field.storage != "date":
+        to_moments = _converter(source, j, replace(column, storage="datetime"))
+        return lambda values: to_days(to_moments(values) if to_moments else values, zone)
     if field.storage != "text":
         scale = {("date", "datetime"): SECONDS_A_DAY, ("datetime", "date"): 1 / SECONDS_A_DAY}.get(
             (field.storage, column.storage), 1

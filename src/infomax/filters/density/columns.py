@@ -23,7 +23,7 @@ class Column:
     name: str
     kind: str
     storage: str  # "float", "integer", "boolean", "text", "date", "datetime" or "duration".
-    time_zone: str | None = None
+    time_zone: str | None = None  # Dates with a zone were given as its midnights.
     labels: list[Any] = field(default_factory=list)  # A category's, a flag's or a constant's.
     step: float = 0.0  # Values lie on origin + step * whole numbers, if this is not zero.
     origin: float = 0.0
@@ -41,6 +41,11 @@ class Column:
     def is_flag(self) -> bool:
         """Whether the column holds numbers, of which the mixture treats its two as labels."""
         return self.is_number and bool(self.labels)
+
+    @property
+    def day_zone(self) -> str | None:
+        """The time zone in whose days the cells count moments, if they do."""
+        return self.time_zone if self.storage == "date" else None
 
     @property
     def is_labelled(self) -> bool:

@@ -1,6 +1,7 @@
 """Cells back to the arrays and frames that callers use."""
 
 import importlib.util
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -8,6 +9,7 @@ import numpy as np
 
 from infomax.aliases import Array
 from infomax.filters.density.columns import Column
+from infomax.filters.density.local_days import to_seconds
 
 
 def build_table(columns: list[Column], cells: Array, container: str | None) -> Any:
@@ -100,6 +102,8 @@ def _values(column: Column, cells: Array) -> Array:
     """A column in the NumPy type nearest to the one that it was given in."""
     if column.storage == "text":
         return _labels(column, cells, None)
+    if zone := column.day_zone:
+        return _values(replace(column, storage="datetime"), to_seconds(cells, zone))
     values = _numbers(column, cells)
     blank = np.isnan(values)
     if column.storage == "boolean":

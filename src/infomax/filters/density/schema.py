@@ -18,6 +18,7 @@ from infomax.filters.density.columns import (
     is_free_text,
     is_identifier,
 )
+from infomax.filters.density.local_days import are_midnights, to_days
 from infomax.filters.density.profiles import profile
 from infomax.filters.density.sources import EXACT_INTEGERS, SECONDS_A_DAY, Field, Source
 from infomax.messages import listed
@@ -122,6 +123,8 @@ def _infer(source: Source, j: int, values: Array, kind: str | None, copies: floa
         return Column(name, "ignored", storage)
     if kind == "date" and storage not in TIMES:
         raise ValueError(f"Column {name!r} holds numbers, not dates.")
+    if storage == "datetime" and (zone := field.time_zone) and are_midnights(values, zone):
+        storage, values = "date", to_days(values, zone)
     found = profile(values, copies, find_ties=kind != "continuous")
     if storage == "datetime" and found["step"] <= 1:
         for unit in (60, 3600, SECONDS_A_DAY):
