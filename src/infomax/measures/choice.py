@@ -21,10 +21,8 @@ from infomax.measures.variables import Variable, as_labels, joint_codes
 
 NEIGHBOURS = 5
 _ROWS_TO_CHOOSE_FILTER = 100
-_ROWS_TO_CHECK_COPULA = 200
 _FEW_DIMENSIONS = 6
-_DENSE_DIMENSIONS = 4
-_MANY_ROWS = 5000
+_FEW_ROWS, _MANY_ROWS = 200, 5000
 _FEW_SINGLES = 0.05
 
 
@@ -110,9 +108,10 @@ def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> 
     if quick and numbers and len(variables) == 3:
         return by_neighbours(question, k, rng)
     copula = None if simple else by_copula(question, rng)
-    # Where rows are not dense, neighbours see little among few and take long among many.
-    worthwhile = n >= _ROWS_TO_CHECK_COPULA if copula else n < _MANY_ROWS
-    if not 0 < numbers <= (_FEW_DIMENSIONS if worthwhile else _DENSE_DIMENSIONS):
+    # In five or six dimensions, neighbours take long on many rows, and on few they see nothing
+    # that tests of normality miss.
+    worthwhile = (copula.method != "gaussian" or n >= _FEW_ROWS) if copula else n < _MANY_ROWS
+    if not 0 < numbers <= (_FEW_DIMENSIONS if worthwhile else 4):
         return copula or _by_density(question, rng)
     near = by_neighbours(question, k, rng)
     # Neighbours cannot see more than about log(n / k), and fall short well before that.
@@ -142,11 +141,10 @@ def _second_opinion(
         return copula
     if question.given:
         return _by_density(question, rng)
-    variables = question.variables
-    numbers = len(variables) - sum(as_labels(variables))
-    # What neighbours miss is a share of what they find, and a small one if rows are dense.
-    is_dense = len(variables) <= _DENSE_DIMENSIONS and question.n_rows >= _MANY_ROWS
-    if not question.is_entropy and near.value < (1 if is_dense else near.stderr):
+    numbers = len(question.variables) - sum(as_labels(question.variables))
+    # What neighbours miss among numbers is a share of what they find, and small among dense rows.
+    enough = 1 if numbers <= 3 and question.n_rows >= _MANY_ROWS else near.stderr
+    if not question.is_entropy and numbers == len(question.variables) and near.value < enough:
         return near
     fitted = _by_density(question, rng)
     trusted = not question.is_entropy or numbers <= 3

@@ -51,12 +51,13 @@ def by_copula(question: Question, rng: np.random.Generator) -> Estimate | None:
     checked = scores[:, :: math.ceil(n / _CHECKED_ROWS)]
     if not _has_normal_moments((axes / np.sqrt(variances)).T @ checked):
         return None
+    method = "copula" if is_bent.any() else "gaussian"
     if not question.is_entropy:
-        return replace(_of_normal(scores, question), method="copula")
+        return replace(_of_normal(scores, question), method=method)
     straight = -np.log(spreads * (ordered[:, -1:] - ordered[:, :1]))
     slopes = np.where(is_bent[:, None], log_slopes(ordered, quantiles), straight)
     log_stretch += np.take_along_axis(slopes, ranks, 1).sum(0)
-    return replace(_of_normal(scores, question, log_stretch), method="copula")
+    return replace(_of_normal(scores, question, log_stretch), method=method)
 
 
 def _of_normal(centred: Array, question: Question, log_stretch: Array | float = 0.0) -> Estimate:
