@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from infomax.aliases import Seed
+from infomax.aliases import Array, Seed
 from infomax.choices import UNITS
 
 
@@ -57,3 +57,16 @@ def nats_in(unit: str) -> float:
     """How many nats make one "nats" or "bits"."""
     check_choice("unit", unit, UNITS)
     return UNITS[unit]
+
+
+def check_points(name: str, points: Any, noun: str) -> Array:
+    """Finite values with a row for each point. A flat list is points on a line."""
+    values = np.asarray(points, dtype=np.float64)
+    if values.ndim not in (1, 2) or values.size == 0:
+        raise ValueError(f"{name} must have a row for each {noun}, not shape {values.shape}.")
+    values = values.reshape(len(values), -1)
+    if len(faults := np.argwhere(~np.isfinite(values))):
+        raise ValueError(
+            f"{noun.capitalize()} {faults[0, 0]} (counting from 0) has a blank or infinite value."
+        )
+    return values

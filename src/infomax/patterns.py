@@ -13,7 +13,7 @@ from scipy.special import entr
 
 from infomax.aliases import Array, Seed
 from infomax.blocks import gather
-from infomax.parameters import check_number, make_rng
+from infomax.parameters import check_number, check_points, make_rng
 
 MAX_PATTERNS = 50_000
 _BLOCK_PAIRS = 2**17
@@ -106,12 +106,7 @@ def check_frequencies(frequencies: Any, n_patterns: int, name: str = "frequencie
 def _distinct(patterns: Any, noise: float, frequencies: Any) -> tuple[Array, Array]:
     """The patterns that occur, sorted and in units of the noise, and their probabilities."""
     check_number("noise", noise, above=0)
-    values = np.asarray(patterns, dtype=np.float64)
-    if values.ndim not in (1, 2) or values.size == 0:
-        raise ValueError(f"patterns must have a row for each pattern, not shape {values.shape}.")
-    values = values.reshape(len(values), -1)
-    if len(faults := np.argwhere(~np.isfinite(values))):
-        raise ValueError(f"Pattern {faults[0, 0]} (counting from 0) has a blank or infinite value.")
+    values = check_points("patterns", patterns, "pattern")
     shares = check_frequencies(frequencies, len(values))
     centres, which = np.unique(values[shares > 0], axis=0, return_inverse=True)
     if len(centres) > MAX_PATTERNS:

@@ -16,6 +16,8 @@ from infomax.measures import pattern_information
 from infomax.measures.gaussian import _has_normal_moments
 from infomax.measures.neighbours import _radii_on_line
 from infomax.measures.ranks import log_slopes
+from infomax.measures.screening import curved_pairs
+from infomax.measures.sources import read_variables
 from infomax.measures.tree import Tree
 from infomax.measures.variables import normal_quantiles
 
@@ -332,3 +334,18 @@ def test_neighbours_on_a_line_are_those_of_all_pairs(n, k, rng):
     values = np.sort(rng.normal(size=n).round(1))
     slow = np.sort(np.abs(values[:, None] - values), axis=1)[:, k]
     assert_array_equal(_radii_on_line(values, k), slow)
+
+
+@pytest.mark.parametrize("width", [2, 4, 10])
+def test_a_fine_curve_is_not_lost_among_other_columns(width, rng):
+    x, y = rng.normal(size=(2, 2000, width))
+    y[:, 1] = 2 * x[:, 0] % 1 + 0.1 * y[:, 1]
+    alone, among = mutual_information(x[:, 0], y[:, 1]), mutual_information(x, y)
+    assert alone.value > 0.7 and among.value == pytest.approx(alone.value, abs=0.1)
+    assert "x[0] and y[1] alone" in among.note
+
+
+@pytest.mark.parametrize("n", [100, 1000, 20_000])
+def test_gaussian_pairs_are_not_curved(n, rng):
+    X = np.exp(rng.normal(size=(n, 8)) * [1, 1, 0.1, 1, 3, 1, 0.01, 1] @ np.tri(8).T / 4)
+    assert not curved_pairs(read_variables(X, "x"), rng)

@@ -13,7 +13,7 @@ from infomax.filters.white_filters import WhiteFilter, check_whiteness, whiten
 from infomax.filters.whitening import WhiteningFilter
 from infomax.filters.wiring import shorten_wiring
 from infomax.messages import warn
-from infomax.parameters import check_choice, check_number, check_shape
+from infomax.parameters import check_choice, check_number, check_points, check_shape
 
 _MAX_COLUMNS = 4096
 
@@ -95,7 +95,7 @@ class LocalWhitening(WhiteningFilter):
         if self.shape is not None and self.positions is not None:
             raise ValueError("Give shape or positions, not both.")
         if self.positions is not None:
-            name, places = "positions", _check_positions(self.positions)
+            name, places = "positions", check_points("positions", self.positions, "position")
         else:
             shape = (1, self.n_features_in_) if self.shape is None else self.shape
             name, places = f"shape={shape}", grid_positions(shape)
@@ -166,21 +166,11 @@ def grid_positions(shape: tuple[int, int]) -> Array:
     return np.indices(check_shape("shape", shape, 2**14), dtype=np.float64).reshape(2, -1).T
 
 
-def _check_positions(positions: Any) -> Array:
-    places = np.asarray(positions, dtype=np.float64)
-    if places.ndim not in (1, 2) or places.size == 0:
-        raise ValueError(f"positions must have a row for each sensor, not shape {places.shape}.")
-    places = places.reshape(len(places), -1)
-    if len(faults := np.argwhere(~np.isfinite(places))):
-        raise ValueError(f"Position {faults[0, 0]} (counting from 0) is blank or infinite.")
-    return places
-
-
 def wiring_cost(
     components: Array, positions: Any, exponent: float = 2.0, columns: Array | None = None
 ) -> float:
     """The wiring cost of any filter. Output a sits on input `columns[a]`, by default input a."""
-    places = _check_positions(positions)
+    places = check_points("positions", positions, "position")
     lengths = cdist(places if columns is None else places[columns], places) ** exponent
     return float(np.vdot(components * lengths, components) / len(places) ** 2)
 
@@ -203,6 +193,8 @@ def pixel_covariance(
     check_number("width", width, above=0)
     if (shape is None) == (positions is None):
         raise ValueError("Give either shape or positions.")
-    places = _check_positions(positions) if shape is None else grid_positions(shape)
+    places = (
+        check_points("positions", positions, "position") if shape is None else grid_positions(shape)
+    )
     squares = cdist(places, places, "sqeuclidean") / width**2
     return np.exp(-(squares if kernel == "gaussian" else np.sqrt(squares)) / 2)

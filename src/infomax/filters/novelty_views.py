@@ -127,6 +127,5 @@ def _add_tabulated(
             share = (value - knots[j, at]) / max(knots[j, at + one] - knots[j, at], 1e-100)
             share = min(max(share, 0.0), 1.0)
             for view in range(2):
-                totals[i, view] += (1 - share) * costs[j, at, view] + share * costs[
-                    j, at + one, view
-                ]
+                low, high = costs[j, at, view], costs[j, at + one, view]
+                totals[i, view] += (1 - share) * low + share * high

@@ -17,6 +17,7 @@ from infomax.measures.gaussian import by_copula, by_gaussian
 from infomax.measures.mixtures import by_mixtures
 from infomax.measures.neighbours import by_neighbours
 from infomax.measures.question import Estimate, Question
+from infomax.measures.screening import curved_pairs
 from infomax.measures.variables import Variable, as_labels, joint_codes
 
 NEIGHBOURS = 5
@@ -107,12 +108,13 @@ def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> 
         return fitted if plausible else counted
     if quick and numbers and len(variables) == 3:
         return by_neighbours(question, k, rng)
-    copula = None if simple else by_copula(question, rng)
+    curved = {} if simple else curved_pairs(variables, rng)
+    copula = None if simple or curved else by_copula(question, rng)
     # In five or six dimensions, neighbours take long on many rows, and on few they see nothing
     # that tests of normality miss.
     worthwhile = (copula.method != "gaussian" or n >= _FEW_ROWS) if copula else n < _MANY_ROWS
     if not 0 < numbers <= (_FEW_DIMENSIONS if worthwhile else 4):
-        return copula or _by_density(question, rng)
+        return copula or _no_less_than_a_pair(_by_density(question, rng), question, curved, k, rng)
     near = by_neighbours(question, k, rng)
     # Neighbours cannot see more than about log(n / k), and fall short well before that.
     strained = numbers > 1 and not question.is_entropy and near.value > math.log(n / k) - 3
@@ -120,6 +122,7 @@ def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> 
         found = near
     else:
         found = _second_opinion(question, near, by_copula(question, rng) if simple else copula, rng)
+        found = _no_less_than_a_pair(found, question, curved, k, rng)
     if strained and not question.given and near.value > math.log(n / k) - 2:
         note = (
             f"The dependence is finer than {n:,} rows are sure to resolve, so the information "
@@ -149,6 +152,29 @@ def _second_opinion(
     fitted = _by_density(question, rng)
     trusted = not question.is_entropy or numbers <= 3
     return near if trusted and falls_short(fitted) else fitted
+
+
+def _no_less_than_a_pair(
+    found: Estimate,
+    question: Question,
+    curved: dict[tuple[int, int], float],
+    k: int,
+    rng: np.random.Generator,
+) -> Estimate:
+    """Groups share at least what two of their columns do, and two are far easier to measure."""
+    part_of = [number for number, part in enumerate(question.parts) for _ in part]
+    across = [] if question.given else [(a, b) for a, b in curved if part_of[a] != part_of[b]]
+    if not across or curved[best := max(across, key=curved.__getitem__)] < found.value / 2:
+        return found
+    first, second = (question.variables[j] for j in best)
+    pair = answer(Question([[first], [second]], []), "auto", k, rng, quick=True)
+    if pair.value < found.value + 2 * math.hypot(pair.stderr, found.stderr):
+        return found
+    note = (
+        f"This is what {first.name} and {second.name} alone share. Their dependence is too fine "
+        "to follow among more columns, so the information may be larger."
+    )
+    return replace(pair, note=note)
 
 
 def _by_density(question: Question, rng: np.random.Generator) -> Estimate:
