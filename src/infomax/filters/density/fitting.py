@@ -2,7 +2,7 @@
 
 import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,14 @@ def fit_density(
     columns: list[Column], cells: Rows, sample: Array, effort: float, rng: np.random.Generator
 ) -> tuple[Density, Information]:
     """`sample` holds some of the cells, or all, in random order."""
+    density, measured = fit_unmeasured(columns, cells, sample, effort, rng)
+    return density, measured()
+
+
+def fit_unmeasured(
+    columns: list[Column], cells: Rows, sample: Array, effort: float, rng: np.random.Generator
+) -> tuple[Density, Callable[[], Information]]:
+    """The same fit, whose information is worked out only for a caller that asks."""
     columns = list(map(mark_flag, columns, sample.T))
     layout = Layout(columns)
     # Twins stay together, or held-out rows would reward memorising.
@@ -64,8 +72,6 @@ def fit_density(
         )
         best = search.run() if can_hold_out else search.simplest()
         warp, frame = best.space.warp, best.space.frame
-        searched = assemble(best.members, frame, best.inflation, search.rows)
-        information = measure(warp, searched, best.space.points, held, opened.log_stretch)
         members, steps = best.members, [cells, cells]
         if cells.n_rows >= _SAMPLES_TO_POOL * len(sample) and len(members[0].weights) > 1:
             # With rows to spare, components do better to share the work than repeat it.
@@ -85,7 +91,12 @@ def fit_density(
     # A row pulls its own component towards it by about this much, and so narrows its intervals.
     leverage = np.mean([len(m.weights) for m in members]) * (len(layout.numbers) + 1) / cells.n_rows
     widening = 1 + 0.3 * min(leverage, 1) * np.isnan(sample).any(1).mean()
-    return Density(columns, warp, mixture, relations, cells.n_rows, float(widening)), information
+
+    def measured() -> Information:
+        searched = assemble(best.members, frame, best.inflation, search.rows)
+        return measure(warp, searched, best.space.points, held, opened.log_stretch)
+
+    return Density(columns, warp, mixture, relations, cells.n_rows, float(widening)), measured
 
 
 def _batches(cells: Rows, size: int, width: int, rng: np.random.Generator) -> Iterator[Rows]:
