@@ -100,12 +100,13 @@ def test_code_with_many_blanks_is_that_of_the_marginal_mixture(rng):
 def test_leaving_out_a_cell_is_the_same_as_blanking_it(rng):
     mixture, _ = random_mixture(rng, 4, 6, 5)
     points = with_blanks(mixture, rng)
-    found = mixture.without_each_number(points)
+    conditionals = mixture.conditionals(points.numbers, every=True)
+    found = *mixture.without_each_number(points, *conditionals), *conditionals
     for j in range(6):
         hidden = np.where(np.arange(6) == j, np.nan, points.numbers)
-        slow = mixture.distances(Points(hidden, points.labels), blanks=True)
         own = np.nonzero(np.isnan(hidden))[1] == j
-        slow = slow._replace(centres=slow.centres[own], spreads=slow.spreads[own])
+        centres, spreads = mixture.conditionals(hidden)
+        slow = *mixture.distances(Points(hidden, points.labels)), centres[own], spreads[own]
         for ours, expected in zip(found, slow, strict=True):
             np.testing.assert_allclose(ours[j::6], expected, atol=1e-9)
     (found,) = mixture.without_each_label(points)

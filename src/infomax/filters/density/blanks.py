@@ -1,180 +1,210 @@
-"""Kernels that integrate blank cells out of a row, for all of a mixture's components at once."""
+"""Kernels that integrate blank cells out of a row, for all of a mixture's components at once.
+
+Components lie along the last axis, which in `precisions` and `pulls` is padded to whole runs.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from infomax.aliases import Array
 from infomax.compilation import ZERO, kernel
 from infomax.elementary import log64
+from infomax.filters.density.lanes import RUN64, larger, load, store, zeros
 
 
 @kernel
 def marginalise(
-    missing: Array,
-    filled: Array,
-    precisions: Array,
-    pulls: Array,
-    noise: Array,
-    squared: Array,
-    log_prior: Array,
-    centres: Array,
-    spreads: Array,
+    numbers: Array, precisions: Array, pulls: Array, squared: Array, log_prior: Array
 ) -> None:
-    """Integrate blanks out of distances that took them as zero, for all components at once.
+    """Integrate blanks out of distances that took them as zero.
 
     This is least squares on the blanks: their block of the precision is factored, once for a run
     of rows with the same pattern.
     """
-    (rows, d), count = filled.shape, squared.shape[1]
-    which = np.zeros(d, np.int64)
-    factor, solved = np.empty((d, d, count)), np.empty((d, count))
-    log_volume = np.zeros(count)
-    m = cell = ZERO
-    for i in range(rows):
-        known, m, same = m, ZERO, True
-        for j in range(d):
-            if missing[i, j]:
-                same = same and which[m] == j
-                which[m] = j
-                m += 1
-        if m != known or not same:
-            _factor_blanks(precisions, which, m, factor, log_volume)
-        for a in range(m):
-            blank = which[a]
-            for k in range(count):
-                solved[a, k] = pulls[blank, k]
-            for j in range(d):
-                value = filled[i, j]
-                for k in range(0 if missing[i, j] else count):
-                    solved[a, k] -= precisions[blank, j, k] * value
-            for b in range(a):
-                for k in range(count):
-                    solved[a, k] -= factor[a, b, k] * solved[b, k]
-            for k in range(count):
-                solved[a, k] *= factor[a, a, k]
-                squared[i, k] = max(squared[i, k] - solved[a, k] * solved[a, k], 0.0)
-        for k in range(count):
+    d, size = pulls.shape
+    order, m = np.arange(d), ZERO
+    factor, solved = np.empty((d, d, size)), np.empty((d, size))
+    log_volume, explained = np.zeros(size), np.zeros(size)
+    for i in range(len(numbers)):
+        m, same = _sort_cells(numbers, i, order, m)
+        if not same:
+            _factor_blanks(precisions, order, m, factor, ZERO, size)
+            _log_volume(factor, m, log_volume)
+        repeated = same and i > 0
+        for a in range(m, d):
+            repeated = repeated and numbers[i, order[a]] == numbers[i - 1, order[a]]
+        if not repeated:
+            _solve_lower(numbers, i, precisions, pulls, order, m, factor, solved, ZERO, size)
+            for k in range(0, size, RUN64):
+                total = zeros(solved)
+                for a in range(m):
+                    total += load(solved, (a, k)) * load(solved, (a, k))
+                store(explained, (k,), total)
+        for k in range(squared.shape[1]):
+            squared[i, k] = max(squared[i, k] - explained[k], 0.0)
             log_prior[i, k] += log_volume[k]
-        if len(centres) == 0:
-            continue
-        _solve_upper(factor, solved, m, centres, cell)
-        if len(noise):
-            for a in range(m):
-                for k in range(count):
-                    solved[a, k] = noise[cell + a]
-            _solve_upper(factor, solved, m, spreads, cell)
-        else:
-            _conditional_scales(factor, solved, m, spreads, cell)
+
+
+@kernel
+def draw(numbers: Array, precisions: Array, pulls: Array, chosen: Array, noise: Array) -> None:
+    """Fill each row's blanks with a joint draw from its chosen component, given their noise."""
+    d, size = pulls.shape
+    order, m, cell, pattern = np.arange(d), ZERO, 0, 0
+    factor, solved = np.empty((d, d, size)), np.empty((d, size))
+    factored = np.zeros(size, np.int64)  # For which pattern each run was last factored.
+    for i in range(len(numbers)):
+        m, same = _sort_cells(numbers, i, order, m)
+        pattern += not same
+        first = chosen[i] // RUN64 * RUN64
+        if factored[first] != pattern:
+            _factor_blanks(precisions, order, m, factor, first, first + RUN64)
+            factored[first] = pattern
+        _solve_lower(numbers, i, precisions, pulls, order, m, factor, solved, first, first + RUN64)
+        for a in range(m):
+            store(solved, (a, first), load(solved, (a, first)) + noise[cell + a])
+        _solve_upper(factor, solved, m, first, first + RUN64)
+        for a in range(m):
+            numbers[i, order[a]] = solved[a, chosen[i]]
         cell += m
 
 
 @kernel
-def _factor_blanks(
-    precisions: Array, which: Array, m: int, factor: Array, log_volume: Array
+def conditionals(
+    numbers: Array, precisions: Array, pulls: Array, every: bool, centres: Array, spreads: Array
 ) -> None:
-    """The Cholesky factor of the precision of columns `which[:m]`, with its diagonal inverted."""
-    count = len(log_volume)
-    for k in range(count):
-        log_volume[k] = 0.0
+    """The centre and scale of each blank, or of `every` cell, given the rest of its row."""
+    d, size = pulls.shape
+    order, m, cell = np.arange(d), ZERO, 0
+    factor, expected, column = np.empty((d, d, size)), np.empty((d, size)), np.empty((d, size))
+    centre, spread = np.empty(size), np.empty(size)
+    for i in range(len(numbers)):
+        m, same = _sort_cells(numbers, i, order, m)
+        if not same:
+            _factor_blanks(precisions, order, m, factor, ZERO, size)
+        _solve_lower(numbers, i, precisions, pulls, order, m, factor, expected, ZERO, size)
+        _solve_upper(factor, expected, m, ZERO, size)
+        for place in range(d if every else m):
+            j = order[place]
+            for k in range(0, size, RUN64):
+                # A blank's variance is the square of a column of the factor's inverse. A number's
+                # precision loses the square of its own column, solved likewise.
+                square = zeros(factor)
+                for a in range(m):
+                    rest = zeros(factor) + (1.0 if a == place else 0.0)
+                    if place >= m:
+                        rest = load(precisions, (j, order[a], k))
+                    for b in range(place if place < m else 0, a):
+                        rest -= load(factor, (a, b, k)) * load(column, (b, k))
+                    rest *= load(factor, (a, a, k))
+                    store(column, (a, k), rest)
+                    square += rest * rest
+                if place < m:
+                    store(centre, (k,), load(expected, (place, k)))
+                    store(spread, (k,), math.sqrt(square))
+                    continue
+                # With the blanks at their centres, the distance is a parabola in this number.
+                pull = _pull(numbers, i, precisions, pulls, order, m, j, k)
+                for a in range(m):
+                    pull -= load(precisions, (j, order[a], k)) * load(expected, (a, k))
+                own = load(precisions, (j, j, k))
+                variance = 1.0 / larger(own - square, 1e-14 * own)
+                store(centre, (k,), numbers[i, j] + pull * variance)
+                store(spread, (k,), math.sqrt(variance))
+            target = i * d + j if every else cell + place
+            for k in range(centres.shape[1]):
+                centres[target, k], spreads[target, k] = centre[k], spread[k]
+        cell += m
+
+
+@kernel
+def _sort_cells(numbers: Array, i: int, order: Array, before: int) -> tuple[int, bool]:
+    """List row i's blank columns, then the rest. How many are blank, and are they as `before`?"""
+    m, last, same = ZERO, len(order), True
+    for j in range(len(order)):
+        if math.isnan(numbers[i, j]):
+            same = same and order[m] == j
+            order[m] = j
+            m += 1
+        else:
+            last -= 1
+            order[last] = j
+    return m, same and m == before
+
+
+@kernel
+def _factor_blanks(
+    precisions: Array, order: Array, m: int, factor: Array, first: int, last: int
+) -> None:
+    """The Cholesky factor of the blanks' precision, with its diagonal inverted."""
     for a in range(m):
         for b in range(a + 1):
-            first, second = which[a], which[b]
-            for k in range(count):
-                factor[a, b, k] = precisions[first, second, k]
-            for c in range(b):
-                for k in range(count):
-                    factor[a, b, k] -= factor[a, c, k] * factor[b, c, k]
-            for k in range(count if b < a else 0):
-                factor[a, b, k] *= factor[b, b, k]
-        blank = which[a]
-        for k in range(count):
-            pivot = max(factor[a, a, k], 1e-14 * precisions[blank, blank, k])
-            factor[a, a, k] = 1.0 / math.sqrt(pivot)
-            log_volume[k] += log64(factor[a, a, k])
+            one, other = order[a], order[b]
+            for k in range(first, last, RUN64):
+                rest = whole = load(precisions, (one, other, k))
+                for c in range(b):
+                    rest -= load(factor, (a, c, k)) * load(factor, (b, c, k))
+                if b < a:
+                    rest *= load(factor, (b, b, k))
+                else:
+                    rest = 1.0 / math.sqrt(larger(rest, 1e-14 * whole))
+                store(factor, (a, b, k), rest)
 
 
 @kernel
-def leave_out(
+def _log_volume(factor: Array, m: int, out: Array) -> None:
+    """The log of the product of the diagonal. One logarithm serves four factors."""
+    for k in range(len(out)):
+        out[k] = 0.0
+    for first in range(0, m, 4):
+        for k in range(len(out)):
+            product = factor[first, first, k]
+            for a in range(1, 4):
+                if first + a < m:
+                    product *= factor[first + a, first + a, k]
+            out[k] += log64(product)
+
+
+@kernel
+def _pull(
+    numbers: Array, i: int, precisions: Array, pulls: Array, order: Array, m: int, j: int, k: int
+) -> Any:
+    """How a run of components pulls on column j of row i, with the blanks at zero."""
+    pull = load(pulls, (j, k))
+    for a in range(len(order) - m):
+        seen = np.uint64(order[m + a])
+        pull -= load(precisions, (j, seen, k)) * numbers[i, seen]
+    return pull
+
+
+@kernel
+def _solve_lower(
     numbers: Array,
+    i: int,
     precisions: Array,
     pulls: Array,
-    blank_centres: Array,
-    blank_spreads: Array,
-    centres: Array,
-    spreads: Array,
+    order: Array,
+    m: int,
+    factor: Array,
+    solved: Array,
+    first: int,
+    last: int,
 ) -> None:
-    """Each cell's centre and scale given the rest of its row. Those of blanks are copied.
-
-    With the blanks at their centres, the distance is a parabola in any other number.
-    """
-    (rows, d), count = numbers.shape, pulls.shape[1]
-    which = np.zeros(d, np.int64)
-    factor, solved = np.empty((d, d, count)), np.empty((d, count))
-    slope, curvature = np.empty(count), np.empty(count)
-    first = 0
-    for i in range(rows):
-        m = ZERO
-        for j in range(d):
-            if math.isnan(numbers[i, j]):
-                for k in range(count):
-                    centres[i * d + j, k] = blank_centres[first + m, k]
-                    spreads[i * d + j, k] = blank_spreads[first + m, k]
-                which[m] = j
-                m += 1
-        _factor_blanks(precisions, which, m, factor, slope)
-        for j in range(d):
-            own = numbers[i, j]
-            if math.isnan(own):
-                continue
-            for k in range(count):
-                slope[k], curvature[k] = -pulls[j, k], precisions[j, j, k]
-            for b in range(d):
-                value = numbers[i, b]
-                for k in range(0 if math.isnan(value) else count):
-                    slope[k] += precisions[j, b, k] * value
-            for a in range(m):
-                blank = which[a]
-                for k in range(count):
-                    solved[a, k] = precisions[j, blank, k]
-                    slope[k] += solved[a, k] * blank_centres[first + a, k]
-                for b in range(a):
-                    for k in range(count):
-                        solved[a, k] -= factor[a, b, k] * solved[b, k]
-                for k in range(count):
-                    solved[a, k] *= factor[a, a, k]
-                    curvature[k] -= solved[a, k] * solved[a, k]
-            for k in range(count):
-                variance = 1.0 / max(curvature[k], 1e-14 * precisions[j, j, k])
-                centres[i * d + j, k] = own - slope[k] * variance
-                spreads[i * d + j, k] = math.sqrt(variance)
-        first += m
+    """The pulls on row i's blanks, divided by the factor."""
+    for a in range(m):
+        for k in range(first, last, RUN64):
+            rest = _pull(numbers, i, precisions, pulls, order, m, order[a], k)
+            for b in range(a):
+                rest -= load(factor, (a, b, k)) * load(solved, (b, k))
+            store(solved, (a, k), rest * load(factor, (a, a, k)))
 
 
 @kernel
-def _solve_upper(factor: Array, right: Array, m: int, out: Array, cell: int) -> None:
+def _solve_upper(factor: Array, solved: Array, m: int, first: int, last: int) -> None:
     for a in range(m - 1, -1, -1):
-        for b in range(a + 1, m):
-            for k in range(out.shape[1]):
-                right[a, k] -= factor[b, a, k] * right[b, k]
-        for k in range(out.shape[1]):
-            right[a, k] *= factor[a, a, k]
-            out[cell + a, k] = right[a, k]
-
-
-@kernel
-def _conditional_scales(factor: Array, column: Array, m: int, out: Array, cell: int) -> None:
-    """The length of each column of the factor's inverse."""
-    count = out.shape[1]
-    for first in range(m):
-        for a in range(first, m):
-            for k in range(count):
-                column[a, k] = 1.0 if a == first else 0.0
-            for b in range(first, a):
-                for k in range(count):
-                    column[a, k] -= factor[a, b, k] * column[b, k]
-            for k in range(count):
-                column[a, k] *= factor[a, a, k]
-                out[cell + first, k] += column[a, k] * column[a, k]
-        for k in range(count):
-            out[cell + first, k] = math.sqrt(out[cell + first, k])
+        for k in range(first, last, RUN64):
+            rest = load(solved, (a, k))
+            for b in range(a + 1, m):
+                rest -= load(factor, (b, a, k)) * load(solved, (b, k))
+            store(solved, (a, k), rest * load(factor, (a, a, k)))

@@ -13,11 +13,20 @@ import numpy as np
 from infomax.aliases import Array
 from infomax.compilation import kernel
 from infomax.elementary import exp32, log32
-from infomax.filters.density.mixture import WIDE, Mixture, Points
-from infomax.filters.density.triangular import cholesky, inverse_roots, invert_lower
+from infomax.filters.density.lanes import RUN32, load, repeat, store, zeros
+from infomax.filters.density.mixture import Mixture, Points
+from infomax.filters.density.triangular import (
+    cholesky,
+    inverse_roots,
+    invert_lower,
+    squared_lengths,
+)
 
 f32 = np.float32
-_BLOCK = 128
+_BLOCK = 256
+_FLOAT32_ROWS = 64 * _BLOCK  # How many are summed before the sums move to float64.
+# Most rows are nothing to most components, and are left out of their moments.
+_SLIGHT_SHARE = f32(1e-5)
 # No direction of the warped space is given less variance, so exact relations stay finite.
 VARIANCE_FLOOR = 1e-10
 
@@ -199,12 +208,8 @@ def _sweep(
     """Set the statistics to `keep` times themselves plus `weight` times those of a run of rows."""
     (numbers, labels), (counts, moments, label_counts) = points, statistics
     count, d = state.means.shape
-    wide = d > WIDE
-    terms = d + 1 if wide else moments.shape[1]
-    outputs = count * (d + 1) if wide else count
-    coefficients = np.zeros((outputs, terms), f32)
-    log_prior = np.empty((count, 1), f32)
-    _pack(state, wide, coefficients, log_prior)
+    maps, log_prior = np.zeros((count, (d + 3) // 4 * 4, d + 1), f32), np.empty((count, 1), f32)
+    _pack(state, maps, log_prior)
     log_tables = np.empty((count, len(label_counts)), f32)
     for k in range(count):
         counts[k] *= keep
@@ -214,108 +219,119 @@ def _sweep(
             label_counts[label, k] *= keep
             log_tables[k, label] = log32(f32(state.tables[label, k]))
 
-    features, products = np.zeros((terms, _BLOCK), f32), np.empty((outputs, _BLOCK), f32)
-    shares, sums = np.empty((count, _BLOCK), f32), np.empty((outputs, terms), f32)
-    stretch = np.empty((count, _BLOCK), f32) if wide else products
+    # A block is held twice: in runs of rows for distances, and in runs of columns for moments.
+    panels = np.zeros((_BLOCK // RUN32, d, RUN32), f32)
+    strips = np.zeros((d // RUN32 + 1, _BLOCK, RUN32), f32)
+    sums = np.zeros((count, d // 4 * 4 + 4, len(strips) * RUN32), f32)
+    shares, stretch = np.empty((count, _BLOCK), f32), np.zeros((count, _BLOCK), f32)
     top, total = np.empty(_BLOCK, f32), np.empty(_BLOCK, f32)
-    block_labels = np.zeros((labels.shape[1], _BLOCK), np.int64)
+    block_labels, claimed = (
+        np.zeros((labels.shape[1], _BLOCK), np.int64),
+        np.empty(_BLOCK, np.uint32),
+    )
     half = f32((state.dof + d) / 2)
     for first in range(0, rows, _BLOCK):
         size, row = min(_BLOCK, rows - first), (start + first) % len(numbers)
+        padded = (size + 31) // 32 * 32
         for i in range(size):
-            features[0, i] = 1
+            strips[0, i, 0] = 1
             for a in range(d):
-                features[1 + a, i] = numbers[row, a]
+                panels[i // RUN32, a, i % RUN32] = numbers[row, a]
+                strips[(a + 1) // RUN32, i, (a + 1) % RUN32] = numbers[row, a]
             for j in range(labels.shape[1]):
                 block_labels[j, i] = labels[row, j]
             row = row + 1 if row + 1 < len(numbers) else 0
-        term = d + 1
-        for a in range(1, 1 if wide else d + 1):
-            for b in range(1, a + 1):
-                for i in range(_BLOCK):
-                    features[term, i] = features[a, i] * features[b, i]
-                term += 1
 
         # `stretch` is 1 + (Mahalanobis distance)² / dof.
-        np.dot(coefficients, features, products)
-        for k in range(count if wide else 0):
-            for i in range(_BLOCK):
-                stretch[k, i] = 0
-            for a in range(k * terms, (k + 1) * terms):
-                for i in range(_BLOCK):
-                    stretch[k, i] += products[a, i] * products[a, i]
-        for i in range(_BLOCK):
+        squared_lengths(maps, panels, padded, stretch)
+        for i in range(padded):
             top[i], total[i] = -np.inf, 0
         for k in range(count):
             base = log_prior[k, 0]
-            for i in range(_BLOCK):
-                stretch[k, i] = stretch[k, i] if stretch[k, i] > f32(1) else f32(1)
+            for i in range(padded):
+                stretch[k, i] += f32(1)
                 shares[k, i] = base - half * log32(stretch[k, i])
             for j in range(labels.shape[1]):
                 for i in range(size):
                     if block_labels[j, i] >= 0:
                         shares[k, i] += log_tables[k, block_labels[j, i]]
-            for i in range(_BLOCK):
+            for i in range(padded):
                 top[i] = shares[k, i] if shares[k, i] > top[i] else top[i]
         for k in range(count):
-            for i in range(_BLOCK):
+            for i in range(padded):
                 gap = shares[k, i] - top[i]
                 shares[k, i] = exp32(gap if gap > f32(-30) else f32(-30))
                 total[i] += shares[k, i]
-        for i in range(_BLOCK):
+        for i in range(padded):
             total[i] = f32(1) / total[i] if i < size else f32(0)
         for k in range(count):
-            claimed = f32(0)
-            for i in range(_BLOCK):
+            share = f32(0)
+            for i in range(padded):
                 shares[k, i] *= total[i]
-                claimed += shares[k, i]
+                share += shares[k, i]
                 stretch[k, i] = shares[k, i] / stretch[k, i]
-            counts[k] += weight * claimed
+            counts[k] += weight * share
+            found = np.uint64(0)
+            for i in range(size):
+                claimed[found] = i
+                found += np.uint64(shares[k, i] > _SLIGHT_SHARE)
             for j in range(labels.shape[1]):
-                for i in range(size):
-                    if block_labels[j, i] >= 0:
-                        label_counts[block_labels[j, i], k] += weight * shares[k, i]
-            for a in range(terms if wide else 0):
-                for i in range(_BLOCK):
-                    products[k * terms + a, i] = stretch[k, i] * features[a, i]
+                for n in range(found):
+                    label = block_labels[j, claimed[n]]
+                    if label >= 0:
+                        label_counts[label, k] += weight * shares[k, claimed[n]]
+            _add_products(strips, claimed, found, stretch, k, sums)
 
-        np.dot(products, features.T, sums)
-        for k in range(count):
-            for term in range(terms):
-                moments[k, term] += weight * sums[k * terms if wide else k, term]
-            term = d + 1
-            for a in range(d if wide else 0):
-                for b in range(a + 1):
-                    moments[k, term + b] += weight * sums[k * terms + 1 + a, 1 + b]
-                term += a + 1
+        if first + size == rows or (first + size) % _FLOAT32_ROWS == 0:
+            for k in range(count):
+                term = d + 1
+                for a in range(d + 1):
+                    moments[k, a] += weight * sums[k, a, 0]
+                    for b in range(a):
+                        moments[k, term + b] += weight * sums[k, a, 1 + b]
+                    for b in range(a + 1):
+                        sums[k, a, b] = 0
+                    term += a
 
 
 @kernel
-def _pack(state: _State, wide: bool, coefficients: Array, log_prior: Array) -> None:
-    """Write each component as coefficients of the features: quadratic ones, or linear if wide."""
-    means, factors, precisions = state.means, state.factors, state.precisions
+def _add_products(
+    strips: Array, rows: Array, count: int, weights: Array, k: int, sums: Array
+) -> None:
+    """Add the weighted outer products of `rows[:count]` to the lower triangle of `sums[k]`."""
+    for a in range(0, sums.shape[1], 4):
+        own, lane = a // RUN32, a % RUN32
+        for strip in range(own + 1):
+            first = second = third = fourth = zeros(strips)
+            for n in range(count):
+                i = rows[n]
+                x = load(strips, (strip, i, 0)) * repeat(weights, (k, i))
+                first += repeat(strips, (own, i, lane)) * x
+                second += repeat(strips, (own, i, lane + 1)) * x
+                third += repeat(strips, (own, i, lane + 2)) * x
+                fourth += repeat(strips, (own, i, lane + 3)) * x
+            b = strip * RUN32
+            store(sums, (k, a, b), load(sums, (k, a, b)) + first)
+            store(sums, (k, a + 1, b), load(sums, (k, a + 1, b)) + second)
+            store(sums, (k, a + 2, b), load(sums, (k, a + 2, b)) + third)
+            store(sums, (k, a + 3, b), load(sums, (k, a + 3, b)) + fourth)
+
+
+@kernel
+def _pack(state: _State, maps: Array, log_prior: Array) -> None:
+    """Write each component as the map from a row to its residuals over √dof."""
+    means, factors = state.means, state.factors
     count, d = means.shape
     for k in range(count):
-        log_weight, constant, term = math.log(state.weights[k]), 1.0, d + 1
+        log_weight = math.log(state.weights[k])
         for a in range(d):
             log_weight += math.log(factors[k, a, a])
             pull = 0.0
-            if wide:
-                row = k * (d + 1) + 1 + a
-                for b in range(a + 1):
-                    entry = factors[k, a, b] / math.sqrt(state.dof)
-                    coefficients[row, 1 + b] = entry
-                    pull += entry * means[k, b]
-                coefficients[row, 0] = -pull
-                continue
-            for b in range(d):
-                pull += precisions[k, a, b] * means[k, b] / state.dof
-            constant += pull * means[k, a]
-            coefficients[k, 1 + a] = -2 * pull
             for b in range(a + 1):
-                coefficients[k, term + b] = (2 - (a == b)) * precisions[k, a, b] / state.dof
-            term += a + 1
-        coefficients[k * (d + 1) if wide else k, 0] = constant
+                entry = factors[k, a, b] / math.sqrt(state.dof)
+                maps[k, a, 1 + b] = entry
+                pull += entry * means[k, b]
+            maps[k, a, 0] = -pull
         log_prior[k, 0] = log_weight
 
 

@@ -53,9 +53,8 @@ def judge(fit: Candidate) -> Candidate:
 
     def measure(span: slice) -> tuple[Distances, Array]:
         distances = mixture.distances(held.take(span))
-        shares = posterior(distances, mixture.dof, fit.inflation)[1]
-        chosen = choose(shares, np.random.default_rng(span.start))
-        return distances, distances.squared[np.arange(len(chosen)), chosen]
+        uniforms = np.random.default_rng(span.start).random(len(distances.present))
+        return distances, choose(distances, mixture.dof, uniforms, fit.inflation)[1]
 
     measured = parallel_map(measure, blocks)
     squared = np.concatenate([own for _, own in measured])

@@ -6,19 +6,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from infomax.aliases import Array
 from infomax.blocks import spans
 from infomax.compilation import kernel
 from infomax.elementary import exp32, log64
-from infomax.filters.density.blanks import leave_out, marginalise
-from infomax.filters.density.triangular import inverse_roots, invert_lower
+from infomax.filters.density.blanks import conditionals, draw, marginalise
+from infomax.filters.density.lanes import RUN64, pad
+from infomax.filters.density.triangular import inverse_roots, invert_lower, squared_lengths
 from infomax.state import record
 
 BLANK, UNSEEN = -1, -2
-# Beyond this many columns, a product a component is cheaper than forming all quadratic terms.
-WIDE = 72
+_CHUNK = 8 * RUN64
 
 
 class Points(NamedTuple):
@@ -37,8 +36,6 @@ class Distances(NamedTuple):
     squared: Array  # (rows, K) Mahalanobis distances.
     log_prior: Array  # (rows, K): log of weight, label probabilities and inverse volume.
     present: Array  # (rows,) how many numbers were present.
-    centres: Array  # (blank cells, K) conditional centres, if asked for.
-    spreads: Array  # (blank cells, K) conditional scales or draws, before tails widen them.
 
 
 @record
@@ -88,57 +85,30 @@ class Mixture:
     @cached_property
     def roots(self) -> Array:
         """(K, d, d) Cholesky factors of the scale matrices."""
-        roots = np.zeros_like(self.factors)
+        roots = np.zeros(self.factors.shape)
         for factor, root in zip(self.factors, roots, strict=True):
             invert_lower(factor, root)
         return roots
 
     @cached_property
+    def _maps(self) -> Array:
+        """(K, d padded to fours, 1 + d): times `[1, z]`, each gives standardised residuals."""
+        count, d = self.means.shape
+        maps = np.zeros((count, d + -d % 4, 1 + d))
+        maps[:, :d, 1:] = self.factors
+        maps[:, :d, :1] = self.factors @ -self.means[:, :, None]
+        return maps
+
+    @cached_property
     def affine(self) -> Array:
         """(d + 1, d, K): `[z, 1]` times this gives each component's standardised residuals."""
-        shift = -(self.factors @ self.means[:, :, None])
-        return np.ascontiguousarray(np.concatenate([self.factors, shift], axis=2).T)
+        return np.ascontiguousarray(np.roll(self._maps[:, : self.means.shape[1]], -1, axis=2).T)
 
     @cached_property
     def _precisions(self) -> tuple[Array, Array]:
-        """(d, d, K) inverse scale matrices, and (d, K) their products with the means."""
+        """(d, d, padded K) inverse scale matrices, and their products with the means."""
         precisions = self.factors.mT @ self.factors
-        pulls = (precisions @ self.means[:, :, None])[:, :, 0]
-        return np.ascontiguousarray(precisions.T), np.ascontiguousarray(pulls.T)
-
-    @cached_property
-    def _quadratic(self) -> tuple[Array, Array, Array]:
-        """A centre, a whitening, and each distance's coefficients on products of whitened terms.
-
-        Whitening keeps a tight relation between columns from cancelling the distances' digits.
-        """
-        d = self.means.shape[1]
-        centre = self.weights @ self.means
-        offsets = self.means - centre
-        scatter = self.roots @ self.roots.mT + offsets[:, :, None] * offsets[:, None]
-        whiten = inverse_roots(np.tensordot(self.weights, scatter, 1)[None])[0]
-        colour = np.zeros_like(whiten)
-        invert_lower(whiten, colour)
-        affine = np.concatenate(
-            [self.factors @ colour, -self.factors @ offsets[:, :, None]], axis=2
-        )
-        first, second = np.tril_indices(d + 1)
-        coefficients = (affine.mT @ affine)[:, first, second] * (1 + (first != second))
-        return centre, whiten.T, np.ascontiguousarray(coefficients.T)
-
-    def _squared_distances(self, numbers: Array) -> Array:
-        (count, d), rows = self.means.shape, len(numbers)
-        terms = np.ones((d + 1, rows))
-        if count < 12 or d > WIDE:
-            terms[:d] = numbers.T
-            residuals = (self.affine.reshape(d + 1, d * count).T @ terms).reshape(d, count, rows)
-            return np.ascontiguousarray(np.einsum("jki,jki->ki", residuals, residuals).T)
-        centre, whiten, coefficients = self._quadratic
-        terms[:d] = ((numbers - centre) @ whiten).T
-        products = np.empty((len(coefficients), rows))
-        for a in range(d + 1):
-            np.multiply(terms[: a + 1], terms[a], out=products[a * (a + 1) // 2 :][: a + 1])
-        return products.T @ coefficients
+        return pad(precisions.T), pad((precisions @ self.means[:, :, None])[:, :, 0].T)
 
     @cached_property
     def _log_prior(self) -> Array:
@@ -147,55 +117,46 @@ class Mixture:
     @cached_property
     def _log_tables(self) -> Array:
         """With two last rows of zeros, which BLANK and UNSEEN index."""
-        return np.pad(np.log(self.tables), [(0, 2), (0, 0)])
+        log_tables = np.zeros((len(self.tables) + 2, len(self.weights)))
+        np.log(self.tables, out=log_tables[:-2])
+        return log_tables
 
     @property
     def block_rows(self) -> int:
         """How many rows to take at once so that the work stays in cache."""
-        return int(np.clip(2**16 // len(self.weights), 64, 2**15 // (self.means.shape[1] + 16)))
+        return min(max(2**16 // len(self.weights), 64), 2**15 // (self.means.shape[1] + 16))
 
-    def distances(
-        self, points: Points, blanks: bool = False, noise: Array | None = None
-    ) -> Distances:
-        """Measure a block of rows. With `blanks`, also say where each component expects them.
+    def distances(self, points: Points) -> Distances:
+        """Measure a block of rows."""
+        numbers, labels = _packed(points.numbers), np.ascontiguousarray(points.labels, np.int64)
+        shape = len(numbers), len(self.weights)
+        found = Distances(np.empty(shape), np.empty(shape), np.empty(len(numbers), np.int64))
+        if _measure(numbers, labels, self._maps, self._log_prior, self._log_tables, *found):
+            marginalise(numbers, *self._precisions, found.squared, found.log_prior)
+        return found
 
-        Given standard normal `noise` for each blank, `spreads` holds joint draws, not scales.
+    def conditionals(self, numbers: Array, every: bool = False) -> tuple[Array, Array]:
+        """Where each component expects each blank, or `every` number, given the rest of its row.
+
+        Returns (cells, K) centres, and scales that the tails have yet to widen.
         """
-        count, d = self.means.shape
-        missing = np.isnan(points.numbers)
-        filled = np.where(missing, 0, points.numbers)
-        squared = self._squared_distances(filled)
-        log_prior = np.empty_like(squared)
-        log_prior[:] = self._log_prior
-        for labels in points.labels.T:
-            log_prior += self._log_tables[labels]
-        cells = np.count_nonzero(missing)
-        centres, spreads = np.zeros((2, cells * blanks, count))
+        cells = numbers.size if every else np.count_nonzero(np.isnan(numbers))
+        centres, spreads = np.empty((2, cells, len(self.weights)))
         if cells:
-            marginalise(
-                np.ascontiguousarray(missing),
-                np.ascontiguousarray(filled),
-                *self._precisions,
-                np.empty(0) if noise is None else noise,
-                squared,
-                log_prior,
-                centres,
-                spreads,
-            )
-        return Distances(squared, log_prior, d - missing.sum(1), centres, spreads)
+            conditionals(_packed(numbers), *self._precisions, every, centres, spreads)
+        return centres, spreads
 
-    def without_each_number(self, points: Points) -> Distances:
+    def without_each_number(self, points: Points, centres: Array, spreads: Array) -> Distances:
         """For each number of each row in turn, how the row would stand if it were blank."""
-        numbers = np.ascontiguousarray(points.numbers)
-        whole = self.distances(points, blanks=True)
-        centres, spreads = np.empty((2, numbers.size, len(self.weights)))
-        leave_out(numbers, *self._precisions, whole.centres, whole.spreads, centres, spreads)
-        squared, log_prior, present = (np.repeat(a, numbers.shape[1], axis=0) for a in whole[:3])
+        numbers = points.numbers
+        squared, log_prior, present = (
+            np.repeat(a, numbers.shape[1], axis=0) for a in self.distances(points)
+        )
         values, blank = numbers.reshape(-1, 1), np.isnan(numbers).ravel()
         gained, log_spreads = ((values - centres) / spreads) ** 2, np.log(spreads)
         gained[blank] = log_spreads[blank] = 0
         squared = np.maximum(squared - gained, 0)
-        return Distances(squared, log_prior + log_spreads, present - ~blank, centres, spreads)
+        return Distances(squared, log_prior + log_spreads, present - ~blank)
 
     def without_each_label(self, points: Points) -> Iterator[Distances]:
         """For each category in turn, how the rows would stand if it were blank."""
@@ -218,16 +179,15 @@ class Mixture:
 
     def complete(self, points: Points, rng: np.random.Generator) -> Points:
         """A block of rows with all their blanks drawn jointly, given the cells present."""
-        rows, columns = np.nonzero(np.isnan(points.numbers))
-        distances = self.distances(points, blanks=True, noise=rng.standard_normal(len(rows)))
-        chosen = choose(posterior(distances, self.dof)[1], rng)
-        squared = distances.squared[np.arange(len(chosen)), chosen]
+        distances, numbers = self.distances(points), np.array(points.numbers, np.float64, order="C")
+        blanks = numbers.shape[1] - distances.present
+        noise = rng.standard_normal(blanks.sum())
+        chosen, squared = choose(distances, self.dof, rng.random(len(numbers)))
         widening = np.sqrt((self.dof + squared) / rng.chisquare(self.dof + distances.present))
-        cells = np.arange(len(rows)), chosen[rows]
-        numbers = points.numbers.copy()
-        numbers[rows, columns] = (
-            distances.centres[cells] + widening[rows] * distances.spreads[cells]
-        )
+        if len(noise):
+            draw(numbers, *self._precisions, chosen, noise * widening.repeat(blanks))
+        if not points.labels.size:
+            return Points(numbers, points.labels)
         labels = np.where(points.labels == BLANK, self._draw_labels(chosen, rng), points.labels)
         return Points(numbers, labels)
 
@@ -250,20 +210,24 @@ class Mixture:
         return np.clip(drawn - components[:, None] * starts[-1], starts[:-1], starts[1:] - 1)
 
 
+def _packed(numbers: Array) -> Array:
+    return np.ascontiguousarray(numbers, np.float64)
+
+
 def posterior(distances: Distances, dof: int, inflation: float = 1.0) -> tuple[Array, Array]:
     """Each row's log density, and each component's share of it, with scale matrices inflated."""
-    present = distances.present
-    half = (dof + present) / 2
-    log_total, shares = np.empty(len(half)), np.empty_like(distances.squared)
-    _share_out(distances.squared, distances.log_prior, half, dof * inflation, log_total, shares)
-    constant = gammaln(half) - gammaln(dof / 2) - present / 2 * math.log(math.pi * dof * inflation)
-    return log_total + constant, shares
+    log_density, shares = np.empty(len(distances.present)), np.empty(distances.squared.shape)
+    _share_out(*distances, float(dof), dof * float(inflation), log_density, shares)
+    return log_density, shares
 
 
-def choose(shares: Array, rng: np.random.Generator) -> Array:
-    """One column for each row, drawn in proportion to its share."""
-    below = np.cumsum(shares[:, :-1], axis=1) < rng.random((len(shares), 1))
-    return below.sum(1)
+def choose(
+    distances: Distances, dof: int, uniforms: Array, inflation: float = 1.0
+) -> tuple[Array, Array]:
+    """A component for each row, drawn in proportion to its share, and the distance from it."""
+    chosen, squared = np.empty(len(uniforms), np.int64), np.empty(len(uniforms))
+    _pick(posterior(distances, dof, inflation)[1], distances.squared, uniforms, chosen, squared)
+    return chosen, squared
 
 
 def groups(keys: Array) -> list[tuple[int, Array]]:
@@ -274,23 +238,86 @@ def groups(keys: Array) -> list[tuple[int, Array]]:
 
 
 @kernel
+def _measure(
+    numbers: Array,
+    labels: Array,
+    maps: Array,
+    log_weights: Array,
+    log_tables: Array,
+    squared: Array,
+    log_prior: Array,
+    present: Array,
+) -> bool:
+    """Fill in the distances with blanks taken as zero, and say whether there are any."""
+    (rows, d), count, any_blank = numbers.shape, len(maps), False
+    panels, lengths = np.zeros((_CHUNK // RUN64, d, RUN64)), np.empty((count, _CHUNK + RUN64))
+    for first in range(0, rows, _CHUNK):
+        size = min(_CHUNK, rows - first)
+        for i in range(size):
+            seen = 0
+            for a in range(d):
+                value = numbers[first + i, a]
+                panels[i // RUN64, a, i % RUN64] = 0.0 if math.isnan(value) else value
+                seen += not math.isnan(value)
+            present[first + i], any_blank = seen, any_blank or seen < d
+        squared_lengths(maps, panels, size, lengths)
+        for i in range(size):
+            for k in range(count):
+                squared[first + i, k] = lengths[k, i]
+            for k in range(count):
+                log_prior[first + i, k] = log_weights[k]
+            for j in range(labels.shape[1]):
+                label = labels[first + i, j]
+                for k in range(count):
+                    log_prior[first + i, k] += log_tables[label, k]
+    return any_blank
+
+
+@kernel
 def _share_out(
-    squared: Array, log_prior: Array, half: Array, scale: float, log_total: Array, shares: Array
+    squared: Array,
+    log_prior: Array,
+    present: Array,
+    dof: float,
+    scale: float,
+    log_density: Array,
+    shares: Array,
 ) -> None:
     rows, count = squared.shape
+    # Logarithms and exponentials run over all the rows at once, to vectorise with few components.
+    flat_squared, flat_shares = squared.ravel(), shares.ravel()
+    for n in range(len(flat_shares)):
+        flat_shares[n] = log64(1.0 + flat_squared[n] / scale)
+    known, constant = -1, 0.0
     for i in range(rows):
-        power = half[i]
-        for k in range(count):
-            shares[i, k] = log_prior[i, k] - power * log64(1.0 + squared[i, k] / scale)
+        half = (dof + present[i]) / 2
+        if present[i] != known:
+            known, constant = present[i], math.lgamma(half) - math.lgamma(dof / 2)
+            constant -= known / 2 * math.log(math.pi * scale)
         # A whole number near the maximum will do, and unlike a float's it vectorises.
-        top, total = np.int32(-(2**30)), 0.0
+        top = np.int32(-(2**30))
         for k in range(count):
+            shares[i, k] = log_prior[i, k] - half * shares[i, k]
             top = max(top, np.int32(shares[i, k]))
         for k in range(count):
-            gap = np.float32(shares[i, k] - top)
-            shares[i, k] = exp32(gap)
+            shares[i, k] -= top
+        log_density[i] = top + constant
+    for n in range(len(flat_shares)):
+        flat_shares[n] = exp32(np.float32(flat_shares[n]))
+    for i in range(rows):
+        total = 0.0
         for k in range(count):
             total += shares[i, k]
         for k in range(count):
             shares[i, k] /= total
-        log_total[i] = top + math.log(total)
+        log_density[i] += math.log(total)
+
+
+@kernel
+def _pick(shares: Array, squared: Array, uniforms: Array, chosen: Array, own: Array) -> None:
+    for i in range(len(shares)):
+        k, passed = 0, shares[i, 0]
+        while passed < uniforms[i] and k + 1 < shares.shape[1]:
+            k += 1
+            passed += shares[i, k]
+        chosen[i], own[i] = k, squared[i, k]

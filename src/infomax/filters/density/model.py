@@ -118,10 +118,16 @@ class Density:
         """
         tails = [] if coverage is None else [(1 - coverage) / 2, (1 + coverage) / 2]
         points = self._points(cells)
-        distances = self.mixture.distances(points, blanks=True)
+        distances = self.mixture.distances(points)
         shares = posterior(distances, self.mixture.dof)[1]
         rows, columns = np.nonzero(np.isnan(points.numbers))
-        found = self._quantiles(distances, shares, rows, np.array([0.5, *tails]))
+        found = self._quantiles(
+            distances,
+            shares,
+            rows,
+            *self.mixture.conditionals(points.numbers),
+            np.array([0.5, *tails]),
+        )
         found[:, 1:] += (self.widening - 1) * (found[:, 1:] - found[:, :1])
         labels = points.labels.copy()
         for j in np.flatnonzero((labels == BLANK).any(0)).tolist():
@@ -144,12 +150,18 @@ class Density:
         ]
         return np.stack([best, *ends], axis=1)
 
-    def _quantiles(self, distances: Distances, shares: Array, rows: Array, levels: Array) -> Array:
+    def _quantiles(
+        self,
+        distances: Distances,
+        shares: Array,
+        rows: Array,
+        centres: Array,
+        spreads: Array,
+        levels: Array,
+    ) -> Array:
         dof = self.mixture.dof
         depths, dofs = dof + distances.squared[rows], dof + distances.present[rows]
-        return rosenblatt.quantiles(
-            shares[rows], distances.centres, distances.spreads, depths, dofs, levels
-        )
+        return rosenblatt.quantiles(shares[rows], centres, spreads, depths, dofs, levels)
 
     def _label_odds(self, shares: Array, category: int) -> Array:
         first, last = self.layout.label_starts[category : category + 2]
@@ -176,15 +188,16 @@ class Density:
 
     def _explain_numbers(self, points: Points) -> tuple[Array, Array]:
         """Each warped number's surprise and median, given the rest of its row."""
-        others, dof = self.mixture.without_each_number(points), self.mixture.dof
+        centres, spreads = self.mixture.conditionals(points.numbers, every=True)
+        others, dof = self.mixture.without_each_number(points, centres, spreads), self.mixture.dof
         shares, cells = posterior(others, dof)[1], np.arange(points.numbers.size)
-        medians = self._quantiles(others, shares, cells, np.array([0.5]))[:, 0]
-        scales = others.spreads * np.sqrt(dof + others.squared)
-        peaks = others.centres[cells, (shares / scales).argmax(1)]
-        log_prior = others.log_prior - np.log(others.spreads)
+        medians = self._quantiles(others, shares, cells, centres, spreads, np.array([0.5]))[:, 0]
+        scales = spreads * np.sqrt(dof + others.squared)
+        peaks = centres[cells, (shares / scales).argmax(1)]
+        log_prior = others.log_prior - np.log(spreads)
 
         def log_density_at(values: Array) -> Array:
-            squared = others.squared + ((values[:, None] - others.centres) / others.spreads) ** 2
+            squared = others.squared + ((values[:, None] - centres) / spreads) ** 2
             whole = others._replace(
                 squared=squared, log_prior=log_prior, present=others.present + 1
             )

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from infomax.aliases import Array
 from infomax.filters.density import em
 from infomax.filters.density.judging import judge, tune, with_prior
-from infomax.filters.density.mixture import WIDE, Mixture, Points
+from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.splitting import split
 from infomax.filters.density.training import STEPS, Candidate, Trainer
 from infomax.filters.density.warp import Splines, gentle, normal_scores, straight
@@ -28,6 +28,7 @@ _MOST_SLOPES = 520  # Learning the warp takes time and memory quadratic in its s
 _FEWEST_KNOTS = 5
 _LARGEST_BENT = 48
 _LARGEST_SCOUT = 24
+_WIDE = 72  # Columns beyond which the search tries fewer things.
 
 
 class Search:
@@ -56,7 +57,7 @@ class Search:
         largest = max(1, int(min(self.total / 2, self.rows / (self.d + 4) / 3, self.affordable)))
         halvings = range(int(math.log2(largest)), -1, -1)
         ladder = [size for i in halvings if (size := math.ceil(largest / 2**i)) > 1]
-        early = [size for size in ladder if size <= 4 and self.d <= WIDE]
+        early = [size for size in ladder if size <= 4 and self.d <= _WIDE]
 
         starts = self._starts()
         seeds = self.rng.spawn(len(starts))
@@ -145,7 +146,7 @@ class Search:
             self.effort * np.clip(72 / (self.d + 1), 2, 8),
             2 * self.affordable / best.size,
         )
-        if wanted < 1 or self.rows < 4 * self.d or (best.size == 1 and self.d > WIDE):
+        if wanted < 1 or self.rows < 4 * self.d or (best.size == 1 and self.d > _WIDE):
             return best
         count = 2 * math.ceil(wanted / 2)
         largest = np.clip(2 * room / count - best.size, best.size, 2 * best.size)

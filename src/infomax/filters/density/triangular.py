@@ -6,6 +6,7 @@ import numpy as np
 
 from infomax.aliases import Array
 from infomax.compilation import kernel
+from infomax.filters.density.lanes import load, repeat, store, zeros
 
 
 def inverse_roots(scales: Array) -> Array:
@@ -41,3 +42,27 @@ def invert_lower(lower: Array, inverse: Array) -> None:
             step = lower[a, b] * inverse[a, a]
             for c in range(b + 1):
                 inverse[a, c] -= step * inverse[b, c]
+
+
+@kernel
+def squared_lengths(maps: Array, panels: Array, rows: int, out: Array) -> None:
+    """Set `out[k, i]` to the squared length of `maps[k] @ [1, x]` for each row x.
+
+    `maps` is (K, d padded to fours, 1 + d): shifts beside lower triangles. `panels` is
+    (runs, d, lanes): the rows, in transposed runs.
+    """
+    d, width = panels.shape[1], panels.shape[2]
+    for k in range(len(maps)):
+        for run in range((rows + width - 1) // width):
+            total = zeros(panels)
+            for a in range(0, d, 4):
+                first, second = repeat(maps, (k, a, 0)), repeat(maps, (k, a + 1, 0))
+                third, fourth = repeat(maps, (k, a + 2, 0)), repeat(maps, (k, a + 3, 0))
+                for b in range(min(a + 4, d)):
+                    x = load(panels, (run, b, 0))
+                    first += repeat(maps, (k, a, b + 1)) * x
+                    second += repeat(maps, (k, a + 1, b + 1)) * x
+                    third += repeat(maps, (k, a + 2, b + 1)) * x
+                    fourth += repeat(maps, (k, a + 3, b + 1)) * x
+                total += first * first + second * second + third * third + fourth * fourth
+            store(out, (k, run * width), total)

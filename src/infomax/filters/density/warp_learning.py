@@ -15,7 +15,7 @@ from infomax.aliases import Array
 from infomax.blocks import spans
 from infomax.compilation import kernel
 from infomax.filters.density.em import VARIANCE_FLOOR
-from infomax.filters.density.mixture import Mixture, Points, choose, groups, posterior
+from infomax.filters.density.mixture import Mixture, Points, choose, groups
 from infomax.filters.density.warp import Splines
 from infomax.parallel import parallel_map
 
@@ -100,8 +100,8 @@ def partition(
     components, weights = np.empty(len(unbent), int), np.empty(len(unbent))
     for span in spans(len(unbent), member.block_rows):
         distances = member.distances(points.take(span))
-        components[span] = chosen = choose(posterior(distances, member.dof)[1], rng)
-        weights[span] = 1 / (member.dof + distances.squared[np.arange(len(chosen)), chosen])
+        components[span], squared = choose(distances, member.dof, rng.random(len(unbent[span])))
+        weights[span] = 1 / (member.dof + squared)
     return Partition(unbent, components, weights)
 
 
