@@ -5,25 +5,27 @@ small linear algebra are float64.
 """
 
 import math
-from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from infomax.aliases import Array
-from infomax.compilation import kernel
+from infomax.compilation import ZERO, kernel
 from infomax.elementary import exp32, log32
-from infomax.filters.density.lanes import RUN32, load, repeat, store, zeros
+from infomax.filters.density.lanes import RUN32, RUN64, load, repeat, store, zeros
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.triangular import (
-    cholesky,
     inverse_roots,
-    invert_lower,
+    inverses,
+    invert_root,
     squared_lengths,
+    upper_product,
 )
 
 f32 = np.float32
 _BLOCK = 256
+# As plain constants, each of these would compile a kernel anew.
+_LOWER, _UPPER = cast(bool, np.False_), cast(bool, np.True_)
 _FLOAT32_ROWS = 64 * _BLOCK  # How many are summed before the sums move to float64.
 # Most rows are nothing to most components, and are left out of their moments.
 _SLIGHT_SHARE = f32(1e-5)
@@ -55,12 +57,10 @@ class Frame(NamedTuple):
 
     @staticmethod
     def around(numbers: Array) -> "Frame":
-        centre = numbers.mean(0)
+        centre = np.ones(len(numbers)) @ numbers / len(numbers)
         centred = numbers - centre
         colour = np.linalg.cholesky(centred.T @ centred / len(centred) + 1e-8 * np.eye(len(centre)))
-        whiten = np.zeros_like(colour)
-        invert_lower(colour, whiten)
-        return Frame(centre, whiten.T.copy(), colour.T.copy())
+        return Frame(centre, inverses(colour[None])[0].T.copy(), colour.T.copy())
 
     def one_component(self, dof: int, label_starts: Array) -> Mixture:
         """Where training starts: the frame's own shape, with every label equally likely."""
@@ -110,12 +110,13 @@ def maximise(statistics: Statistics, previous: Mixture, frame: Frame, prior: Pri
     for _ in range(2 if len(state.weights) > 1 else 1):
         _update(statistics, frame, prior, state)
     factors = state.factors @ frame.whiten_t.T
-    return replace(
-        previous,
-        weights=state.weights,
-        means=state.means @ frame.colour_t + frame.centre,
-        factors=_shrink_spectrum(factors[0], statistics.counts[0]) if spectral else factors,
-        tables=state.tables,
+    return Mixture(
+        state.weights,
+        state.means @ frame.colour_t + frame.centre,
+        _shrink_spectrum(factors[0], statistics.counts[0]) if spectral else factors,
+        previous.dof,
+        state.tables,
+        previous.label_starts,
     )
 
 
@@ -140,19 +141,16 @@ class _State(NamedTuple):
     weights: Array
     means: Array
     factors: Array
-    precisions: Array
     dof: float
     tables: Array
     label_starts: Array
 
 
 def _enter(mixture: Mixture, frame: Frame) -> _State:
-    factors = mixture.factors @ frame.colour_t.T
     return _State(
         mixture.weights.copy(),
         (mixture.means - frame.centre) @ frame.whiten_t,
-        factors,
-        factors.mT @ factors,
+        mixture.factors @ frame.colour_t.T,
         float(mixture.dof),
         mixture.tables.copy(),
         mixture.label_starts,
@@ -271,10 +269,10 @@ def _sweep(
                 share += shares[k, i]
                 stretch[k, i] = shares[k, i] / stretch[k, i]
             counts[k] += weight * share
-            found = np.uint64(0)
+            found = ZERO
             for i in range(size):
-                claimed[found] = i
-                found += np.uint64(shares[k, i] > _SLIGHT_SHARE)
+                claimed[np.uint64(found)] = i
+                found += shares[k, i] > _SLIGHT_SHARE
             for j in range(labels.shape[1]):
                 for n in range(found):
                     label = block_labels[j, claimed[n]]
@@ -339,10 +337,15 @@ def _pack(state: _State, maps: Array, log_prior: Array) -> None:
 def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -> None:
     """The M step."""
     counts, moments, label_counts = statistics
-    means, precisions = state.means, state.precisions
+    means, factors = state.means, state.factors
     count, d = means.shape
-    scales = np.empty((count, d, d))
-    pooled, product, weighted = np.zeros((d, d)), np.zeros((d, d)), np.zeros((d, d))
+    side = d + -d % RUN64
+    scales, work = np.zeros((count, side, side)), np.zeros((6, side, side))
+    pooled, colour_t, whiten_t = work[0], work[1], work[2]
+    factor, weighted, product = work[3], work[4], work[5]
+    for a in range(d):
+        for b in range(d):
+            colour_t[a, b], whiten_t[a, b] = frame.colour_t[a, b], frame.whiten_t[a, b]
     rows = 1e-3 * count
     for k in range(count):
         rows += counts[k]
@@ -358,37 +361,40 @@ def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -
             # What float32 sums can lose.
             scales[k, a, a] += 2e-6 + 1e-6 * d * moments[k, term + a] * inverse
             term += a + 1
-        for a in range(d):
-            for b in range(d):
-                pooled[a, b] += share * scales[k, a, b]
+        _mix(pooled, 1.0, scales[k], share)
 
     for k in range(count if d else 0):
-        scale, trace = scales[k], 1e-300
-        for a in range(d):
+        scale, size = scales[k], 1.0
+        if count > 1:
+            for a in range(d):
+                for b in range(a + 1):
+                    factor[a, b] = factors[k, a, b]
+            upper_product(factor, factor, d, _LOWER, product)
+            trace = 1e-300
             for b in range(d):
-                trace += precisions[k, a, b] * pooled[a, b]
+                for a in range(b):
+                    trace += 2 * product[a, b] * pooled[a, b]
+                trace += product[b, b] * pooled[b, b]
+            size = d / trace
         # A little of the unscaled average stops a component collapsing onto a few rows.
-        borrowed = prior.pooling * (d / trace if count > 1 else 1.0) + 0.02
         total = counts[k] + prior.pooling + 0.02
-        for a in range(d):
-            for b in range(d):
-                scale[a, b] = (counts[k] * scale[a, b] + borrowed * pooled[a, b]) / total
+        _mix(scale, counts[k] / total, pooled, (prior.pooling * size + 0.02) / total)
         # The ridge and the floor are diagonal in the warped space, not in the frame.
         ridge = prior.ridge / (total + prior.ridge)
-        np.dot(frame.colour_t.T, scale, product)
+        upper_product(scale, colour_t, d, _UPPER, product)
         for j in range(d):
             variance = 0.0
-            for a in range(d):
-                variance += product[j, a] * frame.colour_t[a, j]
-            for a in range(d):
-                weighted[j, a] = (ridge * variance + VARIANCE_FLOOR) * frame.whiten_t[j, a]
-        np.dot(frame.whiten_t.T, weighted, product)
+            for a in range(j + 1):
+                variance += product[a, j] * colour_t[a, j]
+            added = ridge * variance + VARIANCE_FLOOR
+            for a in range(0, side, RUN64):
+                store(weighted, (j, a), added * load(whiten_t, (j, a)))
+        upper_product(weighted, whiten_t, d, _UPPER, product)
+        _mix(scale, 1 - ridge, product, 1.0)
+        invert_root(scale, d, factor)
         for a in range(d):
-            for b in range(d):
-                scale[a, b] = (1 - ridge) * scale[a, b] + product[a, b]
-        cholesky(scale)
-        invert_lower(scale, state.factors[k])
-        np.dot(state.factors[k].T, state.factors[k], precisions[k])
+            for b in range(a + 1):
+                factors[k, a, b] = factor[a, b]
 
     starts, tables = state.label_starts, state.tables
     for j in range(len(starts) - 1):
@@ -407,3 +413,11 @@ def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -
                 total += tables[label, k]
             for label in range(starts[j], starts[j + 1]):
                 tables[label, k] /= total
+
+
+@kernel
+def _mix(matrix: Array, keep: float, other: Array, add: float) -> None:
+    """Set a padded matrix to `keep` times itself plus `add` times another."""
+    for a in range(len(matrix)):
+        for b in range(0, len(matrix), RUN64):
+            store(matrix, (a, b), keep * load(matrix, (a, b)) + add * load(other, (a, b)))

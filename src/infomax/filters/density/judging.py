@@ -1,14 +1,16 @@
 """Scoring a candidate on held-out rows, which also choose its tails and its prior."""
 
+import functools
 import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
 
 from infomax.aliases import Array
 from infomax.blocks import spans
+from infomax.compilation import kernel
+from infomax.elementary import log64
 from infomax.filters.density import em
 from infomax.filters.density.mixture import Distances, Mixture, choose, posterior
 from infomax.filters.density.training import Candidate
@@ -18,30 +20,24 @@ _DOFS = np.array([1, 2, 3, 4, 5, 7, 10, 14, 20, 30, 50, 100, 200, 500, 2000])
 _SLIGHT = 2e-4  # Nats a row.
 
 
-def _broad_component(frame: em.Frame, like: Mixture, frequencies: Array) -> Mixture:
-    """One component over everything, so that no row is impossible and no gap is empty."""
-    variances = 4 * np.square(frame.colour_t).sum(0) + 2
-    return replace(
-        like,
-        weights=np.ones(1),
-        means=frame.centre[None],
-        factors=np.diag(variances**-0.5)[None],
-        tables=frequencies[:, None],
-    )
-
-
 def assemble(members: list[Mixture], frame: em.Frame, inflation: float, rows: float) -> Mixture:
-    """The average of the members, with a broad last component.
+    """The average of the members, with a broad last component so that no row is impossible.
 
     That takes the place of components which hold a row or two, and so have only memorised them.
     """
     average = Mixture.average(members)
-    broad = _broad_component(frame, average, average.tables @ average.weights)
     kept = average.weights >= min(2.5 / len(members) / rows, average.weights.max())
-    shares = np.array([average.weights[kept].sum(), average.weights[~kept].sum() + 0.5 / rows])
-    average = average.take(np.flatnonzero(kept))
-    average = replace(average, factors=average.factors / math.sqrt(inflation))
-    return Mixture.average([average, broad], shares / shares.sum())
+    weights = np.concatenate([average.weights[kept], [average.weights @ ~kept + 0.5 / rows]])
+    broad = np.diag((4 * np.square(frame.colour_t).sum(0) + 2) ** -0.5)
+    frequencies = average.tables @ average.weights
+    return Mixture(
+        weights / weights.sum(),
+        np.concatenate([average.means[kept], frame.centre[None]]),
+        np.concatenate([average.factors[kept] / math.sqrt(inflation), broad[None]]),
+        average.dof,
+        np.concatenate([average.tables.compress(kept, axis=1), frequencies[:, None]], axis=1),
+        average.label_starts,
+    )
 
 
 def judge(fit: Candidate) -> Candidate:
@@ -53,7 +49,7 @@ def judge(fit: Candidate) -> Candidate:
 
     def measure(span: slice) -> tuple[Distances, Array]:
         distances = mixture.distances(held.take(span))
-        uniforms = np.random.default_rng(span.start).random(len(distances.present))
+        uniforms = _uniforms(span.start, span.stop)
         return distances, choose(distances, mixture.dof, uniforms, fit.inflation)[1]
 
     measured = parallel_map(measure, blocks)
@@ -63,6 +59,12 @@ def judge(fit: Candidate) -> Candidate:
     parts = parallel_map(lambda part: posterior(part[0], mixture.dof, inflation)[0], measured)
     scores = np.concatenate(parts) + fit.space.held_log_slopes
     return replace(fit, next_dof=dof, inflation=inflation, scores=scores)
+
+
+@functools.lru_cache(64)
+def _uniforms(start: int, stop: int) -> Array:
+    """The same for every candidate, so that chance does not favour one."""
+    return np.random.default_rng(start).random(stop - start)
 
 
 def tune(fit: Candidate, rounds: int) -> Candidate:
@@ -118,24 +120,40 @@ def _choose_tails(squared: Array, present: Array, dof: int, crowding: float) -> 
     `crowding` is components a training row. Scales need inflating by about that times the
     columns, so the noisy held-out estimate is trusted only as far as overfitting could explain it.
     """
-    cells = present.sum()
+    counts, cells = np.bincount(present), int(present.sum())
     if cells == 0:
         return dof, 1.0
-    dofs = _DOFS[:, None].astype(float)
-    inflation = np.ones_like(dofs)
-    for _ in range(5):
-        weights = (dofs + present) / (dofs * inflation + squared)
-        inflation = (weights @ squared / weights.sum(1) * len(squared) / cells)[:, None] + 1e-9
-    sizes, counts = np.unique(present, return_counts=True)
-    constants = (
-        gammaln((dofs + sizes) / 2) - gammaln(dofs / 2) - sizes / 2 * np.log(dofs * inflation)
-    )
-    scores = (
-        constants @ counts - (np.log1p(squared / (dofs * inflation)) * (dofs + present)).sum(1) / 2
-    )
-    scores += 1.0 * (dof == _DOFS)
+    scores, inflations = np.empty((2, len(_DOFS)))
+    _score_tails(_DOFS, squared, present.astype(float), counts, scores, inflations)
+    current = _DOFS.searchsorted(dof)
+    scores[current] += 1.0
     # Lighter tails than these gain nothing measurable, and leave far rows with no usable code.
-    scores[50 + 8 * present.max() < _DOFS] = -np.inf
-    plausible = (3 * crowding * (present.mean() + 2)) ** 2
+    allowed = _DOFS.searchsorted(50 + 8 * (len(counts) - 1), side="right")
+    plausible = (3 * crowding * (cells / len(squared) + 2)) ** 2
     trust = plausible / (plausible + 2 / cells + 2 / (dof * len(squared)))
-    return int(_DOFS[scores.argmax()]), float(inflation[dof == _DOFS][0, 0] ** trust)
+    return int(_DOFS[scores[:allowed].argmax()]), float(inflations[current] ** trust)
+
+
+@kernel
+def _score_tails(
+    dofs: Array, squared: Array, present: Array, counts: Array, scores: Array, inflations: Array
+) -> None:
+    """Each dof's best inflation and log likelihood. `counts` tallies the values of `present`."""
+    for option in range(len(dofs)):
+        dof, inflation = float(dofs[option]), 1.0
+        for _ in range(5):
+            weights = weighted = cells = 0.0
+            for i in range(len(squared)):
+                weight = (dof + present[i]) / (dof * inflation + squared[i])
+                weights += weight
+                weighted += weight * squared[i]
+                cells += present[i]
+            inflation = weighted / weights * len(squared) / cells + 1e-9
+        score = 0.0
+        for i in range(len(squared)):
+            score -= log64(1 + squared[i] / (dof * inflation)) * (dof + present[i]) / 2
+        for size in range(len(counts)):
+            if counts[size]:
+                constant = math.lgamma((dof + size) / 2) - math.lgamma(dof / 2)
+                score += counts[size] * (constant - size / 2 * math.log(dof * inflation))
+        scores[option], inflations[option] = score, inflation

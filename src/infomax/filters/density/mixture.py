@@ -13,7 +13,7 @@ from infomax.compilation import kernel
 from infomax.elementary import exp32, log64
 from infomax.filters.density.blanks import conditionals, draw, marginalise
 from infomax.filters.density.lanes import RUN64, pad
-from infomax.filters.density.triangular import inverse_roots, invert_lower, squared_lengths
+from infomax.filters.density.triangular import inverse_roots, inverses, squared_lengths
 from infomax.state import record
 
 BLANK, UNSEEN = -1, -2
@@ -48,14 +48,13 @@ class Mixture:
     label_starts: Array  # Where each category's labels begin, and where the last one's end.
 
     @staticmethod
-    def average(members: "list[Mixture]", shares: Array | None = None) -> "Mixture":
-        shares = np.full(len(members), 1 / len(members)) if shares is None else shares
+    def average(members: "list[Mixture]") -> "Mixture":
         return Mixture(
-            np.concatenate([m.weights * share for m, share in zip(members, shares, strict=True)]),
+            np.concatenate([m.weights for m in members]) / len(members),
             np.concatenate([m.means for m in members]),
             np.concatenate([m.factors for m in members]),
             members[0].dof,
-            np.hstack([m.tables for m in members]),
+            np.concatenate([m.tables for m in members], axis=1),
             members[0].label_starts,
         )
 
@@ -85,10 +84,7 @@ class Mixture:
     @cached_property
     def roots(self) -> Array:
         """(K, d, d) Cholesky factors of the scale matrices."""
-        roots = np.zeros(self.factors.shape)
-        for factor, root in zip(self.factors, roots, strict=True):
-            invert_lower(factor, root)
-        return roots
+        return inverses(self.factors)
 
     @cached_property
     def _maps(self) -> Array:

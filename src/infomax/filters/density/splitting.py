@@ -1,6 +1,5 @@
 """Growing a mixture by cutting its heaviest components in two."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,10 +41,17 @@ def split(
     """Grow to `count` components, along random directions or, with a guide, between labels."""
     size, d = mixture.means.shape
     parents = np.argsort(-mixture.weights * rng.uniform(0.7, 1.3, size))[: count - size]
-    children = np.arange(size, size + len(parents))
-    grown = mixture.take(np.r_[np.arange(size), parents])
-    weights = np.r_[mixture.weights, mixture.weights[parents]]
-    weights[np.r_[parents, children]] /= 2
+    sources, children = np.concatenate([np.arange(size), parents]), slice(size, None)
+    weights = mixture.weights.copy()
+    weights[parents] /= 2
+    grown = Mixture(
+        weights[sources],
+        mixture.means[sources],
+        mixture.factors[sources],
+        mixture.dof,
+        mixture.tables.take(sources, axis=1),
+        mixture.label_starts,
+    )
     roots = mixture.roots[parents]
     direction = roots.mT @ rng.standard_normal((len(parents), d, 1))
     shift = 0.6 * (roots @ (direction / np.linalg.norm(direction, axis=1, keepdims=True)))[:, :, 0]
@@ -58,7 +64,7 @@ def split(
     grown.means[children] -= shift
     grown.tables[:, parents] *= 1 + tilt
     grown.tables[:, children] *= 1 - tilt
-    return replace(grown, weights=weights)
+    return grown
 
 
 def _cut_labels(

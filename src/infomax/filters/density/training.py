@@ -54,9 +54,9 @@ class Candidate:
     inflation: float = 1.0
     scores: Array = field(default_factory=lambda: np.array([-np.inf]))  # Of the held-out rows.
 
-    @property
+    @cached_property
     def score(self) -> float:
-        return float(self.scores.mean())
+        return float(self.scores.sum()) / len(self.scores)
 
     def clearly_beats(self, other: "Candidate") -> bool:
         """Whether the lead exceeds its standard error, and three nats over all the rows."""
@@ -69,7 +69,7 @@ class Candidate:
 
 
 def _compose(start: Splines, bend: Bend | None) -> Warp:
-    return Warp((start,) if bend is None else (start, bend.splines()))
+    return Warp((start,) if bend is None else (start, bend.splines))
 
 
 class Trainer:
@@ -86,7 +86,7 @@ class Trainer:
         self.incomplete = np.flatnonzero(self.blank.any(1))
 
     def space(self, start: Splines, bend: Bend | None, unbent: Array) -> Space:
-        numbers = unbent if bend is None else _apply(bend.splines(), unbent)
+        numbers = unbent if bend is None else _apply(bend.splines, unbent)
         points, frame = Points(numbers, self.points.labels), em.Frame.around(numbers)
         held, log_slopes = _compose(start, bend).with_log_slopes(self.held.numbers)
         return Space(
@@ -158,23 +158,24 @@ class Trainer:
     def _redraw(self, fit: Candidate, rng: Generator) -> Space:
         space, blocks = fit.space, spans(len(self.incomplete), fit.members[0].block_rows)
         seeds = rng.spawn(len(blocks))
+        numbers, unbent = space.points.numbers.copy(), space.unbent.copy()
 
-        def draw(index: int) -> Array:
+        def draw(index: int) -> None:
             rows = self.incomplete[blocks[index]]
-            numbers = np.where(self.blank[rows], np.nan, space.points.numbers[rows])
-            member = fit.members[index % len(fit.members)]
-            drawn = member.complete(
-                Points(numbers, space.points.labels[rows]), seeds[index]
-            ).numbers
+            blank, known = self.blank[rows], numbers[rows]
+            hidden = Points(np.where(blank, np.nan, known), space.points.labels[rows])
+            drawn = fit.members[index % len(fit.members)].complete(hidden, seeds[index]).numbers
             # A draw from far out in a heavy tail would drag the frame with it.
-            drawn = np.clip(drawn, -12, 12)
+            drawn = np.where(blank, drawn.clip(-12, 12), np.nan)
+            numbers[rows] = np.where(blank, drawn, known)
             if space.bend is not None:
-                drawn = space.bend.splines().apply(drawn, inverse=True)[0]
-            return np.where(self.blank[rows], drawn, space.unbent[rows])
+                drawn = space.bend.splines.apply(drawn, inverse=True)[0]
+            unbent[rows] = np.where(blank, drawn, unbent[rows])
 
-        unbent = space.unbent.copy()
-        unbent[self.incomplete] = np.concatenate(parallel_map(draw, range(len(blocks))))
-        return self.space(space.start, space.bend, unbent)
+        parallel_map(draw, range(len(blocks)))
+        points, frame = Points(numbers, space.points.labels), em.Frame.around(numbers)
+        entered = frame.enter(points)
+        return replace(space, unbent=unbent, points=points, frame=frame, entered=entered)
 
 
 def _apply(splines: Splines, numbers: Array) -> Array:

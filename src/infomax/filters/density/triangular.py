@@ -1,4 +1,7 @@
-"""Cholesky factors of many small matrices, where LAPACK's overhead would exceed the work."""
+"""Algebra with many small triangular matrices, where LAPACK's overhead would exceed the work.
+
+A *padded* matrix has zeros added to make both its sides whole runs of lanes.
+"""
 
 import math
 
@@ -6,42 +9,78 @@ import numpy as np
 
 from infomax.aliases import Array
 from infomax.compilation import kernel
-from infomax.filters.density.lanes import load, repeat, store, zeros
+from infomax.filters.density.lanes import RUN64, load, repeat, store, zeros
 
 
 def inverse_roots(scales: Array) -> Array:
     """Inverse Cholesky factors of a stack of matrices."""
-    factors = np.zeros(scales.shape)
-    for scale, factor in zip(np.array(scales, order="C"), factors, strict=True):
-        cholesky(scale)
-        invert_lower(scale, factor)
-    return factors
+    count, d, _ = scales.shape
+    padded, factors = np.zeros((2, count, d + -d % RUN64, d + -d % RUN64))
+    padded[:, :d, :d] = scales
+    for scale, factor in zip(padded, factors, strict=True):
+        invert_root(scale, d, factor)
+    return factors[:, :d, :d].copy()
+
+
+def inverses(lowers: Array) -> Array:
+    """Of a stack of lower triangular matrices."""
+    found = np.zeros(lowers.shape)
+    _invert(np.ascontiguousarray(lowers), found)
+    return found
 
 
 @kernel
-def cholesky(matrix: Array) -> None:
-    """Overwrite the lower triangle with its factor. A pivot lost to rounding is kept positive."""
-    for a in range(len(matrix)):
-        for b in range(a + 1):
-            rest = matrix[a, b]
-            for c in range(b):
-                rest -= matrix[a, c] * matrix[b, c]
-            if b < a:
-                matrix[a, b] = rest / matrix[b, b]
-            else:
-                matrix[a, a] = math.sqrt(max(rest, 1e-14 * matrix[a, a]))
+def invert_root(scale: Array, d: int, factor: Array) -> None:
+    """Put the inverse Cholesky factor in the lower triangle of `factor`. Both are padded.
+
+    The upper triangle of `scale` is read and spoilt. A pivot lost to rounding is kept positive.
+    """
+    for a in range(d):
+        own, least = a // RUN64 * RUN64, 1e-14 * scale[a, a]
+        for b in range(own, d, RUN64):
+            rest = load(scale, (a, b))
+            for c in range(a):
+                rest -= repeat(scale, (c, a)) * load(scale, (c, b))
+            store(scale, (a, b), rest)
+        inverse = 1.0 / math.sqrt(max(scale[a, a], least))
+        for b in range(own, d, RUN64):
+            store(scale, (a, b), load(scale, (a, b)) * inverse)
+        for b in range(0, a + 1, RUN64):
+            rest = zeros(factor)
+            for c in range(b, a):
+                rest -= repeat(scale, (c, a)) * load(factor, (c, b))
+            store(factor, (a, b), rest * inverse)
+        factor[a, a] = inverse
 
 
 @kernel
-def invert_lower(lower: Array, inverse: Array) -> None:
-    for a in range(len(lower)):
-        for c in range(a):
-            inverse[a, c] = 0.0
-        inverse[a, a] = 1.0 / lower[a, a]
-        for b in range(a):
-            step = lower[a, b] * inverse[a, a]
-            for c in range(b + 1):
-                inverse[a, c] -= step * inverse[b, c]
+def _invert(lowers: Array, found: Array) -> None:
+    for k in range(len(lowers)):
+        for a in range(lowers.shape[1]):
+            found[k, a, a] = 1.0 / lowers[k, a, a]
+            for b in range(a):
+                step = lowers[k, a, b] * found[k, a, a]
+                for c in range(b + 1):
+                    found[k, a, c] -= step * found[k, b, c]
+
+
+@kernel
+def upper_product(left: Array, triangle: Array, d: int, is_upper: bool, out: Array) -> None:
+    """Put the upper triangle of `left.T @ triangle` in `out`. All three are padded."""
+    for b in range(0, d, RUN64):
+        end = min(b + RUN64, d)
+        for a in range(0, end, 4):
+            first = second = third = fourth = zeros(out)
+            for c in range(0 if is_upper else b, end if is_upper else d):
+                x = load(triangle, (c, b))
+                first += repeat(left, (c, a)) * x
+                second += repeat(left, (c, a + 1)) * x
+                third += repeat(left, (c, a + 2)) * x
+                fourth += repeat(left, (c, a + 3)) * x
+            store(out, (a, b), first)
+            store(out, (a + 1, b), second)
+            store(out, (a + 2, b), third)
+            store(out, (a + 3, b), fourth)
 
 
 @kernel

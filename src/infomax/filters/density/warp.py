@@ -11,6 +11,8 @@ from infomax.state import record
 
 _TAIL_BEND = 1.5
 _STRAIGHT_TAIL = 1.0  # Warped units beyond the data before a tail starts to bend.
+_CHUNK = 128
+_VALUE, _WIDTH, _HEIGHT, _LEFT, _RIGHT = range(5)
 
 
 @record
@@ -63,44 +65,61 @@ def _apply(
     nodes: Array, starts: Array, bend: float, x: Array, inverse: bool, out: Array, slopes: Array
 ) -> None:
     given, wanted = (1, 0) if inverse else (0, 1)
-    for i in range(x.shape[0]):
+    # Each stage runs over a chunk of one column, so that it has no branches and can vectorise.
+    rows, pieces = np.empty(_CHUNK, np.uint64), np.empty(_CHUNK, np.uint64)
+    work = np.empty((5, _CHUNK + 8))
+    for first in range(0, len(x), _CHUNK):
         for j in range(x.shape[1]):
-            value, low, last = x[i, j], starts[j], starts[j + 1] - 1
-            if math.isnan(value):
-                out[i, j], slopes[i, j] = value, 1.0
-                continue
-            if not nodes[given, low] < value < nodes[given, last]:
-                end = low if value <= nodes[given, low] else last
-                beyond = bend * (value - nodes[given, end])
-                if inverse:
-                    beyond = math.sinh(min(max(beyond, -600.0), 600.0))
-                    out[i, j] = nodes[0, end] + beyond / (bend * nodes[2, end])
+            low, last, size = starts[j], starts[j + 1] - 1, np.uint64(0)
+            lowest, highest = nodes[given, low], nodes[given, last]
+            for i in range(first, min(first + _CHUNK, len(x))):
+                value = x[i, j]
+                if lowest < value < highest:
+                    rows[size], pieces[size], work[_VALUE, size] = i, low, value
+                    size += np.uint64(1)
+                elif math.isnan(value):
+                    out[i, j], slopes[i, j] = value, 1.0
                 else:
-                    beyond = min(max(beyond * nodes[2, end], -1e300), 1e300)
-                    out[i, j] = nodes[1, end] + math.asinh(beyond) / bend
-                slopes[i, j] = nodes[2, end] / math.hypot(1.0, beyond)
-                continue
+                    end = low if value <= lowest else last
+                    beyond = bend * (value - nodes[given, end])
+                    if inverse:
+                        beyond = math.sinh(min(max(beyond, -600.0), 600.0))
+                        out[i, j] = nodes[0, end] + beyond / (bend * nodes[2, end])
+                    else:
+                        beyond = min(max(beyond * nodes[2, end], -1e300), 1e300)
+                        out[i, j] = nodes[1, end] + math.asinh(beyond) / bend
+                    slopes[i, j] = nodes[2, end] / math.hypot(1.0, beyond)
             span = last - low
             while span > 1:
-                half = span >> 1
-                low += half * (nodes[given, low + half] <= value)
-                span -= half
-            width = nodes[given, low + 1] - nodes[given, low]
-            height = nodes[wanted, low + 1] - nodes[wanted, low]
-            secant = width / height if inverse else height / width
-            left, right = nodes[2, low] / secant, nodes[2, low + 1] / secant
-            excess = left + right - 2.0
-            t = (value - nodes[given, low]) / width
-            if inverse:
-                b = left - t * excess
-                root = math.sqrt(max(b * b + 4.0 * (1.0 - b) * t, 0.0))
-                t = 2.0 * t / (b + root) if b > 0.0 else (root - b) / (2.0 * (1.0 - b))
-            both = t * (1.0 - t)
-            shrink = 1.0 / (1.0 + excess * both)
-            share = t if inverse else (t * t + left * both) * shrink
-            out[i, j] = nodes[wanted, low] + height * share
-            rise = right * t * t + 2.0 * both + left * (1.0 - t) * (1.0 - t)
-            slopes[i, j] = secant * rise * shrink * shrink
+                half = np.uint64(span >> 1)
+                for n in range(size):
+                    pieces[n] += half * np.uint64(nodes[given, pieces[n] + half] <= work[_VALUE, n])
+                span -= span >> 1
+            for n in range(size):
+                this, following = pieces[n], pieces[n] + np.uint64(1)
+                work[_VALUE, n] -= nodes[given, this]
+                work[_WIDTH, n] = nodes[given, following] - nodes[given, this]
+                work[_HEIGHT, n] = nodes[wanted, following] - nodes[wanted, this]
+                work[_LEFT, n], work[_RIGHT, n] = nodes[2, this], nodes[2, following]
+            for n in range(size):
+                width, height = work[_WIDTH, n], work[_HEIGHT, n]
+                secant = width / height if inverse else height / width
+                left, right = work[_LEFT, n] / secant, work[_RIGHT, n] / secant
+                excess = left + right - 2.0
+                t = work[_VALUE, n] / width
+                if inverse:
+                    b = left - t * excess
+                    root = math.sqrt(max(b * b + 4.0 * (1.0 - b) * t, 0.0))
+                    top, bottom = (2.0 * t, b + root) if b > 0.0 else (root - b, 2.0 * (1.0 - b))
+                    t = top / bottom
+                both = t * (1.0 - t)
+                shrink = 1.0 / (1.0 + excess * both)
+                work[_VALUE, n] = height * (t if inverse else (t * t + left * both) * shrink)
+                rise = right * t * t + 2.0 * both + left * (1.0 - t) * (1.0 - t)
+                work[_LEFT, n] = secant * rise * shrink * shrink
+            for n in range(size):
+                out[rows[n], j] = nodes[wanted, pieces[n]] + work[_VALUE, n]
+                slopes[rows[n], j] = work[_LEFT, n]
 
 
 def _through(knots: Array, values: Array) -> Array:

@@ -5,11 +5,12 @@ components, each component's best covariance follows from the slopes, so the lik
 climbed in the slopes alone. Alternating the two instead would crawl along every tight relation.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, block_diag, cho_factor, cho_solve
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from infomax.aliases import Array
 from infomax.blocks import spans
@@ -23,7 +24,8 @@ _ROUGHNESS = 5.0  # Nats charged for a unit change in log slope between knots, s
 _NEWTON_STEPS = 3
 
 
-class Bend(NamedTuple):
+@dataclass(frozen=True)
+class Bend:
     knots: Array  # (d, m)
     slopes: Array  # (d, m)
 
@@ -35,11 +37,14 @@ class Bend(NamedTuple):
         spaced = levels[:, :1] + even * np.maximum(levels[:, -1:] - levels[:, :1], 1e-3)
         return Bend(0.3 * levels + 0.7 * spaced, np.ones(levels.shape))
 
+    @cached_property
     def splines(self) -> Splines:
-        rises = np.diff(self.knots) * (self.slopes[:, 1:] + self.slopes[:, :-1]) / 2
-        values = np.cumsum(np.pad(rises, [(0, 0), (1, 0)]), axis=1)
-        values -= values[:, values.shape[1] // 2, None]
-        return Splines.join(list(np.stack([self.knots, values, self.slopes], axis=1)), bend=1e-3)
+        (d, m), knots, slopes = self.knots.shape, self.knots, self.slopes
+        values = np.zeros((d, m))
+        rises = (knots[:, 1:] - knots[:, :-1]) * (slopes[:, 1:] + slopes[:, :-1]) / 2
+        values[:, 1:] = rises.cumsum(1)
+        nodes = np.array([knots, values - values[:, m // 2, None], slopes])
+        return Splines(nodes.reshape(3, -1), m * np.arange(d + 1), 1e-3)
 
 
 class Partition(NamedTuple):
@@ -85,12 +90,19 @@ class _Likelihood:
         gradient -= np.einsum("k,kjjm->jm", self.counts, solved.reshape(count, d, d, m))
         if not curvature:
             return value, gradient, bands
-        hessian = block_diag(*bands)
+        hessian = _block_diagonal(bands)
         for k in range(count):
             _add_curvature(
                 self.scatter[k], mixed[k].T @ solved[k], self.counts[k] * precisions[k], hessian
             )
         return value, gradient, hessian
+
+
+def _block_diagonal(blocks: Array) -> Array:
+    d, m, _ = blocks.shape
+    whole = np.zeros((d, m, d, m))
+    whole[np.arange(d), :, np.arange(d)] = blocks
+    return whole.reshape(d * m, d * m)
 
 
 def partition(
@@ -110,8 +122,8 @@ def transport(member: Mixture, old: Bend | None, new: Bend) -> Mixture:
     reach = np.linalg.norm(member.roots, axis=2)
     ends = np.concatenate([member.means - reach, member.means + reach])
     if old is not None:
-        ends = old.splines().apply(ends, inverse=True)[0]
-    low, high = np.split(new.splines().apply(ends)[0], 2)
+        ends = old.splines.apply(ends, inverse=True)[0]
+    low, high = new.splines.apply(ends)[0].reshape(2, *reach.shape)
     factors = member.factors * (2 * reach / (high - low))[:, None, :]
     return replace(member, means=(low + high) / 2, factors=factors)
 
@@ -131,7 +143,7 @@ def refine(bend: Bend, partitions: list[Partition], pooling: float, weight: floa
 
     slopes = bend.slopes
     value, gradient, hessian = evaluate(slopes, curvature=True)
-    hessian += block_diag(*(roughness / (slopes[:, :, None] * slopes[:, None, :])))
+    hessian += _block_diagonal(roughness / (slopes[:, :, None] * slopes[:, None, :]))
     hessian += np.diag(1e-9 * hessian.diagonal())
     try:
         factor = cho_factor(hessian)
@@ -146,7 +158,7 @@ def refine(bend: Bend, partitions: list[Partition], pooling: float, weight: floa
             slopes, value, gradient = trial, trial_value, trial_gradient
         else:
             length /= 3
-    spread = Bend(bend.knots, slopes).splines().apply(partitions[0].numbers[:2000])[0].std(0)
+    spread = Bend(bend.knots, slopes).splines.apply(partitions[0].numbers[:2000])[0].std(0)
     return Bend(bend.knots, slopes / np.maximum(spread, 1e-3)[:, None])
 
 
