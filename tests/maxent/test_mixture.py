@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import expit, logsumexp
 
 from infomax.filters.density import em, rosenblatt
-from infomax.filters.density.mixture import BLANK, Mixture, Points
+from infomax.filters.density.mixture import BLANK, Mixture, Points, without_each_number
 from infomax.filters.density.triangular import inverse_roots
 from infomax.filters.density.warp import Splines, Warp, gentle, normal_scores, straight
 
@@ -101,7 +101,10 @@ def test_leaving_out_a_cell_is_the_same_as_blanking_it(rng):
     mixture, _ = random_mixture(rng, 4, 6, 5)
     points = with_blanks(mixture, rng)
     conditionals = mixture.conditionals(points.numbers, every=True)
-    found = *mixture.without_each_number(points, *conditionals), *conditionals
+    found = (
+        *without_each_number(points.numbers, mixture.distances(points), *conditionals),
+        *conditionals,
+    )
     for j in range(6):
         hidden = np.where(np.arange(6) == j, np.nan, points.numbers)
         own = np.nonzero(np.isnan(hidden))[1] == j

@@ -119,6 +119,28 @@ def conditionals(
 
 
 @kernel
+def leave_out(
+    numbers: Array,
+    centres: Array,
+    spreads: Array,
+    row_squared: Array,
+    row_log_prior: Array,
+    squared: Array,
+    log_prior: Array,
+) -> None:
+    """Take each cell's own part out of its row's distances, given its conditionals."""
+    for cell in range(len(centres)):
+        i, j = divmod(cell, numbers.shape[1])
+        value = numbers[i, j]
+        present = not math.isnan(value)
+        for k in range(centres.shape[1]):
+            residual = (value - centres[cell, k]) / spreads[cell, k] if present else 0.0
+            squared[cell, k] = max(row_squared[i, k] - residual * residual, 0.0)
+        for k in range(centres.shape[1]):
+            log_prior[cell, k] = row_log_prior[i, k] + present * log64(spreads[cell, k])
+
+
+@kernel
 def _sort_cells(numbers: Array, i: int, order: Array, before: int) -> tuple[int, bool]:
     """List row i's blank columns, then the rest. How many are blank, and are they as `before`?"""
     m, last, same = ZERO, len(order), True

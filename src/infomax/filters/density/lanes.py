@@ -104,6 +104,24 @@ def zeros(_: Any, like: Any) -> Any:
     return lanes(like), lambda context, *_: context.get_value_type(lanes)(None)
 
 
+@intrinsic
+def add_up(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes, as a plain number."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        vector = arguments[0]
+        while half := vector.type.count // 2:
+            places = ir.VectorType(cgutils.int32_t, half)
+            low, high = (
+                builder.shuffle_vector(vector, vector, places(list(range(start, start + half))))
+                for start in (0, half)
+            )
+            vector = builder.fadd(low, high)
+        return builder.extract_element(vector, cgutils.int32_t(0))
+
+    return lanes.dtype(lanes), generate
+
+
 def _define(operations: list[Any], emit: Callable[..., Any], arity: int = 2) -> None:
     """Make these operations work on lanes. Of two operands, one may be a plain number."""
 
@@ -162,7 +180,9 @@ _define([operator.sub, operator.isub], _instruction("fsub"))
 _define([operator.mul, operator.imul], _instruction("fmul"))
 _define([operator.truediv], _instruction("fdiv"))
 _define([larger], _larger)
+_define([math.copysign], _function("copysign"))
 _define([math.sqrt], _function("sqrt"), arity=1)
+_define([abs], _function("fabs"), arity=1)
 
 
 def pad(array: Array) -> Array:

@@ -11,7 +11,7 @@ from infomax.aliases import Array
 from infomax.blocks import spans
 from infomax.compilation import kernel
 from infomax.elementary import exp32, log64
-from infomax.filters.density.blanks import conditionals, draw, marginalise
+from infomax.filters.density.blanks import conditionals, draw, leave_out, marginalise
 from infomax.filters.density.lanes import RUN64, pad
 from infomax.filters.density.triangular import inverse_roots, inverses, squared_lengths
 from infomax.state import record
@@ -97,8 +97,8 @@ class Mixture:
 
     @cached_property
     def affine(self) -> Array:
-        """(d + 1, d, K): `[z, 1]` times this gives each component's standardised residuals."""
-        return np.ascontiguousarray(np.roll(self._maps[:, : self.means.shape[1]], -1, axis=2).T)
+        """(1 + d, d, padded K): the same maps, with the components last."""
+        return pad(self._maps[:, : self.means.shape[1]].T)
 
     @cached_property
     def _precisions(self) -> tuple[Array, Array]:
@@ -141,18 +141,6 @@ class Mixture:
         if cells:
             conditionals(_packed(numbers), *self._precisions, every, centres, spreads)
         return centres, spreads
-
-    def without_each_number(self, points: Points, centres: Array, spreads: Array) -> Distances:
-        """For each number of each row in turn, how the row would stand if it were blank."""
-        numbers = points.numbers
-        squared, log_prior, present = (
-            np.repeat(a, numbers.shape[1], axis=0) for a in self.distances(points)
-        )
-        values, blank = numbers.reshape(-1, 1), np.isnan(numbers).ravel()
-        gained, log_spreads = ((values - centres) / spreads) ** 2, np.log(spreads)
-        gained[blank] = log_spreads[blank] = 0
-        squared = np.maximum(squared - gained, 0)
-        return Distances(squared, log_prior + log_spreads, present - ~blank)
 
     def without_each_label(self, points: Points) -> Iterator[Distances]:
         """For each category in turn, how the rows would stand if it were blank."""
@@ -204,6 +192,16 @@ class Mixture:
         heights = components[:, None] * categories + np.arange(categories)
         drawn = np.searchsorted(self._ladders, heights + rng.random(heights.shape))
         return np.clip(drawn - components[:, None] * starts[-1], starts[:-1], starts[1:] - 1)
+
+
+def without_each_number(
+    numbers: Array, whole: Distances, centres: Array, spreads: Array
+) -> Distances:
+    """For each number of each row in turn, how the row would stand if it were blank."""
+    present = (whole.present[:, None] - ~np.isnan(numbers)).ravel()
+    others = Distances(np.empty(centres.shape), np.empty(centres.shape), present)
+    leave_out(_packed(numbers), centres, spreads, *whole[:2], *others[:2])
+    return others
 
 
 def _packed(numbers: Array) -> Array:

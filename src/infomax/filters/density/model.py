@@ -11,7 +11,13 @@ from infomax.blocks import spans
 from infomax.filters.density import rosenblatt
 from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
-from infomax.filters.density.mixture import BLANK, Distances, Mixture, Points, posterior
+from infomax.filters.density.mixture import (
+    BLANK,
+    Mixture,
+    Points,
+    posterior,
+    without_each_number,
+)
 from infomax.filters.density.relations import enforce, holds
 from infomax.filters.density.rosenblatt import UNSEEN_LOGIT
 from infomax.filters.density.warp import Warp
@@ -117,17 +123,13 @@ class Density:
         With `coverage` it is (rows, 3, columns), adding the ends of each number's interval.
         """
         tails = [] if coverage is None else [(1 - coverage) / 2, (1 + coverage) / 2]
-        points = self._points(cells)
+        points, dof = self._points(cells), self.mixture.dof
         distances = self.mixture.distances(points)
-        shares = posterior(distances, self.mixture.dof)[1]
+        shares = posterior(distances, dof)[1]
         rows, columns = np.nonzero(np.isnan(points.numbers))
-        found = self._quantiles(
-            distances,
-            shares,
-            rows,
-            *self.mixture.conditionals(points.numbers),
-            np.array([0.5, *tails]),
-        )
+        found = rosenblatt.quantiles(
+            distances, dof, shares, rows, *self.mixture.conditionals(points.numbers), [0.5, *tails]
+        )[0]
         found[:, 1:] += (self.widening - 1) * (found[:, 1:] - found[:, :1])
         labels = points.labels.copy()
         for j in np.flatnonzero((labels == BLANK).any(0)).tolist():
@@ -149,19 +151,6 @@ class Density:
             for outer, end in zip((np.minimum, np.maximum), filled[1:], strict=False)
         ]
         return np.stack([best, *ends], axis=1)
-
-    def _quantiles(
-        self,
-        distances: Distances,
-        shares: Array,
-        rows: Array,
-        centres: Array,
-        spreads: Array,
-        levels: Array,
-    ) -> Array:
-        dof = self.mixture.dof
-        depths, dofs = dof + distances.squared[rows], dof + distances.present[rows]
-        return rosenblatt.quantiles(shares[rows], centres, spreads, depths, dofs, levels)
 
     def _label_odds(self, shares: Array, category: int) -> Array:
         first, last = self.layout.label_starts[category : category + 2]
@@ -188,22 +177,12 @@ class Density:
 
     def _explain_numbers(self, points: Points) -> tuple[Array, Array]:
         """Each warped number's surprise and median, given the rest of its row."""
-        centres, spreads = self.mixture.conditionals(points.numbers, every=True)
-        others, dof = self.mixture.without_each_number(points, centres, spreads), self.mixture.dof
-        shares, cells = posterior(others, dof)[1], np.arange(points.numbers.size)
-        medians = self._quantiles(others, shares, cells, centres, spreads, np.array([0.5]))[:, 0]
-        scales = spreads * np.sqrt(dof + others.squared)
-        peaks = centres[cells, (shares / scales).argmax(1)]
-        log_prior = others.log_prior - np.log(spreads)
-
-        def log_density_at(values: Array) -> Array:
-            squared = others.squared + ((values[:, None] - centres) / spreads) ** 2
-            whole = others._replace(
-                squared=squared, log_prior=log_prior, present=others.present + 1
-            )
-            return posterior(whole, dof)[0]
-
-        places = np.nan_to_num(points.numbers.ravel()), medians, peaks
-        heights = np.stack([log_density_at(values) for values in places])
-        shape = points.numbers.shape
-        return (heights.max(0) - heights[0]).reshape(shape), medians.reshape(shape)
+        numbers, dof, whole = points.numbers, self.mixture.dof, self.mixture.distances(points)
+        conditionals = self.mixture.conditionals(numbers, every=True)
+        others = without_each_number(numbers, whole, *conditionals)
+        of_others, shares = posterior(others, dof)
+        medians, tops = rosenblatt.quantiles(
+            others, dof, shares, np.arange(numbers.size), *conditionals, [0.5], with_tops=True
+        )
+        own = posterior(whole, dof)[0][:, None] - of_others.reshape(numbers.shape)
+        return np.maximum(tops.reshape(own.shape) - own, 0), medians.reshape(own.shape)

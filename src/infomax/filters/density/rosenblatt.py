@@ -2,7 +2,7 @@
 
 Codes here are logits, log(u / (1 - u)), which keep their precision in both tails. Labels come
 first, then numbers. Given the earlier columns, a number follows a one-dimensional mixture of t
-distributions, which the kernels hold in the rows of one work array.
+distributions, which the kernels hold in the rows of one work array, padded to whole runs.
 """
 
 import functools
@@ -11,10 +11,12 @@ import math
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import betainc, betaln
+from scipy.special import logit as logit_of
 
 from infomax.aliases import Array
 from infomax.compilation import ZERO, kernel
-from infomax.filters.density.mixture import BLANK, UNSEEN, Mixture, Points
+from infomax.filters.density.lanes import RUN64, add_up, larger, load, store, zeros
+from infomax.filters.density.mixture import BLANK, UNSEEN, Distances, Mixture, Points
 
 # The very top of each category's range, above any seen label, is for labels that were not seen.
 UNSEEN_LOGIT = 30.0
@@ -25,7 +27,7 @@ _FAR = 1e6
 _DEGREE = 9
 # A component's residual at z, _OFFSET + _SLOPE * z, is a t variable over √dof. Far-out earlier
 # columns widen the component, and _NARROW is the factor by which they have shrunk its residuals.
-_WEIGHT, _OFFSET, _SLOPE, _NARROW, _SINE, _COSINE, _RATIO, _DENSITY = range(8)
+_WEIGHT, _OFFSET, _SLOPE, _NARROW, _SINE, _COSINE, _VARIABLE, _DENSITY = range(8)
 # A residual that depends on blanks has a constant, a term in z, and then a term in each blank.
 _CONSTANT, _IN_Z, _BLANKS = range(3)
 
@@ -44,14 +46,26 @@ def decode(mixture: Mixture, logits: Array, label_logits: Array) -> Points:
 
 
 def quantiles(
-    shares: Array, centres: Array, scales: Array, depths: Array, dofs: Array, levels: Array
-) -> Array:
-    """(cells, levels) quantiles of one-dimensional mixtures, given as (cells, K) arrays."""
-    found = np.empty((len(dofs), len(levels)))
-    distinct, which = np.unique(dofs, return_inverse=True)
-    curves = np.array([_tail_curve(int(dof)) for dof in distinct]).reshape(-1, _DEGREE + 4)
-    _quantiles(shares, centres, scales, depths, curves[which], np.log(levels / (1 - levels)), found)
-    return found
+    distances: Distances,
+    dof: int,
+    shares: Array,
+    rows: Array,
+    centres: Array,
+    spreads: Array,
+    levels: list[float],
+    with_tops: bool = False,
+) -> tuple[Array, Array]:
+    """(cells, levels) quantiles of blanks, which lie in these `rows` of the distances and shares.
+
+    If asked, also each one's log density at its last quantile or at the centre of its tallest
+    component, whichever is higher.
+    """
+    found, tops = np.empty((len(rows), len(levels))), np.empty(len(rows) * with_tops)
+    distinct, which = np.unique(dof + distances.present, return_inverse=True)
+    curves = np.array([_tail_curve(int(dof)) for dof in distinct]).reshape(-1, _DEGREE + 5)
+    squared, rows, targets = distances.squared, np.ascontiguousarray(rows), logit_of(levels)
+    _quantiles(dof, squared, shares, curves[which], rows, centres, spreads, targets, found, tops)
+    return found, tops
 
 
 def _run(
@@ -65,7 +79,7 @@ def _run(
         mixture.tables_below,
         mixture.label_starts,
         _tail_curves(mixture.dof, values.shape[1]),
-        np.empty((most_blanks + 1, _BLANKS + most_blanks, len(mixture.weights))),
+        int(most_blanks),
         values,
         labels,
         label_logits,
@@ -83,7 +97,8 @@ def _tail_curve(dof: int) -> Array:
     """A t distribution's tail beyond residual e, as cos^dof times a polynomial.
 
     Here sin = e / √(1 + e²), and the polynomial's variable is 1 / (1 + rate·|sin|). Returns
-    dof, rate, the density's constant and the coefficients, highest first.
+    dof, rate, the density's constant, the least cosine whose power is safe from underflow, and the
+    coefficients, lowest first.
     """
     rate, half = 0.3 * math.sqrt(dof) + 0.5, dof / 2
     nearest = 1 / (1 + rate)
@@ -100,7 +115,7 @@ def _tail_curve(dof: int) -> Array:
     ratios[near] = betainc(half, 0.5, squares[near]) / 2 / squares[near] ** half
     coefficients = Chebyshev.fit(nodes, ratios, _DEGREE).convert(kind=Polynomial).coef
     coefficients[0] += 0.5 - coefficients.sum()
-    return np.r_[dof, rate, constant, coefficients[::-1]]
+    return np.r_[dof, rate, constant, 1e-224 ** (1 / dof), coefficients]
 
 
 @kernel
@@ -109,51 +124,51 @@ def _evaluate(work: Array, count: int, curve: Array, z: float) -> tuple[float, f
 
     Leaves each component's density at z, up to a common factor, in the work array.
     """
-    dof, rate = int(curve[0]), curve[1]
-    c9, c8, c7, c6, c5 = curve[3], curve[4], curve[5], curve[6], curve[7]
-    c4, c3, c2, c1, c0 = curve[8], curve[9], curve[10], curve[11], curve[12]
-    for k in range(count):
-        residual = work[_OFFSET, k] + work[_SLOPE, k] * z
-        # A float32 inverse root and one third-order step are quicker than a float64 one.
+    dof, rate, least = int(curve[0]), curve[1], curve[3]
+    c0, c1, c2, c3, c4 = curve[4], curve[5], curve[6], curve[7], curve[8]
+    c5, c6, c7, c8, c9 = curve[9], curve[10], curve[11], curve[12], curve[13]
+    for k in range(0, count, RUN64):
+        residual = load(work, (_OFFSET, k)) + load(work, (_SLOPE, k)) * z
         stretch = 1.0 + residual * residual
-        rough = np.float64(np.float32(1) / np.sqrt(np.float32(stretch)))
-        miss = 1.0 - stretch * rough * rough
-        cosine = rough + rough * miss * (0.5 + 0.375 * miss)
-        work[_SINE, k], work[_COSINE, k] = residual * cosine, cosine
-    boost = 1.0
+        length = math.sqrt(stretch)
+        # One division serves both the cosine and the polynomial's variable.
+        further = length + rate * abs(residual)
+        inverse = 1.0 / (length * further)
+        store(work, (_COSINE, k), inverse * further)
+        store(work, (_SINE, k), inverse * further * residual)
+        store(work, (_VARIABLE, k), inverse * stretch)
+    boost, top_bit = 1.0, 1
+    while 2 * top_bit <= dof:
+        top_bit *= 2
     while True:
-        # cos^dof, three bits of the exponent at a time.
-        shift = 0
-        while dof >> shift > 7:
-            shift += 3
-        for k in range(count):
-            work[_DENSITY, k] = 1.0
-        while shift >= 0:
-            four, two, one = dof >> shift & 4, dof >> shift & 2, dof >> shift & 1
-            for k in range(count):
-                power, cosine = work[_DENSITY, k], work[_COSINE, k] * boost
-                power = power if power > 1e-28 else 1e-28
-                power = power * power * (cosine if four else 1.0)
-                power = power * power * (cosine if two else 1.0)
-                work[_DENSITY, k] = power * power * (cosine if one else 1.0)
-            shift -= 3
-        for k in range(count):
-            v = 1.0 / (1.0 + rate * abs(work[_SINE, k]))
+        for k in range(0, count, RUN64):
+            power = base = larger(load(work, (_COSINE, k)) * boost, least)
+            bit = top_bit
+            while bit := bit >> 1:
+                power *= power
+                if dof & bit:
+                    power *= base
+            store(work, (_DENSITY, k), power * load(work, (_WEIGHT, k)))
+        behind = before = tail = height = turn = zeros(work)
+        for k in range(0, count, RUN64):
+            v, sine, mass = (
+                load(work, (_VARIABLE, k)),
+                load(work, (_SINE, k)),
+                load(work, (_DENSITY, k)),
+            )
             square = v * v
             even = c0 + square * (c2 + square * (c4 + square * (c6 + square * c8)))
             odd = c1 + square * (c3 + square * (c5 + square * (c7 + square * c9)))
-            work[_RATIO, k] = even + v * odd
-        passed = ahead = tails = density = turning = 0.0
-        for k in range(count):
-            weight, sine = work[_WEIGHT, k], work[_SINE, k]
-            side, steep = math.copysign(1.0, sine), work[_SLOPE, k] * work[_COSINE, k]
-            mass = weight * work[_DENSITY, k]
-            work[_DENSITY, k] = mass * steep
-            passed += weight * (0.5 + 0.5 * side)
-            ahead += weight * (0.5 - 0.5 * side)
-            tails += mass * work[_RATIO, k] * side
-            density += mass * steep
-            turning += mass * steep * steep * sine
+            tail += math.copysign(mass, sine) * (even + v * odd)
+            signed = math.copysign(load(work, (_WEIGHT, k)), sine)
+            behind += larger(signed, 0.0)
+            before += larger(0.0 - signed, 0.0)
+            steep = load(work, (_SLOPE, k)) * load(work, (_COSINE, k))
+            store(work, (_DENSITY, k), mass * steep)
+            height += mass * steep
+            turn += mass * steep * steep * sine
+        passed, ahead, tails = add_up(behind), add_up(before), add_up(tail)
+        density, turning = add_up(height), add_up(turn)
         if boost != 1.0 or min(passed - tails, ahead + tails) > 1e-150:
             break
         # Beyond every component and about to underflow: take the largest cosine out as a factor.
@@ -173,13 +188,14 @@ def _evaluate(work: Array, count: int, curve: Array, z: float) -> tuple[float, f
 @kernel
 def _solve(work: Array, count: int, curve: Array, target: float) -> tuple[float, float]:
     """The z with this logit, and how far it lies from the last evaluation. Halley's method."""
-    total = first = second = 0.0
-    for k in range(count):
-        scale = 1.0 / work[_SLOPE, k]
-        centre, weight = -work[_OFFSET, k] * scale, work[_WEIGHT, k]
-        total += weight
-        first += weight * centre
-        second += weight * (centre * centre + scale * scale / curve[0])
+    weights = centres = squares = zeros(work)
+    for k in range(0, count, RUN64):
+        scale, weight = 1.0 / load(work, (_SLOPE, k)), load(work, (_WEIGHT, k))
+        opposite = load(work, (_OFFSET, k)) * scale
+        weights += weight
+        centres -= weight * opposite
+        squares += weight * (opposite * opposite + scale * scale * (1 / curve[0]))
+    total, first, second = add_up(weights), add_up(centres), add_up(squares)
     mean = first / total
     spread = math.sqrt(max(second / total - mean * mean, 1e-14 * second / total))
     z = min(max(mean + spread * target / (1.55 + 0.11 * abs(target)), -_FAR), _FAR)
@@ -236,23 +252,23 @@ def _filter_labels(
 
 
 @kernel
-def _rotate_out(equations: Array, m: int, cosines: Array, sines: Array) -> None:
+def _rotate_out(equations: Array, m: int) -> None:
     """Free residual `m` of the blanks by Givens rotations with the m before it, one for each.
 
     Rotations keep the sum of squares, and those m residuals vanish as the blanks are integrated.
     """
-    size = equations.shape[2]
     for a in range(m - 1, -1, -1):
-        held, fresh = equations[a], equations[m]
-        for k in range(size):
-            pivot, term = held[_BLANKS + a, k], fresh[_BLANKS + a, k]
+        own = _BLANKS + a
+        for k in range(0, equations.shape[2], RUN64):
+            pivot, term = load(equations, (a, own, k)), load(equations, (m, own, k))
             length = math.sqrt(pivot * pivot + term * term)
-            cosines[k], sines[k], held[_BLANKS + a, k] = pivot / length, term / length, length
-        for c in range(_BLANKS + a):
-            for k in range(size):
-                old, new = held[c, k], fresh[c, k]
-                held[c, k] = cosines[k] * old + sines[k] * new
-                fresh[c, k] = cosines[k] * new - sines[k] * old
+            store(equations, (a, own, k), length)
+            inverse = 1.0 / length
+            cosine, sine = pivot * inverse, term * inverse
+            for c in range(own):
+                old, new = load(equations, (a, c, k)), load(equations, (m, c, k))
+                store(equations, (a, c, k), cosine * old + sine * new)
+                store(equations, (m, c, k), cosine * new - sine * old)
 
 
 @kernel
@@ -263,19 +279,23 @@ def _filter(
     below: Array,
     label_starts: Array,
     curves: Array,
-    equations: Array,
+    most_blanks: int,
     values: Array,
     labels: Array,
     label_logits: Array,
     inverse: bool,
 ) -> None:
     """Replace numbers by their logits, or the reverse, and fill in labels or their logits."""
-    d, size = affine.shape[1], len(weights)
+    d, count, size = affine.shape[1], len(weights), affine.shape[2]
     work, row, blanks = np.empty((8, size)), np.empty(d), np.empty(d, np.int64)
-    shares = work[_DENSITY]
+    shares, equations = (
+        work[_DENSITY, :count],
+        np.empty((most_blanks + 1, _BLANKS + most_blanks, size)),
+    )
     for i in range(len(values)):
         for k in range(size):
-            shares[k], work[_NARROW, k] = weights[k], 1 / math.sqrt(curves[0, 0])
+            work[_DENSITY, k] = weights[k] if k < count else 0.0
+            work[_NARROW, k] = 1 / math.sqrt(curves[0, 0])
         for j in range(labels.shape[1]):
             first, last = label_starts[j], label_starts[j + 1]
             labels[i, j], label_logits[i, j] = _filter_labels(
@@ -283,88 +303,89 @@ def _filter(
             )
         m = ZERO
         for j in range(d):
-            total = 0.0
-            for k in range(size):
-                work[_OFFSET, k], work[_SLOPE, k] = affine[d, j, k], affine[j, j, k]
-                total += shares[k]
-            for b in range(0, j - 2, 3):
-                one, two, three = row[b], row[b + 1], row[b + 2]
-                for k in range(size):
-                    work[_OFFSET, k] += (
-                        affine[b, j, k] * one
-                        + affine[b + 1, j, k] * two
-                        + affine[b + 2, j, k] * three
-                    )
-            for b in range(j - j % 3, j):
-                one = row[b]
-                for k in range(size):
-                    work[_OFFSET, k] += affine[b, j, k] * one
-
             is_blank = math.isnan(values[i, j])
-            if m or is_blank:
-                blanks[m] = j
-                for k in range(size):
-                    equations[m, _CONSTANT, k] = work[_OFFSET, k]
-                    equations[m, _IN_Z, k] = 0.0 if is_blank else work[_SLOPE, k]
+            blanks[m], summed = j, zeros(work)
+            for k in range(0, size, RUN64):
+                offset = load(affine, (0, j, k))
+                for b in range(j):
+                    offset += load(affine, (1 + b, j, k)) * row[b]
+                store(equations, (m, _CONSTANT, k), offset)
+                store(equations, (m, _IN_Z, k), load(affine, (1 + j, j, k)) * (1 - is_blank))
                 for a in range(m + is_blank):
-                    b = blanks[a]
-                    for k in range(size):
-                        equations[m, _BLANKS + a, k] = affine[b, j, k]
-                if is_blank:
-                    row[j], m = 0.0, m + 1
-                    continue
-                _rotate_out(equations, m, work[_COSINE], work[_SINE])
-                for k in range(size):
-                    work[_OFFSET, k] = equations[m, _CONSTANT, k]
-                    work[_SLOPE, k] = equations[m, _IN_Z, k]
+                    store(equations, (m, _BLANKS + a, k), load(affine, (1 + blanks[a], j, k)))
+                summed += load(work, (_DENSITY, k))
+            if is_blank:
+                row[j], m = 0.0, m + 1
+                continue
+            _rotate_out(equations, m)
 
-            shares[size - 1] = max(shares[size - 1], _BROAD_FLOOR * total)
-            for k in range(size):
-                share = shares[k] / total
-                work[_WEIGHT, k] = share if share > _FLOOR else _FLOOR
-            for k in range(size):
-                work[_OFFSET, k] *= work[_NARROW, k]
-                work[_SLOPE, k] *= work[_NARROW, k]
+            inverse_total = 1 / add_up(summed)
+            for k in range(0, size, RUN64):
+                narrow = load(work, (_NARROW, k))
+                store(work, (_OFFSET, k), load(equations, (m, _CONSTANT, k)) * narrow)
+                store(work, (_SLOPE, k), load(equations, (m, _IN_Z, k)) * narrow)
+                store(work, (_WEIGHT, k), larger(load(work, (_DENSITY, k)) * inverse_total, _FLOOR))
+            work[_WEIGHT, count - 1] = max(work[_WEIGHT, count - 1], _BROAD_FLOOR)
 
             if inverse:
-                row[j], step = _solve(work, size, curves[j - m], values[i, j])
-                values[i, j] = row[j]
+                z, step = _solve(work, size, curves[j - m], values[i, j])
+                values[i, j] = z
                 # The last evaluation was `step` short of the root, which a first-order term mends.
                 exponent = curves[j - m, 0] + 1
-                for k in range(size):
-                    lag = step * work[_SINE, k] * work[_SLOPE, k] * work[_COSINE, k]
-                    shares[k] *= abs(1 - exponent * lag)
-                    work[_NARROW, k] *= 1 - lag
+                for k in range(0, size, RUN64):
+                    lag = load(work, (_SINE, k)) * load(work, (_SLOPE, k))
+                    lag *= load(work, (_COSINE, k)) * step
+                    store(work, (_DENSITY, k), load(work, (_DENSITY, k)) * abs(1 - exponent * lag))
+                    store(work, (_NARROW, k), load(work, (_NARROW, k)) * (1 - lag))
             else:
-                row[j] = values[i, j]
-                values[i, j] = _evaluate(work, size, curves[j - m], row[j])[0]
-            for k in range(size):
-                work[_NARROW, k] *= work[_COSINE, k]
-            z = row[j]
-            for a in range(m):
-                for k in range(size):
-                    equations[a, _CONSTANT, k] += equations[a, _IN_Z, k] * z
-                    equations[a, _IN_Z, k] = 0.0
+                z = values[i, j]
+                values[i, j] = _evaluate(work, size, curves[j - m], z)[0]
+            row[j] = z
+            for k in range(0, size, RUN64):
+                store(work, (_NARROW, k), load(work, (_NARROW, k)) * load(work, (_COSINE, k)))
+                for a in range(m):
+                    known = load(equations, (a, _CONSTANT, k)) + load(equations, (a, _IN_Z, k)) * z
+                    store(equations, (a, _CONSTANT, k), known)
+                    store(equations, (a, _IN_Z, k), zeros(work))
 
 
 @kernel
 def _quantiles(
+    dof: int,
+    squared: Array,
     shares: Array,
-    centres: Array,
-    scales: Array,
-    depths: Array,
     curves: Array,
+    rows: Array,
+    centres: Array,
+    spreads: Array,
     targets: Array,
     found: Array,
+    tops: Array,
 ) -> None:
-    work = np.empty((8, shares.shape[1]))
-    for cell in range(len(shares)):
-        count = ZERO
-        for k in range(shares.shape[1]):
-            if shares[cell, k] > 1e-7:
-                slope = 1 / (scales[cell, k] * math.sqrt(depths[cell, k]))
-                work[_WEIGHT, count], work[_SLOPE, count] = shares[cell, k], slope
-                work[_OFFSET, count] = -centres[cell, k] * slope
-                count += 1
+    work, kept = np.empty((8, shares.shape[1] + RUN64)), np.zeros(shares.shape[1], np.uint64)
+    for cell in range(len(rows)):
+        i, count = rows[cell], 0
+        for k in range(len(kept)):
+            kept[np.uint64(count)] = k
+            count += shares[i, k] > 1e-7
+        curve, size = curves[i], count + -count % RUN64
+        for n in range(size):
+            k = kept[min(n, count - 1)]
+            work[_WEIGHT, n], work[_OFFSET, n] = shares[i, k] * (n < count), centres[cell, k]
+            work[_SLOPE, n] = spreads[cell, k] ** 2 * (dof + squared[i, k])
+        for n in range(0, size, RUN64):
+            slope = 1.0 / math.sqrt(load(work, (_SLOPE, n)))
+            store(work, (_SLOPE, n), slope)
+            store(work, (_OFFSET, n), 0.0 - load(work, (_OFFSET, n)) * slope)
         for level in range(len(targets)):
-            found[cell, level] = _solve(work, count, curves[cell], targets[level])[0]
+            found[cell, level] = _solve(work, size, curve, targets[level])[0]
+        if len(tops):
+            at_quantile = at_centre = tallest = centre = 0.0
+            for n in range(count):
+                at_quantile += work[_DENSITY, n]
+                if work[_WEIGHT, n] * work[_SLOPE, n] > tallest:
+                    tallest, centre = work[_WEIGHT, n] * work[_SLOPE, n], centres[cell, kept[n]]
+            _evaluate(work, size, curve, centre)
+            for n in range(count):
+                at_centre += work[_DENSITY, n]
+            tops[cell] = math.log(curve[2] * max(at_quantile, at_centre))
