@@ -20,6 +20,7 @@ from infomax.filters.density.relations import find_relations
 from infomax.filters.density.schema import first_twins
 from infomax.filters.density.search import Search
 from infomax.filters.density.training import Candidate
+from infomax.filters.density.warp import mean_and_spread
 from infomax.progress import progress
 
 _FEWEST_TO_HOLD_OUT = 20
@@ -121,7 +122,9 @@ def _copies(layout: Layout, cells: Array) -> int:
     """Small tables are repeated, to even out the noise of spreading ties and drawing blanks."""
     opened = layout.open(cells[:1000])
     numbers = opened.points.numbers
-    noisy = np.isnan(numbers).any() or (opened.widths.max(0) > 0.1 * numbers.std(0)).any()
+    noisy = (
+        np.isnan(numbers).any() or (opened.widths.max(0) > 0.1 * mean_and_spread(numbers)[1]).any()
+    )
     return int(np.clip(_ENOUGH_DRAWS // len(cells), 1, 8)) if noisy else 1
 
 

@@ -8,7 +8,7 @@ from infomax.aliases import Array
 from infomax.blocks import gather
 from infomax.filters.density.mixture import BLANK, Mixture, Points
 from infomax.filters.density.triangular import inverse_roots
-from infomax.filters.density.warp import Warp
+from infomax.filters.density.warp import Warp, mean_and_spread
 from infomax.parallel import parallel_map
 
 
@@ -52,7 +52,8 @@ def _log_marginals(mixture: Mixture, points: Points) -> Array:
 
 def _log_gaussian(train: Array, like: Mixture, held: Points) -> Array:
     """The log density under one shrunken Gaussian, with each category independent."""
-    mean, spread = train.mean(0), train.std(0) + 1e-300
+    mean, spread = mean_and_spread(train)
+    spread[spread == 0] = 1e-300
     standard = (train - mean) / spread
     correlation = _shrunken_covariance(standard) if len(mean) > 1 else np.eye(len(mean))
     frequencies = (like.tables @ like.weights)[:, None]

@@ -7,6 +7,7 @@ filled rows should hold them exactly.
 import numpy as np
 
 from infomax.aliases import Array
+from infomax.filters.density.warp import mean_and_spread
 
 _TOLERANCE = 1e-5  # In standard deviations.
 
@@ -17,7 +18,7 @@ def find_relations(cells: Array, numbers: list[int]) -> Array:
     values = np.unique(values[~np.isnan(values).any(1)], axis=0) if len(numbers) > 1 else values[:0]
     if len(values) < 2 * len(numbers) + 10:
         return np.empty((0, cells.shape[1] + 1))
-    mean, spread = values.mean(0), values.std(0)
+    mean, spread = mean_and_spread(values)
     varying = np.flatnonzero(spread > 0)
     standard = (values - mean)[:, varying] / spread[varying]
     variances, directions = np.linalg.eigh(standard.T @ standard / len(values))

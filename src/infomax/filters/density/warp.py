@@ -122,6 +122,13 @@ def _apply(
                 slopes[rows[n], j] = work[_LEFT, n]
 
 
+def mean_and_spread(numbers: Array) -> tuple[Array, Array]:
+    """Each column's mean and standard deviation, even where its squares would overflow."""
+    units = np.ldexp(0.5, np.frexp(np.abs(numbers).max(0))[1])
+    scaled = numbers / units
+    return scaled.mean(0) * units, scaled.std(0) * units
+
+
 def _through(knots: Array, values: Array) -> Array:
     """Nodes of a monotone curve through the points, leaving out any that tie."""
     rising = np.r_[True, np.diff(knots) > 1e-13 * np.abs(knots[1:])]
@@ -196,7 +203,9 @@ def gentle(ordered: Array) -> Array:
     spread = probes[150] - probes[50]
     if n < 30 or spread == 0:
         return straight(ordered)
-    centres = np.repeat([ordered[0], probes[100], ordered[-1]], 5)[:, None]
+    # Seen from a wild value the curve is straight, and from farther off rounding would flatten it.
+    ends = np.clip(ordered[[0, -1]], probes[100] - 1e6 * spread, probes[100] + 1e6 * spread)
+    centres = np.repeat([ends[0], probes[100], ends[1]], 5)[:, None]
     scales = spread * np.tile([0.01, 0.1, 0.3, 1, 3], 3)[:, None]
     scaled = (probes - centres) / scales
     misfit = np.log(np.arcsinh(scaled).std(1) * scales[:, 0]) + np.log(np.hypot(1, scaled)).mean(1)
