@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit, logsumexp
 
+from infomax import MaxEntFilter
 from infomax.filters.density import em, rosenblatt
-from infomax.filters.density.mixture import BLANK, Mixture, Points, without_each_number
+from infomax.filters.density.judging import _choose_tails
+from infomax.filters.density.mixture import BLANK, Mixture, Points, posterior, without_each_number
+from infomax.filters.density.relations import find_relations
 from infomax.filters.density.triangular import inverse_roots
 from infomax.filters.density.warp import Splines, Warp, gentle, normal_scores, straight
 
@@ -117,6 +120,41 @@ def test_leaving_out_a_cell_is_the_same_as_blanking_it(rng):
     np.testing.assert_allclose(found.log_prior, slow.log_prior)
 
 
+def test_blanks_centres_and_scales_are_those_of_a_regression(rng):
+    mixture, scales = random_mixture(rng, 11, 7, 5)
+    numbers = with_blanks(mixture, rng).numbers
+    centres, spreads = mixture.conditionals(numbers)
+    for cell, (i, j) in enumerate(np.argwhere(np.isnan(numbers))):
+        seen = ~np.isnan(numbers[i])
+        for k, (mean, scale) in enumerate(zip(mixture.means, scales, strict=True)):
+            slope = np.linalg.solve(scale[np.ix_(seen, seen)], scale[seen, j])
+            assert centres[cell, k] == pytest.approx(mean[j] + slope @ (numbers[i] - mean)[seen])
+            assert spreads[cell, k] ** 2 == pytest.approx(scale[j, j] - slope @ scale[seen, j])
+
+
+def test_a_row_scores_the_same_whatever_row_comes_before_it(rng):
+    mixture, _ = random_mixture(rng, 11, 5, 5)
+    points = with_blanks(mixture, rng).take(np.arange(12).repeat(3))
+    points.numbers[::3] += 1
+    alone = [mixture.log_density(points.take([i]))[0] for i in range(36)]
+    np.testing.assert_allclose(mixture.log_density(points), alone, atol=1e-12)
+
+
+def test_median_of_a_blank_and_the_density_at_its_top(rng):
+    mixture, scales = random_mixture(rng, 11, 3, 4)
+    points = Points(np.array([[0.3, np.nan, -1.0]]), np.array([[1]]))
+    distances, (centres, spreads) = mixture.distances(points), mixture.conditionals(points.numbers)
+    of_others, shares = posterior(distances, 4)
+    found, tops = rosenblatt.quantiles(
+        distances, 4, shares, np.array([0]), centres, spreads, [0.5], with_tops=True
+    )
+    tallest = (shares / spreads / np.sqrt(4 + distances.squared)).argmax()
+    rows = [np.array([0.3, value, -1.0]) for value in (found[0, 0], centres[0, tallest])]
+    assert slow_cdf(mixture, scales, rows[0], 1, 1) == pytest.approx(0.5, abs=2e-5)
+    joint = max(logsumexp(slow_log_terms(mixture, scales, row, 1)) for row in rows)
+    assert tops[0] == pytest.approx(joint - of_others[0], abs=1e-5)
+
+
 def test_far_tail_does_not_underflow(rng):
     mixture, scales = random_mixture(rng, 1, 1, 2000)
     points = Points(mixture.means - 80 * np.sqrt(scales[0]), np.array([[BLANK]]))
@@ -129,8 +167,9 @@ def test_far_tail_does_not_underflow(rng):
     )
 
 
-def test_drawn_blanks_follow_their_conditional_distribution(rng):
-    mixture, scales = random_mixture(rng, 3, 4, 4)
+@pytest.mark.parametrize("count", [3, 11])
+def test_drawn_blanks_follow_their_conditional_distribution(rng, count):
+    mixture, scales = random_mixture(rng, count, 4, 4)
     row = np.array([np.nan, 1.5, np.nan, -0.5])
     drawn = mixture.complete(Points(np.tile(row, (400, 1)), np.full((400, 1), 1)), rng).numbers
     second = [slow_cdf(mixture, scales, x, 1, 2) for x in drawn]
@@ -138,7 +177,7 @@ def test_drawn_blanks_follow_their_conditional_distribution(rng):
     assert min(stats.kstest(u, "uniform").pvalue for u in (first, second)) > 0.01
 
 
-@pytest.mark.parametrize("d", [3, 75])
+@pytest.mark.parametrize("d", [1, 3, 15, 16, 75])
 def test_em_statistics_match_a_slow_e_step(rng, d):
     mixture, scales = random_mixture(rng, 3, d, 6)
     points = mixture.sample(150, rng)
@@ -157,6 +196,69 @@ def test_em_statistics_match_a_slow_e_step(rng, d):
     np.testing.assert_allclose(counts, shares.sum(0), rtol=1e-3)
     np.testing.assert_allclose(moments, (shares / (1 + squared / 6)).T @ features, atol=2e-3)
     np.testing.assert_allclose(label_counts, np.eye(3)[points.labels[:, 0]].T @ shares, atol=1e-2)
+
+
+def test_em_statistics_of_many_rows_are_the_sum_of_their_parts(rng):
+    mixture, _ = random_mixture(rng, 5, 4, 6)
+    points = mixture.sample(40_000, rng)
+    frame = em.Frame.around(points.numbers)
+    sweep, entered = em.Sweep(mixture, frame), frame.enter(points)
+    parts = [sweep.expect(entered.take(slice(i, i + 200))) for i in range(0, 40_000, 200)]
+    for whole, *pieces in zip(sweep.expect(entered), *parts, strict=True):
+        np.testing.assert_allclose(whole, sum(pieces), rtol=1e-5, atol=1e-3)
+
+
+@pytest.mark.parametrize("d", [1, 5, 8, 21])
+def test_m_step_matches_a_slow_one(rng, d):
+    mixture, scales = random_mixture(rng, 3, d, 6)
+    points = mixture.sample(400, rng)
+    frame, prior = em.Frame.around(points.numbers), em.Prior(7.0, 3.0, 1.0)
+    statistics = em.Sweep(mixture, frame).expect(frame.enter(points))
+    found = em.maximise(statistics, mixture, frame, prior)
+
+    distances = mixture.distances(points)
+    shares = posterior(distances, 6)[1]
+    counts, weights = shares.sum(0)[:, None, None], shares / (6 + distances.squared)
+    own = np.array([np.cov(points.numbers.T, aweights=w, ddof=0).reshape(d, d) for w in weights.T])
+    pooled = (counts * own).sum(0) / 400
+    total = counts + prior.pooling + 0.02
+    for _ in range(2):
+        sizes = d / np.trace(np.linalg.inv(scales) @ pooled, axis1=1, axis2=2)
+        scales = (counts * own + (prior.pooling * sizes[:, None, None] + 0.02) * pooled) / total
+        scales = scales * (total + prior.ridge * np.eye(d)) / (total + prior.ridge)
+    means = weights.T @ points.numbers / weights.sum(0)[:, None]
+    np.testing.assert_allclose(found.means, means, atol=1e-4)
+    np.testing.assert_allclose(found.roots @ found.roots.mT, scales, atol=1e-3)
+
+
+@pytest.mark.parametrize("d", [1, 7, 8, 9, 30])
+def test_triangular_algebra_matches_lapack(rng, d):
+    mixture, scales = random_mixture(rng, 2, d, 5)
+    roots = np.linalg.cholesky(scales)
+    np.testing.assert_allclose(mixture.factors, np.linalg.inv(roots), atol=1e-10)
+    np.testing.assert_allclose(mixture.roots, roots, atol=1e-10)
+
+
+@pytest.mark.parametrize("dof", [2, 5, 14])
+def test_held_out_distances_reveal_their_tails_and_scale(rng, dof):
+    present = rng.integers(3, 7, 50_000)
+    squared = 1.3 * dof * rng.chisquare(present) / rng.chisquare(dof, len(present))
+    assert _choose_tails(squared, present, dof, 1.0) == (dof, pytest.approx(1.3, rel=0.04))
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e160, 1e300])
+def test_information_and_relations_do_not_depend_on_units(rng, unit):
+    x, noise = rng.normal(size=(2, 500))
+    X = np.c_[x, x**2 + noise]
+    plain, scaled = (MaxEntFilter(random_state=0).fit(X * s) for s in (1, unit))
+    assert scaled.gain_over_gaussian_ == pytest.approx(plain.gain_over_gaussian_, abs=1e-3)
+    assert len(find_relations(unit * np.c_[X, X.sum(1)], [0, 1, 2])) == 1
+
+
+@pytest.mark.parametrize("wild", [-1e30, 1e200])
+def test_gentle_warp_is_not_flattened_by_one_wild_value(rng, wild):
+    nodes = gentle(np.sort(np.r_[rng.normal(size=500), wild]))
+    assert np.interp([-1, 1], nodes[0], nodes[1]) == pytest.approx([-1, 1], abs=0.3)
 
 
 @given(

@@ -10,9 +10,9 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from infomax.aliases import Array
-from infomax.compilation import ZERO, kernel
+from infomax.compilation import ZERO, kernel, scalar
 from infomax.elementary import exp32, log32
-from infomax.filters.density.lanes import RUN32, RUN64, load, repeat, store, zeros
+from infomax.filters.density.lanes import RUN32, RUN64, add_up, larger, load, repeat, store, zeros
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.triangular import (
     inverse_roots,
@@ -184,115 +184,97 @@ def _iterate(
     effective_rows: float,
     statistics: Statistics,
 ) -> None:
-    for step in range(len(batches)):
-        if step:
-            _update(statistics, frame, prior, state)
-        keep = 0.4 if step and batches[step] < len(points.numbers) else 0.0
-        weight = (1.0 - keep) * effective_rows / batches[step]
-        _sweep(points, start, batches[step], state, keep, weight, statistics)
-        start += batches[step]
-
-
-@kernel
-def _sweep(
-    points: Points,
-    start: int,
-    rows: int,
-    state: _State,
-    keep: float,
-    weight: float,
-    statistics: Statistics,
-) -> None:
-    """Set the statistics to `keep` times themselves plus `weight` times those of a run of rows."""
+    """Sweep each batch into running statistics, with an M step between one batch and the next."""
     (numbers, labels), (counts, moments, label_counts) = points, statistics
-    count, d = state.means.shape
-    maps, log_prior = np.zeros((count, (d + 3) // 4 * 4, d + 1), f32), np.empty((count, 1), f32)
-    _pack(state, maps, log_prior)
-    log_tables = np.empty((count, len(label_counts)), f32)
-    for k in range(count):
-        counts[k] *= keep
-        for term in range(moments.shape[1]):
-            moments[k, term] *= keep
-        for label in range(len(label_counts)):
-            label_counts[label, k] *= keep
-            log_tables[k, label] = log32(f32(state.tables[label, k]))
-
+    (count, d), categories = state.means.shape, labels.shape[1]
+    maps = np.zeros((count, d + -d % 4, d + 1), f32)
+    log_prior, log_tables = np.empty((count, 1), f32), np.empty((count, len(label_counts)), f32)
     # A block is held twice: in runs of rows for distances, and in runs of columns for moments.
     panels = np.zeros((_BLOCK // RUN32, d, RUN32), f32)
     strips = np.zeros((d // RUN32 + 1, _BLOCK, RUN32), f32)
     sums = np.zeros((count, d // 4 * 4 + 4, len(strips) * RUN32), f32)
-    shares, stretch = np.empty((count, _BLOCK), f32), np.zeros((count, _BLOCK), f32)
+    shares, stretch = np.empty((count, _BLOCK), f32), np.empty((count, _BLOCK), f32)
     top, total = np.empty(_BLOCK, f32), np.empty(_BLOCK, f32)
-    block_labels, claimed = (
-        np.zeros((labels.shape[1], _BLOCK), np.int64),
-        np.empty(_BLOCK, np.uint32),
-    )
-    half = f32((state.dof + d) / 2)
-    for first in range(0, rows, _BLOCK):
-        size, row = min(_BLOCK, rows - first), (start + first) % len(numbers)
-        padded = (size + 31) // 32 * 32
-        for i in range(size):
-            strips[0, i, 0] = 1
-            for a in range(d):
-                panels[i // RUN32, a, i % RUN32] = numbers[row, a]
-                strips[(a + 1) // RUN32, i, (a + 1) % RUN32] = numbers[row, a]
-            for j in range(labels.shape[1]):
-                block_labels[j, i] = labels[row, j]
-            row = row + 1 if row + 1 < len(numbers) else 0
+    sources, claimed = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.uint64)
+    half, row = f32((state.dof + d) / 2), start % len(numbers)
+    for step in range(len(batches)):
+        if step:
+            _update(statistics, frame, prior, state)
+        rows = batches[step]
+        keep = 0.4 if step and rows < len(numbers) else 0.0
+        weight = (1.0 - keep) * effective_rows / rows
+        _pack(state, maps, log_prior)
+        for k in range(count):
+            counts[k] *= keep
+            for label in range(len(label_counts)):
+                label_counts[label, k] *= keep
+                log_tables[k, label] = log32(f32(state.tables[label, k]))
 
-        # `stretch` is 1 + (Mahalanobis distance)² / dof.
-        squared_lengths(maps, panels, padded, stretch)
-        for i in range(padded):
-            top[i], total[i] = -np.inf, 0
-        for k in range(count):
-            base = log_prior[k, 0]
-            for i in range(padded):
-                stretch[k, i] += f32(1)
-                shares[k, i] = base - half * log32(stretch[k, i])
-            for j in range(labels.shape[1]):
-                for i in range(size):
-                    if block_labels[j, i] >= 0:
-                        shares[k, i] += log_tables[k, block_labels[j, i]]
-            for i in range(padded):
-                top[i] = shares[k, i] if shares[k, i] > top[i] else top[i]
-        for k in range(count):
-            for i in range(padded):
-                gap = shares[k, i] - top[i]
-                shares[k, i] = exp32(gap if gap > f32(-30) else f32(-30))
-                total[i] += shares[k, i]
-        for i in range(padded):
-            total[i] = f32(1) / total[i] if i < size else f32(0)
-        for k in range(count):
-            share = f32(0)
-            for i in range(padded):
-                shares[k, i] *= total[i]
-                share += shares[k, i]
-                stretch[k, i] = shares[k, i] / stretch[k, i]
-            counts[k] += weight * share
-            found = ZERO
+        for first in range(0, rows, _BLOCK):
+            size = min(_BLOCK, rows - first)
+            padded = size + -size % (2 * RUN32)
             for i in range(size):
-                claimed[np.uint64(found)] = i
-                found += shares[k, i] > _SLIGHT_SHARE
-            for j in range(labels.shape[1]):
-                for n in range(found):
-                    label = block_labels[j, claimed[n]]
-                    if label >= 0:
-                        label_counts[label, k] += weight * shares[k, claimed[n]]
-            _add_products(strips, claimed, found, stretch, k, sums)
+                sources[i], strips[0, i, 0] = row, 1
+                for a in range(d):
+                    panels[i // RUN32, a, i % RUN32] = numbers[row, a]
+                    strips[(a + 1) // RUN32, i, (a + 1) % RUN32] = numbers[row, a]
+                row = row + 1 if row + 1 < len(numbers) else 0
 
-        if first + size == rows or (first + size) % _FLOAT32_ROWS == 0:
+            # `stretch` is 1 + (Mahalanobis distance)² / dof.
+            squared_lengths(maps, panels, padded, stretch)
+            for i in range(_BLOCK):
+                top[i], total[i] = -np.inf, 0
             for k in range(count):
-                term = d + 1
-                for a in range(d + 1):
-                    moments[k, a] += weight * sums[k, a, 0]
-                    for b in range(a):
-                        moments[k, term + b] += weight * sums[k, a, 1 + b]
-                    for b in range(a + 1):
-                        sums[k, a, b] = 0
-                    term += a
+                base = log_prior[k, 0]
+                for i in range(padded):
+                    stretch[k, i] += f32(1)
+                    shares[k, i] = base - half * log32(stretch[k, i])
+                for j in range(categories):
+                    for i in range(size):
+                        label = labels[sources[i], j]
+                        if label >= 0:
+                            shares[k, i] += log_tables[k, label]
+                for i in range(0, padded, RUN32):
+                    store(top, (i,), larger(load(shares, (k, i)), load(top, (i,))))
+            for k in range(count):
+                for i in range(padded):
+                    gap = shares[k, i] - top[i]
+                    shares[k, i] = exp32(gap if gap > f32(-30) else f32(-30))
+                    total[i] += shares[k, i]
+            for i in range(_BLOCK):
+                total[i] = f32(1) / total[i] if i < size else f32(0)
+
+            for k in range(count):
+                summed, found = zeros(shares), ZERO
+                for i in range(0, padded, RUN32):
+                    share = load(shares, (k, i)) * load(total, (i,))
+                    summed += share
+                    store(shares, (k, i), share)
+                    store(stretch, (k, i), share / load(stretch, (k, i)))
+                counts[k] += weight * add_up(summed)
+                for i in range(size):
+                    claimed[np.uint64(found)] = i
+                    found += shares[k, i] > _SLIGHT_SHARE
+                for j in range(categories):
+                    for n in range(found):
+                        label = labels[sources[claimed[n]], j]
+                        if label >= 0:
+                            label_counts[label, k] += weight * shares[k, claimed[n]]
+                _add_products(strips, claimed, found, stretch, k, sums)
+
+            if first + size == rows or (first + size) % _FLOAT32_ROWS == 0:
+                for k in range(count):
+                    term = d + 1
+                    for a in range(d + 1):
+                        for b in range(a + 1):
+                            place = term + b - 1 if b else a
+                            moments[k, place] = keep * moments[k, place] + weight * sums[k, a, b]
+                            sums[k, a, b] = 0
+                        term += a
+                keep = 1.0
 
 
-@kernel
+@scalar
 def _add_products(
     strips: Array, rows: Array, count: int, weights: Array, k: int, sums: Array
 ) -> None:
@@ -315,7 +297,7 @@ def _add_products(
             store(sums, (k, a + 3, b), load(sums, (k, a + 3, b)) + fourth)
 
 
-@kernel
+@scalar
 def _pack(state: _State, maps: Array, log_prior: Array) -> None:
     """Write each component as the map from a row to its residuals over √dof."""
     means, factors = state.means, state.factors
@@ -415,7 +397,7 @@ def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -
                 tables[label, k] /= total
 
 
-@kernel
+@scalar
 def _mix(matrix: Array, keep: float, other: Array, add: float) -> None:
     """Set a padded matrix to `keep` times itself plus `add` times another."""
     for a in range(len(matrix)):

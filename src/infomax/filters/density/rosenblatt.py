@@ -144,7 +144,8 @@ def _evaluate(work: Array, count: int, curve: Array, z: float) -> tuple[float, f
         for k in range(0, count, RUN64):
             power = base = larger(load(work, (_COSINE, k)) * boost, least)
             bit = top_bit
-            while bit := bit >> 1:
+            while bit > 1:
+                bit >>= 1
                 power *= power
                 if dof & bit:
                     power *= base

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from infomax.aliases import Array
-from infomax.compilation import kernel
+from infomax.compilation import kernel, scalar
 from infomax.filters.density.lanes import RUN64, load, repeat, store, zeros
 
 
@@ -64,7 +64,7 @@ def _invert(lowers: Array, found: Array) -> None:
                     found[k, a, c] -= step * found[k, b, c]
 
 
-@kernel
+@scalar
 def upper_product(left: Array, triangle: Array, d: int, is_upper: bool, out: Array) -> None:
     """Put the upper triangle of `left.T @ triangle` in `out`. All three are padded."""
     for b in range(0, d, RUN64):
@@ -83,7 +83,7 @@ def upper_product(left: Array, triangle: Array, d: int, is_upper: bool, out: Arr
             store(out, (a + 3, b), fourth)
 
 
-@kernel
+@scalar
 def squared_lengths(maps: Array, panels: Array, rows: int, out: Array) -> None:
     """Set `out[k, i]` to the squared length of `maps[k] @ [1, x]` for each row x.
 
