@@ -12,6 +12,7 @@ from infomax.filters.density import em, rosenblatt
 from infomax.filters.density.judging import _choose_tails
 from infomax.filters.density.mixture import BLANK, Mixture, Points, posterior, without_each_number
 from infomax.filters.density.relations import find_relations
+from infomax.filters.density.splitting import split
 from infomax.filters.density.triangular import inverse_roots
 from infomax.filters.density.warp import Splines, Warp, gentle, normal_scores, straight
 
@@ -206,6 +207,20 @@ def test_em_statistics_of_many_rows_are_the_sum_of_their_parts(rng):
     parts = [sweep.expect(entered.take(slice(i, i + 200))) for i in range(0, 40_000, 200)]
     for whole, *pieces in zip(sweep.expect(entered), *parts, strict=True):
         np.testing.assert_allclose(whole, sum(pieces), rtol=1e-5, atol=1e-3)
+
+
+@pytest.mark.parametrize("d", [1, 2, 6])
+def test_components_on_tied_rows_stay_finite(rng, d):
+    for _ in range(10):
+        numbers = rng.normal(size=(3, d))[np.repeat([0, 1, 2], [3000, 1500, 500])]
+        points, prior = Points(numbers, np.empty((5000, 0), int)), em.Prior(4.0, 0.0, 1.0)
+        frame = em.Frame.around(numbers)
+        mixture = frame.one_component(10, np.zeros(1, int))
+        for size in (2, 4, 8):
+            mixture = split(mixture, size, rng)
+            sums = em.iterate(mixture, frame, frame.enter(points), prior, np.full(9, 5000), 0, 5000)
+            mixture = em.maximise(sums, mixture, frame, prior)
+        assert np.isfinite(mixture.log_density(points)).all()
 
 
 @pytest.mark.parametrize("d", [1, 5, 8, 21])

@@ -23,10 +23,10 @@ from infomax.filters.density.triangular import (
 )
 
 f32 = np.float32
-_BLOCK = 256
+_BLOCK = 128  # Longer sums in float32 would lose more than the M step allows for.
 # As plain constants, each of these would compile a kernel anew.
 _LOWER, _UPPER = cast(bool, np.False_), cast(bool, np.True_)
-_FLOAT32_ROWS = 64 * _BLOCK  # How many are summed before the sums move to float64.
+_FLOAT32_ROWS = 16 * _BLOCK  # How many are summed before the sums move to float64.
 # Most rows are nothing to most components, and are left out of their moments.
 _SLIGHT_SHARE = f32(1e-5)
 # No direction of the warped space is given less variance, so exact relations stay finite.
@@ -341,7 +341,8 @@ def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -
                 entry = moments[k, term + b] * inverse - means[k, a] * means[k, b]
                 scales[k, a, b] = scales[k, b, a] = entry
             # What float32 sums can lose.
-            scales[k, a, a] += 2e-6 + 1e-6 * d * moments[k, term + a] * inverse
+            lost = 2e-6 + 1e-6 * d * moments[k, term + a] * inverse
+            scales[k, a, a] = max(scales[k, a, a], 0.0) + lost
             term += a + 1
         _mix(pooled, 1.0, scales[k], share)
 

@@ -134,8 +134,11 @@ def _evaluate(work: Array, count: int, curve: Array, z: float) -> tuple[float, f
         # One division serves both the cosine and the polynomial's variable.
         further = length + rate * abs(residual)
         inverse = 1.0 / (length * further)
-        store(work, (_COSINE, k), inverse * further)
-        store(work, (_SINE, k), inverse * further * residual)
+        cosine = inverse * further
+        # A step of Newton's method mends the roundings, which the power would magnify.
+        cosine += 0.5 * cosine * (1.0 - stretch * cosine * cosine)
+        store(work, (_COSINE, k), cosine)
+        store(work, (_SINE, k), cosine * residual)
         store(work, (_VARIABLE, k), inverse * stretch)
     boost, top_bit = 1.0, 1
     while 2 * top_bit <= dof:
