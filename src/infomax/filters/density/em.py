@@ -5,19 +5,30 @@ small linear algebra are float64.
 """
 
 import math
-from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from infomax.aliases import Array
-from infomax.compilation import kernel
+from infomax.compilation import ZERO, kernel, scalar
 from infomax.elementary import exp32, log32
-from infomax.filters.density.mixture import WIDE, Mixture, Points
-from infomax.filters.density.triangular import cholesky, inverse_roots, invert_lower
+from infomax.filters.density.lanes import RUN32, RUN64, add_up, larger, load, repeat, store, zeros
+from infomax.filters.density.mixture import Mixture, Points
+from infomax.filters.density.triangular import (
+    inverse_roots,
+    inverses,
+    invert_root,
+    squared_lengths,
+    upper_product,
+)
 
 f32 = np.float32
-_BLOCK = 128
+_BLOCK = 128  # Longer sums in float32 would lose more than the M step allows for.
+# As plain constants, each of these would compile a kernel anew.
+_LOWER, _UPPER = cast(bool, np.False_), cast(bool, np.True_)
+_FLOAT32_ROWS = 16 * _BLOCK  # How many are summed before the sums move to float64.
+# Most rows are nothing to most components, and are left out of their moments.
+_SLIGHT_SHARE = f32(1e-5)
 # No direction of the warped space is given less variance, so exact relations stay finite.
 VARIANCE_FLOOR = 1e-10
 
@@ -46,12 +57,10 @@ class Frame(NamedTuple):
 
     @staticmethod
     def around(numbers: Array) -> "Frame":
-        centre = numbers.mean(0)
+        centre = np.ones(len(numbers)) @ numbers / len(numbers)
         centred = numbers - centre
         colour = np.linalg.cholesky(centred.T @ centred / len(centred) + 1e-8 * np.eye(len(centre)))
-        whiten = np.zeros_like(colour)
-        invert_lower(colour, whiten)
-        return Frame(centre, whiten.T.copy(), colour.T.copy())
+        return Frame(centre, inverses(colour[None])[0].T.copy(), colour.T.copy())
 
     def one_component(self, dof: int, label_starts: Array) -> Mixture:
         """Where training starts: the frame's own shape, with every label equally likely."""
@@ -101,12 +110,13 @@ def maximise(statistics: Statistics, previous: Mixture, frame: Frame, prior: Pri
     for _ in range(2 if len(state.weights) > 1 else 1):
         _update(statistics, frame, prior, state)
     factors = state.factors @ frame.whiten_t.T
-    return replace(
-        previous,
-        weights=state.weights,
-        means=state.means @ frame.colour_t + frame.centre,
-        factors=_shrink_spectrum(factors[0], statistics.counts[0]) if spectral else factors,
-        tables=state.tables,
+    return Mixture(
+        state.weights,
+        state.means @ frame.colour_t + frame.centre,
+        _shrink_spectrum(factors[0], statistics.counts[0]) if spectral else factors,
+        previous.dof,
+        state.tables,
+        previous.label_starts,
     )
 
 
@@ -131,19 +141,16 @@ class _State(NamedTuple):
     weights: Array
     means: Array
     factors: Array
-    precisions: Array
     dof: float
     tables: Array
     label_starts: Array
 
 
 def _enter(mixture: Mixture, frame: Frame) -> _State:
-    factors = mixture.factors @ frame.colour_t.T
     return _State(
         mixture.weights.copy(),
         (mixture.means - frame.centre) @ frame.whiten_t,
-        factors,
-        factors.mT @ factors,
+        mixture.factors @ frame.colour_t.T,
         float(mixture.dof),
         mixture.tables.copy(),
         mixture.label_starts,
@@ -177,145 +184,134 @@ def _iterate(
     effective_rows: float,
     statistics: Statistics,
 ) -> None:
+    """Sweep each batch into running statistics, with an M step between one batch and the next."""
+    (numbers, labels), (counts, moments, label_counts) = points, statistics
+    (count, d), categories = state.means.shape, labels.shape[1]
+    maps = np.zeros((count, d + -d % 4, d + 1), f32)
+    log_prior, log_tables = np.empty((count, 1), f32), np.empty((count, len(label_counts)), f32)
+    # A block is held twice: in runs of rows for distances, and in runs of columns for moments.
+    panels = np.zeros((_BLOCK // RUN32, d, RUN32), f32)
+    strips = np.zeros((d // RUN32 + 1, _BLOCK, RUN32), f32)
+    sums = np.zeros((count, d // 4 * 4 + 4, len(strips) * RUN32), f32)
+    shares, stretch = np.empty((count, _BLOCK), f32), np.empty((count, _BLOCK), f32)
+    top, total = np.empty(_BLOCK, f32), np.empty(_BLOCK, f32)
+    sources, claimed = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.uint64)
+    half, row = f32((state.dof + d) / 2), start % len(numbers)
     for step in range(len(batches)):
         if step:
             _update(statistics, frame, prior, state)
-        keep = 0.4 if step and batches[step] < len(points.numbers) else 0.0
-        weight = (1.0 - keep) * effective_rows / batches[step]
-        _sweep(points, start, batches[step], state, keep, weight, statistics)
-        start += batches[step]
+        rows = batches[step]
+        keep = 0.4 if step and rows < len(numbers) else 0.0
+        weight = (1.0 - keep) * effective_rows / rows
+        _pack(state, maps, log_prior)
+        for k in range(count):
+            counts[k] *= keep
+            for label in range(len(label_counts)):
+                label_counts[label, k] *= keep
+                log_tables[k, label] = log32(f32(state.tables[label, k]))
+
+        for first in range(0, rows, _BLOCK):
+            size = min(_BLOCK, rows - first)
+            padded = size + -size % (2 * RUN32)
+            for i in range(size):
+                sources[i], strips[0, i, 0] = row, 1
+                for a in range(d):
+                    panels[i // RUN32, a, i % RUN32] = numbers[row, a]
+                    strips[(a + 1) // RUN32, i, (a + 1) % RUN32] = numbers[row, a]
+                row = row + 1 if row + 1 < len(numbers) else 0
+
+            # `stretch` is 1 + (Mahalanobis distance)² / dof.
+            squared_lengths(maps, panels, padded, stretch)
+            for i in range(_BLOCK):
+                top[i], total[i] = -np.inf, 0
+            for k in range(count):
+                base = log_prior[k, 0]
+                for i in range(padded):
+                    stretch[k, i] += f32(1)
+                    shares[k, i] = base - half * log32(stretch[k, i])
+                for j in range(categories):
+                    for i in range(size):
+                        label = labels[sources[i], j]
+                        if label >= 0:
+                            shares[k, i] += log_tables[k, label]
+                for i in range(0, padded, RUN32):
+                    store(top, (i,), larger(load(shares, (k, i)), load(top, (i,))))
+            for k in range(count):
+                for i in range(padded):
+                    gap = shares[k, i] - top[i]
+                    shares[k, i] = exp32(gap if gap > f32(-30) else f32(-30))
+                    total[i] += shares[k, i]
+            for i in range(_BLOCK):
+                total[i] = f32(1) / total[i] if i < size else f32(0)
+
+            for k in range(count):
+                summed, found = zeros(shares), ZERO
+                for i in range(0, padded, RUN32):
+                    share = load(shares, (k, i)) * load(total, (i,))
+                    summed += share
+                    store(shares, (k, i), share)
+                    store(stretch, (k, i), share / load(stretch, (k, i)))
+                counts[k] += weight * add_up(summed)
+                for i in range(size):
+                    claimed[np.uint64(found)] = i
+                    found += shares[k, i] > _SLIGHT_SHARE
+                for j in range(categories):
+                    for n in range(found):
+                        label = labels[sources[claimed[n]], j]
+                        if label >= 0:
+                            label_counts[label, k] += weight * shares[k, claimed[n]]
+                _add_products(strips, claimed, found, stretch, k, sums)
+
+            if first + size == rows or (first + size) % _FLOAT32_ROWS == 0:
+                for k in range(count):
+                    term = d + 1
+                    for a in range(d + 1):
+                        for b in range(a + 1):
+                            place = term + b - 1 if b else a
+                            moments[k, place] = keep * moments[k, place] + weight * sums[k, a, b]
+                            sums[k, a, b] = 0
+                        term += a
+                keep = 1.0
 
 
-@kernel
-def _sweep(
-    points: Points,
-    start: int,
-    rows: int,
-    state: _State,
-    keep: float,
-    weight: float,
-    statistics: Statistics,
+@scalar
+def _add_products(
+    strips: Array, rows: Array, count: int, weights: Array, k: int, sums: Array
 ) -> None:
-    """Set the statistics to `keep` times themselves plus `weight` times those of a run of rows."""
-    (numbers, labels), (counts, moments, label_counts) = points, statistics
-    count, d = state.means.shape
-    wide = d > WIDE
-    terms = d + 1 if wide else moments.shape[1]
-    outputs = count * (d + 1) if wide else count
-    coefficients = np.zeros((outputs, terms), f32)
-    log_prior = np.empty((count, 1), f32)
-    _pack(state, wide, coefficients, log_prior)
-    log_tables = np.empty((count, len(label_counts)), f32)
-    for k in range(count):
-        counts[k] *= keep
-        for term in range(moments.shape[1]):
-            moments[k, term] *= keep
-        for label in range(len(label_counts)):
-            label_counts[label, k] *= keep
-            log_tables[k, label] = log32(f32(state.tables[label, k]))
-
-    features, products = np.zeros((terms, _BLOCK), f32), np.empty((outputs, _BLOCK), f32)
-    shares, sums = np.empty((count, _BLOCK), f32), np.empty((outputs, terms), f32)
-    stretch = np.empty((count, _BLOCK), f32) if wide else products
-    top, total = np.empty(_BLOCK, f32), np.empty(_BLOCK, f32)
-    block_labels = np.zeros((labels.shape[1], _BLOCK), np.int64)
-    half = f32((state.dof + d) / 2)
-    for first in range(0, rows, _BLOCK):
-        size, row = min(_BLOCK, rows - first), (start + first) % len(numbers)
-        for i in range(size):
-            features[0, i] = 1
-            for a in range(d):
-                features[1 + a, i] = numbers[row, a]
-            for j in range(labels.shape[1]):
-                block_labels[j, i] = labels[row, j]
-            row = row + 1 if row + 1 < len(numbers) else 0
-        term = d + 1
-        for a in range(1, 1 if wide else d + 1):
-            for b in range(1, a + 1):
-                for i in range(_BLOCK):
-                    features[term, i] = features[a, i] * features[b, i]
-                term += 1
-
-        # `stretch` is 1 + (Mahalanobis distance)² / dof.
-        np.dot(coefficients, features, products)
-        for k in range(count if wide else 0):
-            for i in range(_BLOCK):
-                stretch[k, i] = 0
-            for a in range(k * terms, (k + 1) * terms):
-                for i in range(_BLOCK):
-                    stretch[k, i] += products[a, i] * products[a, i]
-        for i in range(_BLOCK):
-            top[i], total[i] = -np.inf, 0
-        for k in range(count):
-            base = log_prior[k, 0]
-            for i in range(_BLOCK):
-                stretch[k, i] = stretch[k, i] if stretch[k, i] > f32(1) else f32(1)
-                shares[k, i] = base - half * log32(stretch[k, i])
-            for j in range(labels.shape[1]):
-                for i in range(size):
-                    if block_labels[j, i] >= 0:
-                        shares[k, i] += log_tables[k, block_labels[j, i]]
-            for i in range(_BLOCK):
-                top[i] = shares[k, i] if shares[k, i] > top[i] else top[i]
-        for k in range(count):
-            for i in range(_BLOCK):
-                gap = shares[k, i] - top[i]
-                shares[k, i] = exp32(gap if gap > f32(-30) else f32(-30))
-                total[i] += shares[k, i]
-        for i in range(_BLOCK):
-            total[i] = f32(1) / total[i] if i < size else f32(0)
-        for k in range(count):
-            claimed = f32(0)
-            for i in range(_BLOCK):
-                shares[k, i] *= total[i]
-                claimed += shares[k, i]
-                stretch[k, i] = shares[k, i] / stretch[k, i]
-            counts[k] += weight * claimed
-            for j in range(labels.shape[1]):
-                for i in range(size):
-                    if block_labels[j, i] >= 0:
-                        label_counts[block_labels[j, i], k] += weight * shares[k, i]
-            for a in range(terms if wide else 0):
-                for i in range(_BLOCK):
-                    products[k * terms + a, i] = stretch[k, i] * features[a, i]
-
-        np.dot(products, features.T, sums)
-        for k in range(count):
-            for term in range(terms):
-                moments[k, term] += weight * sums[k * terms if wide else k, term]
-            term = d + 1
-            for a in range(d if wide else 0):
-                for b in range(a + 1):
-                    moments[k, term + b] += weight * sums[k * terms + 1 + a, 1 + b]
-                term += a + 1
+    """Add the weighted outer products of `rows[:count]` to the lower triangle of `sums[k]`."""
+    for a in range(0, sums.shape[1], 4):
+        own, lane = a // RUN32, a % RUN32
+        for strip in range(own + 1):
+            first = second = third = fourth = zeros(strips)
+            for n in range(count):
+                i = rows[n]
+                x = load(strips, (strip, i, 0)) * repeat(weights, (k, i))
+                first += repeat(strips, (own, i, lane)) * x
+                second += repeat(strips, (own, i, lane + 1)) * x
+                third += repeat(strips, (own, i, lane + 2)) * x
+                fourth += repeat(strips, (own, i, lane + 3)) * x
+            b = strip * RUN32
+            store(sums, (k, a, b), load(sums, (k, a, b)) + first)
+            store(sums, (k, a + 1, b), load(sums, (k, a + 1, b)) + second)
+            store(sums, (k, a + 2, b), load(sums, (k, a + 2, b)) + third)
+            store(sums, (k, a + 3, b), load(sums, (k, a + 3, b)) + fourth)
 
 
-@kernel
-def _pack(state: _State, wide: bool, coefficients: Array, log_prior: Array) -> None:
-    """Write each component as coefficients of the features: quadratic ones, or linear if wide."""
-    means, factors, precisions = state.means, state.factors, state.precisions
+@scalar
+def _pack(state: _State, maps: Array, log_prior: Array) -> None:
+    """Write each component as the map from a row to its residuals over √dof."""
+    means, factors = state.means, state.factors
     count, d = means.shape
     for k in range(count):
-        log_weight, constant, term = math.log(state.weights[k]), 1.0, d + 1
+        log_weight = math.log(state.weights[k])
         for a in range(d):
             log_weight += math.log(factors[k, a, a])
             pull = 0.0
-            if wide:
-                row = k * (d + 1) + 1 + a
-                for b in range(a + 1):
-                    entry = factors[k, a, b] / math.sqrt(state.dof)
-                    coefficients[row, 1 + b] = entry
-                    pull += entry * means[k, b]
-                coefficients[row, 0] = -pull
-                continue
-            for b in range(d):
-                pull += precisions[k, a, b] * means[k, b] / state.dof
-            constant += pull * means[k, a]
-            coefficients[k, 1 + a] = -2 * pull
             for b in range(a + 1):
-                coefficients[k, term + b] = (2 - (a == b)) * precisions[k, a, b] / state.dof
-            term += a + 1
-        coefficients[k * (d + 1) if wide else k, 0] = constant
+                entry = factors[k, a, b] / math.sqrt(state.dof)
+                maps[k, a, 1 + b] = entry
+                pull += entry * means[k, b]
+            maps[k, a, 0] = -pull
         log_prior[k, 0] = log_weight
 
 
@@ -323,10 +319,15 @@ def _pack(state: _State, wide: bool, coefficients: Array, log_prior: Array) -> N
 def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -> None:
     """The M step."""
     counts, moments, label_counts = statistics
-    means, precisions = state.means, state.precisions
+    means, factors = state.means, state.factors
     count, d = means.shape
-    scales = np.empty((count, d, d))
-    pooled, product, weighted = np.zeros((d, d)), np.zeros((d, d)), np.zeros((d, d))
+    side = d + -d % RUN64
+    scales, work = np.zeros((count, side, side)), np.zeros((6, side, side))
+    pooled, colour_t, whiten_t = work[0], work[1], work[2]
+    factor, weighted, product = work[3], work[4], work[5]
+    for a in range(d):
+        for b in range(d):
+            colour_t[a, b], whiten_t[a, b] = frame.colour_t[a, b], frame.whiten_t[a, b]
     rows = 1e-3 * count
     for k in range(count):
         rows += counts[k]
@@ -340,39 +341,43 @@ def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -
                 entry = moments[k, term + b] * inverse - means[k, a] * means[k, b]
                 scales[k, a, b] = scales[k, b, a] = entry
             # What float32 sums can lose.
-            scales[k, a, a] += 2e-6 + 1e-6 * d * moments[k, term + a] * inverse
+            lost = 2e-6 + 1e-6 * d * moments[k, term + a] * inverse
+            scales[k, a, a] = max(scales[k, a, a], 0.0) + lost
             term += a + 1
-        for a in range(d):
-            for b in range(d):
-                pooled[a, b] += share * scales[k, a, b]
+        _mix(pooled, 1.0, scales[k], share)
 
     for k in range(count if d else 0):
-        scale, trace = scales[k], 1e-300
-        for a in range(d):
+        scale, size = scales[k], 1.0
+        if count > 1:
+            for a in range(d):
+                for b in range(a + 1):
+                    factor[a, b] = factors[k, a, b]
+            upper_product(factor, factor, d, _LOWER, product)
+            trace = 1e-300
             for b in range(d):
-                trace += precisions[k, a, b] * pooled[a, b]
+                for a in range(b):
+                    trace += 2 * product[a, b] * pooled[a, b]
+                trace += product[b, b] * pooled[b, b]
+            size = d / trace
         # A little of the unscaled average stops a component collapsing onto a few rows.
-        borrowed = prior.pooling * (d / trace if count > 1 else 1.0) + 0.02
         total = counts[k] + prior.pooling + 0.02
-        for a in range(d):
-            for b in range(d):
-                scale[a, b] = (counts[k] * scale[a, b] + borrowed * pooled[a, b]) / total
+        _mix(scale, counts[k] / total, pooled, (prior.pooling * size + 0.02) / total)
         # The ridge and the floor are diagonal in the warped space, not in the frame.
         ridge = prior.ridge / (total + prior.ridge)
-        np.dot(frame.colour_t.T, scale, product)
+        upper_product(scale, colour_t, d, _UPPER, product)
         for j in range(d):
             variance = 0.0
-            for a in range(d):
-                variance += product[j, a] * frame.colour_t[a, j]
-            for a in range(d):
-                weighted[j, a] = (ridge * variance + VARIANCE_FLOOR) * frame.whiten_t[j, a]
-        np.dot(frame.whiten_t.T, weighted, product)
+            for a in range(j + 1):
+                variance += product[a, j] * colour_t[a, j]
+            added = ridge * variance + VARIANCE_FLOOR
+            for a in range(0, side, RUN64):
+                store(weighted, (j, a), added * load(whiten_t, (j, a)))
+        upper_product(weighted, whiten_t, d, _UPPER, product)
+        _mix(scale, 1 - ridge, product, 1.0)
+        invert_root(scale, d, factor)
         for a in range(d):
-            for b in range(d):
-                scale[a, b] = (1 - ridge) * scale[a, b] + product[a, b]
-        cholesky(scale)
-        invert_lower(scale, state.factors[k])
-        np.dot(state.factors[k].T, state.factors[k], precisions[k])
+            for b in range(a + 1):
+                factors[k, a, b] = factor[a, b]
 
     starts, tables = state.label_starts, state.tables
     for j in range(len(starts) - 1):
@@ -391,3 +396,11 @@ def _update(statistics: Statistics, frame: Frame, prior: Prior, state: _State) -
                 total += tables[label, k]
             for label in range(starts[j], starts[j + 1]):
                 tables[label, k] /= total
+
+
+@scalar
+def _mix(matrix: Array, keep: float, other: Array, add: float) -> None:
+    """Set a padded matrix to `keep` times itself plus `add` times another."""
+    for a in range(len(matrix)):
+        for b in range(0, len(matrix), RUN64):
+            store(matrix, (a, b), keep * load(matrix, (a, b)) + add * load(other, (a, b)))
