@@ -3,9 +3,6 @@ import sys
 
 import numpy as np
 import pytest
-from sklearn.covariance import oas
-
-from infomax.filters.density.information import _shrunken_covariance
 
 COMMANDS = """
 import sys
@@ -35,9 +32,3 @@ def test_they_can_still_be_imported(use):
     start = "from infomax.cli.startup import load_libraries\nload_libraries()\nimport pandas"
     program = f"{start}\n{use}\nassert stats.norm.cdf(pandas.Series([0])) == 0.5"
     subprocess.run([sys.executable, "-c", program], check=True)
-
-
-@pytest.mark.parametrize("shape", [(5, 9), (200, 3)])
-def test_shrinkage_is_that_of_scikit_learn(shape, rng):
-    X = rng.normal(size=shape).cumsum(axis=1)
-    np.testing.assert_allclose(_shrunken_covariance(X - X.mean(0)), oas(X)[0])

@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit, logsumexp
+from sklearn.covariance import oas
 
 from infomax import MaxEntFilter
 from infomax.filters.density import em, rosenblatt
+from infomax.filters.density.information import _shrunken_covariance
 from infomax.filters.density.judging import _choose_tails
 from infomax.filters.density.mixture import BLANK, Mixture, Points, posterior, without_each_number
 from infomax.filters.density.relations import find_relations
@@ -292,3 +294,9 @@ def test_warps_rise_invert_and_know_their_slope(start, law, n, exponent):
     np.testing.assert_allclose(warp.inverse(z), x, atol=1e-9 * width)
     step = 1e-7 / np.exp(log_slopes)
     np.testing.assert_allclose(warp.forward(x + step) - warp.forward(x - step), 2e-7, rtol=1e-2)
+
+
+@pytest.mark.parametrize("shape", [(5, 9), (200, 3)])
+def test_shrinkage_is_that_of_scikit_learn(shape, rng):
+    X = rng.normal(size=shape).cumsum(axis=1)
+    np.testing.assert_allclose(_shrunken_covariance(X - X.mean(0)), oas(X)[0])

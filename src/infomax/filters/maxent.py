@@ -131,11 +131,11 @@ class MaxEntFilter(TransformerMixin, DensityMixin, TableEstimator):
             cells, sample = self._learn_columns(
                 X, rng, functools.partial(sample_size, effort=self.effort)
             )
-            self.density_, information = fit_density(
+            self.density_, measure = fit_density(
                 self._modelled, kept.watch(cells), sample, self.effort, rng
             )
         self.entropy_, self.redundancy_, self.gain_over_gaussian_ = (
-            nats / math.log(2) for nats in information
+            nats / math.log(2) for nats in measure()
         )
         self.n_searched_rows_ = len(sample)
         return self

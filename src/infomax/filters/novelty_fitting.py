@@ -16,7 +16,7 @@ from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.splitting import split
-from infomax.filters.density.warp import Splines, gentle, straight
+from infomax.filters.density.warp import Splines, bulk, gentle, straight
 from infomax.filters.novelty_views import Margins, Views, filled_log_density
 from infomax.parallel import parallel_map
 
@@ -67,16 +67,6 @@ def _calibrate(views: Views, oddness: Array, overfitted: bool) -> tuple[Views, f
         views, centres=centres, spreads=spreads, suspect=float(suspect - alertness)
     )
     return calibrated, -float(_ODD_SPREADS + 2 * alertness)
-
-
-def bulk(column: Array) -> Array:
-    """The values in order, but for gross errors, such as 9999, that would set the scale."""
-    ordered = np.sort(column)
-    ordered = ordered[: ordered.searchsorted(np.nan)]
-    few = max(len(ordered) // 50, min(3, len(ordered) // 5))
-    low, high = ordered[few], ordered[-1 - few]
-    reach = 20 * (high - low) or np.inf
-    return ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]
 
 
 def _curve(ordered: Array) -> Array:

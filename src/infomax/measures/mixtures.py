@@ -16,8 +16,7 @@ from scipy.special import ndtr, stdtrit
 from infomax.aliases import Array
 from infomax.filters.density import em
 from infomax.filters.density.mixture import Mixture, Points
-from infomax.filters.density.warp import Splines, gentle, straight
-from infomax.filters.novelty_fitting import bulk
+from infomax.filters.density.warp import Splines, bulk, gentle, straight
 from infomax.measures.exact import singular_lengths
 from infomax.measures.folds import FOLDS, MOST_ROWS, halfway, log_ratios
 from infomax.measures.question import Estimate, Question

@@ -37,16 +37,11 @@ def sample_size(columns: int, effort: float) -> int:
 
 def fit_density(
     columns: list[Column], cells: Rows, sample: Array, effort: float, rng: np.random.Generator
-) -> tuple[Density, Information]:
-    """`sample` holds some of the cells, or all, in random order."""
-    density, measured = fit_unmeasured(columns, cells, sample, effort, rng)
-    return density, measured()
-
-
-def fit_unmeasured(
-    columns: list[Column], cells: Rows, sample: Array, effort: float, rng: np.random.Generator
 ) -> tuple[Density, Callable[[], Information]]:
-    """The same fit, whose information is worked out only for a caller that asks."""
+    """The density, and a function that measures what it found.
+
+    `sample` holds some of the cells, or all, in random order.
+    """
     columns = list(map(mark_flag, columns, sample.T))
     layout = Layout(columns)
     # Twins stay together, or held-out rows would reward memorising.
