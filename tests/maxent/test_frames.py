@@ -103,3 +103,12 @@ def test_local_midnights_stay_midnights_across_summer_time(rng, zone):
         assert (back.day - moments).abs().max() < pd.Timedelta(seconds=1)
     sampled = quick().fit(pl.from_pandas(table)).sample(200, random_state=0)["day"]
     assert (sampled.dt.date() != (sampled - dt.timedelta(seconds=1)).dt.date()).all()
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York"])
+def test_plain_dates_are_the_local_days_of_a_model_of_midnights(rng, zone):
+    days = pd.date_range("2020-01-01", periods=400, tz=zone, unit="us")
+    model = quick().fit(pd.DataFrame({"day": days, "x": np.arange(400) + rng.normal(0, 0.02, 400)}))
+    asked = pl.DataFrame({"day": [None, dt.date(2020, 6, 1)], "x": [10.0, None]})
+    assert model.impute(asked)["day"].to_list() == [dt.date(2020, 1, 11), dt.date(2020, 6, 1)]
+    assert (model.sample(3, given={"day": "2020-06-01"}).day == days[152]).all()

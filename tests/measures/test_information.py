@@ -13,9 +13,8 @@ from scipy.special import digamma, ndtri
 
 from infomax import entropy, mutual_information, total_correlation
 from infomax.measures import pattern_information
-from infomax.measures.gaussian import _has_normal_moments
+from infomax.measures.gaussian import _has_normal_moments, _log_slopes
 from infomax.measures.neighbours import _radii_on_line
-from infomax.measures.ranks import log_slopes
 from infomax.measures.screening import curved_pairs
 from infomax.measures.sources import read_variables
 from infomax.measures.tree import Tree
@@ -149,7 +148,7 @@ def test_heavy_tails_in_several_dimensions(rng):
     both = stats.multivariate_t(shape=np.eye(6), df=2)
     x, y = np.hsplit(both.rvs(4000, random_state=rng), 2)
     found = mutual_information(x, y)
-    assert found.method == "mixtures"
+    assert found.method == "filter"
     assert_covers(found, 2 * stats.multivariate_t(shape=np.eye(3), df=2).entropy() - both.entropy())
 
 
@@ -161,14 +160,14 @@ def clusters(rng, n, gap=8):
 
 
 @pytest.mark.parametrize("rows", [400, 6000])
-def test_small_mixtures_measure_clusters(rng, rows):
+def test_the_default_measures_clusters(rng, rows):
     x, y = clusters(rng, rows)
     for found, truth in [
         (mutual_information(x, y), math.log(4)),
         (entropy(np.c_[x, y]), 6 * NORMAL + math.log(4)),
         (mutual_information(x[:, 0], y[:, 0], given=x[:, 1:]), 0.5 * math.log(2)),
     ]:
-        assert found.method == "mixtures"
+        assert found.method == "filter"
         assert_covers(found, truth)
     assert mutual_information(x, y, n_jobs=1) == mutual_information(x, y, n_jobs=3)
     assert_covers(mutual_information(x, rng.permutation(y)), 0)
@@ -207,7 +206,7 @@ def test_dependence_that_moments_miss_is_found(rng):
 
 def test_spacings_give_the_slope_of_a_map(rng):
     ordered = np.sort(rng.lognormal(size=(1, 20_000)))
-    slopes = log_slopes(ordered, normal_quantiles(20_000))
+    slopes = _log_slopes(ordered, normal_quantiles(20_000))
     assert (slopes + np.log(ordered)).mean() == approx(0, abs=0.015)
 
 
@@ -349,3 +348,11 @@ def test_a_fine_curve_is_not_lost_among_other_columns(width, rng):
 def test_gaussian_pairs_are_not_curved(n, rng):
     X = np.exp(rng.normal(size=(n, 8)) * [1, 1, 0.1, 1, 3, 1, 0.01, 1] @ np.tri(8).T / 4)
     assert not curved_pairs(read_variables(X, "x"), rng)
+
+
+def test_the_default_follows_a_tight_product(rng):
+    u = rng.random((1000, 2))
+    # The product's entropy is Euler's constant less 1, and the noise hardly blurs it.
+    truth = np.euler_gamma - 1 - np.log(0.002 * np.sqrt(2 * np.pi * np.e))
+    found = mutual_information(u, u.prod(axis=1) + 0.002 * rng.normal(size=1000))
+    assert found.value == pytest.approx(truth, rel=0.1)

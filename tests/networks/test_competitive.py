@@ -81,3 +81,14 @@ def test_answers_match_direct_distances_despite_an_offset_and_an_outlier(rng):
 def test_starting_weights_of_the_wrong_shape_are_refused(rng):
     with pytest.raises(ValueError, match=r"4 units by 2 inputs.*\(3, 2\)"):
         CompetitiveNetwork(4, init=np.zeros((3, 2))).fit(ring(rng, 20))
+
+
+@pytest.mark.parametrize("spread", [100, 1e4, 1e7])
+def test_times_with_zeros_for_blanks_still_find_their_nearest_unit(spread, rng):
+    X = np.c_[1.7e9 + rng.uniform(0, spread, 2000), rng.normal(20, 5, 2000)]
+    X[::20, 0] = 0
+    network = CompetitiveNetwork(random_state=0).fit(X)
+    times = X[X[:, 0] > 0]
+    distances = np.linalg.norm(times[:, None] - network.components_, axis=2)
+    np.testing.assert_array_equal(network.predict(times), distances.argmin(axis=1))
+    np.testing.assert_allclose(network.transform(times), distances, atol=1e-6 * spread)

@@ -16,7 +16,7 @@ from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.splitting import split
-from infomax.filters.density.warp import Splines, bulk, gentle, straight
+from infomax.filters.density.warp import Splines, gentle, straight
 from infomax.filters.novelty_views import Margins, Views, filled_log_density
 from infomax.parallel import parallel_map
 
@@ -41,7 +41,7 @@ def fit_views(
     layout = Layout(columns)
     opened = layout.open(np.tile(sample, (math.ceil(_ENOUGH_DRAWS / len(sample)), 1)))
     numbers, labels = opened.spread(rng)
-    ordered = [bulk(column) for column in numbers[: len(sample)].T]
+    ordered = [_bulk(column) for column in numbers[: len(sample)].T]
     warp = Splines.join(parallel_map(_curve, ordered), _TAIL_BEND)
     grower = _Grower(Points(warp.apply(numbers)[0], labels), layout.label_starts, len(sample), rng)
     sharp, margins = grower.sharp(_Tabulator(ordered, warp))
@@ -191,3 +191,13 @@ def _plausible(log_ratios: Array) -> Array:
     spread = (high - low) / 2
     cut = max(min(-2, middle - 2.5 * spread), middle - 6 * max(spread, 0.6))
     return log_ratios >= min(cut, least)
+
+
+def _bulk(column: Array) -> Array:
+    """The values in order, but for gross errors, such as 9999, that would set the scale."""
+    ordered = np.sort(column)
+    ordered = ordered[: ordered.searchsorted(np.nan)]
+    few = max(len(ordered) // 50, min(3, len(ordered) // 5))
+    low, high = ordered[few], ordered[-1 - few]
+    reach = 20 * (high - low) or np.inf
+    return ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]

@@ -45,6 +45,7 @@ class SecondOrderFilter(LinearFilter):
         return rows
 
     @threaded
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add rows to those seen so far. The result is that of `fit` on them all.
 
@@ -108,8 +109,6 @@ class SecondOrderFilter(LinearFilter):
             )
 
     def _learn(self, moments: Moments) -> Self:
-        # If this is refused, a stream keeps its rows, but not the filter of the earlier ones.
-        self.__dict__.pop("components_", None)
         self.moments_, self.mean_ = moments, moments.mean
         self._solve(moments)
         return self

@@ -14,7 +14,6 @@ from infomax.measures.exact import (
 )
 from infomax.measures.fitted import by_filter, fits_filter
 from infomax.measures.gaussian import by_copula, by_gaussian
-from infomax.measures.mixtures import by_mixtures
 from infomax.measures.neighbours import by_neighbours
 from infomax.measures.question import Estimate, Question
 from infomax.measures.screening import curved_pairs
@@ -89,7 +88,7 @@ def _suits_counts(question: Question) -> bool:
 
 
 def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> Estimate:
-    """Neighbours in the fewest dimensions, and otherwise the cheapest density that will do.
+    """Neighbours in the fewest dimensions, and otherwise a Gaussian if one will do, or the filter.
 
     Both miss structure and seldom invent it, so where both run, neighbours win if they find
     clearly more.
@@ -110,11 +109,11 @@ def _best(question: Question, k: int, rng: np.random.Generator, quick: bool) -> 
         return by_neighbours(question, k, rng)
     curved = {} if simple else curved_pairs(variables, rng)
     copula = None if simple or curved else by_copula(question, rng)
-    # In five or six dimensions, neighbours take long on many rows, and on few they see nothing
-    # that tests of normality miss.
-    worthwhile = (copula.method != "gaussian" or n >= _FEW_ROWS) if copula else n < _MANY_ROWS
-    if not 0 < numbers <= (_FEW_DIMENSIONS if worthwhile else 4):
-        return copula or _no_less_than_a_pair(_by_density(question, rng), question, curved, k, rng)
+    # On few rows of five or six columns, neighbours see nothing that tests of normality miss.
+    is_plain = copula and copula.method == "gaussian" and n < _FEW_ROWS
+    if not 0 < numbers <= (4 if is_plain else _FEW_DIMENSIONS):
+        found = copula or by_filter(question, rng, or_gaussian=True)
+        return _no_less_than_a_pair(found, question, curved, k, rng)
     near = by_neighbours(question, k, rng)
     # Neighbours cannot see more than about log(n / k), and fall short well before that.
     strained = numbers > 1 and not question.is_entropy and near.value > math.log(n / k) - 3
@@ -143,13 +142,13 @@ def _second_opinion(
     if copula and not falls_short(copula):
         return copula
     if question.given:
-        return _by_density(question, rng)
+        return by_filter(question, rng, or_gaussian=True)
     numbers = len(question.variables) - sum(as_labels(question.variables))
     # What neighbours miss among numbers is a share of what they find, and small among dense rows.
     enough = 1 if numbers <= 3 and question.n_rows >= _MANY_ROWS else near.stderr
     if not question.is_entropy and numbers == len(question.variables) and near.value < enough:
         return near
-    fitted = _by_density(question, rng)
+    fitted = by_filter(question, rng, or_gaussian=True)
     trusted = not question.is_entropy or numbers <= 3
     return near if trusted and falls_short(fitted) else fitted
 
@@ -175,10 +174,6 @@ def _no_less_than_a_pair(
         "to follow among more columns, so the information may be larger."
     )
     return replace(pair, note=note)
-
-
-def _by_density(question: Question, rng: np.random.Generator) -> Estimate:
-    return by_mixtures(question, rng) or by_filter(question, rng, or_gaussian=True)
 
 
 def _entropy_of_grid(variable: Variable, k: int, rng: np.random.Generator) -> Estimate:

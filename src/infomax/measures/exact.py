@@ -60,7 +60,7 @@ def has_linear_relation(question: Question) -> bool:
         return False
 
     def lost(group: list[int]) -> int:
-        lengths = singular_lengths([variables[j] for j in group])
+        lengths = _singular_lengths([variables[j] for j in group])
         return int((lengths < 1e-11 * lengths[0]).sum())
 
     if not lost(unrounded):
@@ -69,7 +69,7 @@ def has_linear_relation(question: Question) -> bool:
     return sum(w * lost([j for j in group if j in unrounded]) for w, group in question.terms) != 0
 
 
-def singular_lengths(variables: list[Variable]) -> Array:
+def _singular_lengths(variables: list[Variable]) -> Array:
     """The falling singular values of some rows of a constant and the standardised variables."""
     n = len(variables[0].values) if variables else 1
     rows = slice(None, None, max(1, n // _PROBED_ROWS))

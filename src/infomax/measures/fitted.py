@@ -3,18 +3,20 @@
 import numpy as np
 
 from infomax.aliases import Array
-from infomax.blocks import ArrayRows
+from infomax.blocks import ArrayRows, gather
 from infomax.filters.density.columns import MAX_LABELS, Column
 from infomax.filters.density.fitting import fit_density, sample_size
-from infomax.filters.density.mixture import Points
+from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.model import Density
-from infomax.measures.folds import FOLDS, MOST_ROWS, halfway, log_ratios
 from infomax.measures.gaussian import by_gaussian
 from infomax.measures.question import Estimate, Question
 from infomax.measures.variables import as_labels, spread_numbers
 
 FEWEST_FILTER_ROWS = 20
 MOST_FILTER_COLUMNS = 500
+_FOLDS = 6
+_MOST_ROWS = 100_000
+_SHUFFLED_ROWS = 1000
 
 
 def fits_filter(question: Question) -> bool:
@@ -36,13 +38,13 @@ def by_filter(question: Question, rng: np.random.Generator, or_gaussian: bool = 
             f"The filter needs at least {FEWEST_FILTER_ROWS} rows, at most {MOST_FILTER_COLUMNS} "
             f"columns and at most {MAX_LABELS:,} labels in a column. Try method 'auto'."
         )
-    question = question.take(rng.permutation(question.n_rows)[:MOST_ROWS])
+    question = question.take(rng.permutation(question.n_rows)[:_MOST_ROWS])
     n, d = question.n_rows, len(question.variables)
     columns, cells, log_stretch = _cells(question, rng)
-    fits = FOLDS if n < 300 else 3 if n < 1000 else 2
+    fits = _FOLDS if n < 300 else 3 if n < 1000 else 2
     # Only many rows of few columns can use more components than the filter's default.
     effort = 3.0 if n >= 5000 and 2 < d <= 12 else 1.0
-    left_out = np.arange(n) % FOLDS == np.arange(fits)[:, None]
+    left_out = np.arange(n) % _FOLDS == np.arange(fits)[:, None]
     pointwise = np.empty((fits, n))
     for fit, unseen in enumerate(left_out):
         train = cells[~unseen]
@@ -51,7 +53,7 @@ def by_filter(question: Question, rng: np.random.Generator, or_gaussian: bool = 
         if or_gaussian and fit == 0 and _gaussian_fits_better(density, cells, question):
             return by_gaussian(question)
         pointwise[fit] = _pointwise(density, cells, question, rng)
-    return halfway(pointwise - question.is_entropy * log_stretch, left_out, question, "filter")
+    return _halfway(pointwise - question.is_entropy * log_stretch, left_out, question)
 
 
 def _cells(question: Question, rng: np.random.Generator) -> tuple[list[Column], Array, Array]:
@@ -84,5 +86,49 @@ def _pointwise(
 ) -> Array:
     unwarped, labels = density.layout.open(cells).points
     numbers, log_slopes = density.warp.with_log_slopes(unwarped)
-    ratios = log_ratios(density.mixture, Points(numbers, labels), question, rng)
+    ratios = _log_ratios(density.mixture, Points(numbers, labels), question, rng)
     return ratios - question.is_entropy * log_slopes.sum(1)
+
+
+def _log_ratios(
+    mixture: Mixture, points: Points, question: Question, rng: np.random.Generator
+) -> Array:
+    """Each row's share of the answer, from the mixture's exact marginals."""
+    n, is_label = len(points.numbers), np.array(as_labels(question.variables))
+    if not question.is_entropy:
+        # Ill-fitting marginals raise the ratio even for rows whose parts were shuffled apart.
+        blocks = [*question.parts, question.given]
+        orders = np.array([rng.permutation(min(n, _SHUFFLED_ROWS)) for _ in blocks])
+        rows = orders.repeat([len(block) for block in blocks], axis=0).T
+        numbers, labels = points
+        points = Points(
+            np.vstack([numbers, np.take_along_axis(numbers, rows[:, ~is_label], 0)]),
+            np.vstack([labels, np.take_along_axis(labels, rows[:, is_label], 0)]),
+        )
+
+    def log_marginal(group: list[int]) -> Array:
+        wanted = np.bincount(group, minlength=len(is_label)) > 0
+        kept = np.flatnonzero(wanted[~is_label])
+        marginal = mixture if wanted[~is_label].all() else mixture.marginal(kept)
+        known = Points(points.numbers[:, kept], points.labels[:, wanted[is_label]])
+        return gather(lambda span: marginal.log_density(known.take(span)), len(known.numbers), 4096)
+
+    ratios = -np.sum([weight * log_marginal(group) for weight, group in question.terms], axis=0)
+    return ratios if question.is_entropy else ratios[:n] - max(ratios[n:].mean(), 0)
+
+
+def _halfway(pointwise: Array, left_out: Array, question: Question) -> Estimate:
+    """The mean of the (fits, rows) log ratios, between rows that were seen and those left out.
+
+    Noise in a fit raises the ratio on the rows that it saw by as much as it lowers it on new ones.
+    The gap is measured on rows that one fit saw and another did not.
+    """
+    n, seen = pointwise.shape[1], np.average(pointwise, axis=0, weights=~left_out)
+    gaps = (pointwise - seen)[left_out]
+    middle = seen + gaps.mean() / 2
+    if not question.is_entropy:
+        # A shrunken fit of pure noise gains on its own rows without losing on new ones.
+        middle -= max(middle.mean() - 2 * max(seen.mean() + gaps.mean(), 0), 0)
+    # The two errors cancel only to first order, so a share of their gap stays in doubt.
+    doubt = gaps.var() / (4 * len(gaps)) + abs(gaps.mean()) / (2 * n) + (gaps.mean() / 8) ** 2
+    return Estimate.mean_of(middle, "filter", doubt)

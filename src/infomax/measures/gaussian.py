@@ -9,8 +9,7 @@ from scipy.special import digamma
 
 from infomax.aliases import Array
 from infomax.measures.question import Estimate, Question
-from infomax.measures.ranks import log_slopes, ranks_of, untied
-from infomax.measures.variables import normal_quantiles
+from infomax.measures.variables import Variable, normal_quantiles, spread_numbers
 
 _MOST_COPULA_COLUMNS = 16  # The check of fourth moments grows as the fourth power.
 _CHECKED_ROWS = 20_000
@@ -33,7 +32,7 @@ def by_copula(question: Question, rng: np.random.Generator) -> Estimate | None:
         v.is_label or (v.has_ties and v.counts.max() > n / 8) for v in variables
     ):
         return None
-    variables, log_stretch = untied(variables, rng)
+    variables, log_stretch = _untied(variables, rng)
     ordered, quantiles = np.array([v.ordered for v in variables]), normal_quantiles(n)
     standard = (ordered - ordered[:, [n // 2]]) / (ordered[:, -1:] - ordered[:, :1])
     standard -= standard.mean(1, keepdims=True)
@@ -42,7 +41,7 @@ def by_copula(question: Question, rng: np.random.Generator) -> Estimate | None:
     # Ranks are noisy, so a column that passes Shapiro and Francia's test is left straight.
     is_bent = (standard @ quantiles) ** 2 < (n - 4) * (quantiles @ quantiles)
     standard[is_bent] = quantiles
-    ranks = ranks_of(variables)
+    ranks = _ranks_of(variables)
     scores = np.take_along_axis(standard, ranks, 1)
     variances, axes = np.linalg.eigh(scores @ scores.T / n)
     # The noise of ranks would blur a tight relation.
@@ -55,7 +54,7 @@ def by_copula(question: Question, rng: np.random.Generator) -> Estimate | None:
     if not question.is_entropy:
         return replace(_of_normal(scores, question), method=method)
     straight = -np.log(spreads * (ordered[:, -1:] - ordered[:, :1]))
-    slopes = np.where(is_bent[:, None], log_slopes(ordered, quantiles), straight)
+    slopes = np.where(is_bent[:, None], _log_slopes(ordered, quantiles), straight)
     log_stretch += np.take_along_axis(slopes, ranks, 1).sum(0)
     return replace(_of_normal(scores, question, log_stretch), method=method)
 
@@ -101,3 +100,31 @@ def _pairs_of_columns(d: int) -> tuple[Array, Array, Array, Array]:
     first, second = np.tril_indices(d)
     same = (first == second).astype(float)
     return first, second, np.sqrt(2 - same)[:, None], 2 * np.eye(len(same)) + np.outer(same, same)
+
+
+def _untied(variables: list[Variable], rng: np.random.Generator) -> tuple[list[Variable], Array]:
+    """The variables with their ties spread out, and the log stretch of `spread_numbers`."""
+    numbers, log_stretch = spread_numbers(variables, rng)
+    pairs = zip(variables, numbers.T, strict=True)
+    return [v if v.is_fine else Variable(v.name, spread, False) for v, spread in pairs], log_stretch
+
+
+def _ranks_of(variables: list[Variable]) -> Array:
+    """(columns, rows)."""
+    n = len(variables[0].values)
+    ranks = np.empty((len(variables), n), np.int64)
+    for row, variable in zip(ranks, variables, strict=True):
+        row[variable.order] = np.arange(n)
+    return ranks
+
+
+def _log_slopes(ordered: Array, quantiles: Array) -> Array:
+    """The log slope at each value of the map from rows of sorted values to rising quantiles.
+
+    It is a ratio of spacings (Vasicek, 1976), less the bias of the logarithm of a random one.
+    """
+    n = len(quantiles)
+    places, reach = np.arange(n), round(n ** (1 / 3))
+    low, high = np.maximum(places - reach, 0), np.minimum(places + reach, n - 1)
+    rise = np.log((quantiles[high] - quantiles[low]) / (high - low)) + digamma(high - low)
+    return rise - np.log(np.maximum(ordered[:, high] - ordered[:, low], 1e-300))

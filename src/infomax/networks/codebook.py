@@ -31,13 +31,6 @@ class Frame:
         """What a distance of 1 in the frame is reported as."""
         return 1.0 if isinstance(self.scale, np.ndarray) else self.scale
 
-    @property
-    def is_slight(self) -> bool:
-        """Whether entering would only move rows a little way, and scale all columns alike."""
-        if isinstance(self.scale, np.ndarray):
-            return False
-        return 1e-100 < self.scale < 1e100 and np.abs(self.center).max() < 10 * self.scale
-
     def enter(self, points: Array) -> Array:
         moved = subtract_row(points, self.center)
         moved *= 1 / self.scale
@@ -104,8 +97,7 @@ class Codebook:
     """Answers about blocks of rows, for units in the data's own space."""
 
     def __init__(self, units: Array, frame: Frame) -> None:
-        # Float64 has digits to spare, so most data can be left as they are.
-        self.frame = None if frame.is_slight else frame
+        self.frame = frame if _needs_frame(units, frame) else None
         self.length = self.frame.length if self.frame else 1.0
         self.units = self._enter(units)
         self._scorer = Scorer(self.units)
@@ -153,6 +145,15 @@ class Codebook:
         squares[empty] = np.nan
         np.sqrt(squares, out=squares)
         return squares * self.length if self.frame else squares
+
+
+def _needs_frame(units: Array, frame: Frame) -> bool:
+    """Float64 has digits to spare, unless the middle units are close together and far from zero."""
+    if isinstance(frame.scale, np.ndarray) or not 1e-100 < frame.scale < 1e100 or len(units) < 2:
+        return True
+    offsets = units - frame.center
+    spacing = np.partition(np.vecdot(offsets, offsets), 1)[1]
+    return not frame.center @ frame.center < 1e4 * spacing
 
 
 def _squared_lengths(block: Array) -> Array:

@@ -125,7 +125,8 @@ def _converter(source: Source, j: int, column: Column) -> Callable[[Array], Arra
     field = source.fields[j]
     if column.storage in ("date", "datetime") and field.storage in ("integer", "float"):
         return functools.partial(_refuse_as_dates, column.name)
-    if (zone := column.day_zone) and field.storage != "date":
+    spells_days = field.storage == "text" and all(len(w.strip()) == 10 for w in field.vocabulary)
+    if (zone := column.day_zone) and not (field.storage == "date" or spells_days):
         to_moments = _converter(source, j, replace(column, storage="datetime"))
         return lambda values: to_days(to_moments(values) if to_moments else values, zone)
     if field.storage != "text":

@@ -83,6 +83,8 @@ def _fill_polars(table: Any, name: str, column: Column, blank: Array, cells: Arr
     old, new = table[name], _polars(column, np.where(blank, cells, np.nan))
     if old.null_count() == len(old) or (old.dtype.is_integer() and new.dtype.is_float()):
         old = old.cast(new.dtype)
+    if old.dtype == pl.Date and new.dtype == pl.Datetime:
+        new = new.dt.date()  # A cast would give the day in UTC.
     if old.dtype == pl.Time:
         new = new.str.to_time("%H:%M:%S%.f")
     new = new.cast(pl.String) if old.dtype == pl.Categorical else new

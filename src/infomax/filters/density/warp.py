@@ -215,13 +215,3 @@ def gentle(ordered: Array) -> Array:
     ranks = _even_ranks(n, 48)
     curve = np.arcsinh((ordered[ranks] - centres[best]) / scales[best])
     return _standardised(ordered, curve, ranks)
-
-
-def bulk(column: Array) -> Array:
-    """The values in order, but for gross errors, such as 9999, that would set the scale."""
-    ordered = np.sort(column)
-    ordered = ordered[: ordered.searchsorted(np.nan)]
-    few = max(len(ordered) // 50, min(3, len(ordered) // 5))
-    low, high = ordered[few], ordered[-1 - few]
-    reach = 20 * (high - low) or np.inf
-    return ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]
