@@ -38,7 +38,7 @@ def run(name):
         model = MaxEntFilter(n_jobs=n_jobs, random_state=0)
         seconds["fit", n_jobs] = timed(lambda m=model: m.fit(train), clock=time.perf_counter)[1]
         seconds["encode", n_jobs] = timed(
-            lambda m=model: m.transform(train[:30_000]), clock=time.perf_counter
+            lambda m=model: m.transform(train[:30_000]), repeats=2, clock=time.perf_counter
         )[1]
     return row | {
         "fit on one core, s": seconds["fit", 1],
