@@ -33,3 +33,10 @@ def test_no_fault_passes_for_finite(fault, dtype, view):
     block = np.zeros((70, 3), dtype)
     block[68, 2] = fault
     assert not is_surely_finite(block[view]) and not is_surely_finite(block[view].T)
+
+
+def test_a_wild_first_row_costs_the_others_nothing(rng):
+    origin, matrix = np.full(8, 1.7e15), rng.normal(size=(2, 8))
+    steps = rng.integers(20, size=(500, 8))
+    found = affine(matrix, before=origin)(np.vstack([np.zeros(8), origin + steps]))
+    np.testing.assert_allclose(found[1:], steps @ matrix.T, atol=1e-9)

@@ -5,9 +5,6 @@ import numpy as np
 from infomax.aliases import Array
 from infomax.blocks import BlockFunction
 
-# Without centring, results may be differences of terms this many times their size.
-_HARMLESS_CANCELLATION = 1e4
-
 
 def affine(
     matrix: Array,
@@ -28,18 +25,8 @@ def affine(
         if np.abs(lost).max() > 1e-5:
             after = lost if after is None else after + lost
 
-    def centred_product(block: Array) -> Array:
-        if origin is None:
-            return block @ transposed
-        # Centring the outputs is quicker if they are fewer, and one row shows whether it is safe.
-        if not single and len(block) > 64 and 2 * len(matrix) < len(origin):
-            terms = np.abs(origin) @ np.abs(transposed)
-            if (terms <= _HARMLESS_CANCELLATION * np.abs((block[0] - origin) @ transposed)).all():
-                return subtract_row(block @ transposed, origin @ transposed, in_place=True)
-        return subtract_row(block, origin) @ transposed
-
     def apply(block: Array) -> Array:
-        result = centred_product(block)
+        result = (block if origin is None else subtract_row(block, origin)) @ transposed
         if after is not None:
             subtract_row(result, -after, in_place=True)
         return result.astype(np.float32 if block.dtype == np.float32 else np.float64, copy=False)
