@@ -216,3 +216,14 @@ def test_gaussian_clusters_are_not_warped_out_of_shape(rng):
     X = centres[rng.integers(8, size=12_000)] + noise
     truth = stats.norm.logpdf(noise[6000:]).sum(1).mean() - np.log(8)
     assert fit(X[:6000]).score(X[6000:]) > truth - 0.15
+
+
+@pytest.mark.parametrize(
+    ("filler", "share"), [(1e17, 0.3), (1e30, 0.02), (1e30, 0.5), (-1e30, 0.9)]
+)
+def test_a_huge_filler_costs_the_other_values_no_digits(filler, share, rng):
+    X = rng.lognormal(size=(300, 3))
+    X[: int(300 * share), 1] = filler
+    model = MaxEntFilter(random_state=0).fit(X)
+    assert np.isfinite(model.score_samples(X)).all()
+    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, rtol=1e-7)

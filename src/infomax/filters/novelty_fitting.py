@@ -16,7 +16,7 @@ from infomax.filters.density.columns import Column
 from infomax.filters.density.layout import Layout
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.splitting import split
-from infomax.filters.density.warp import Splines, gentle, straight
+from infomax.filters.density.warp import Splines, gentle
 from infomax.filters.novelty_views import Margins, Views, filled_log_density
 from infomax.parallel import parallel_map
 
@@ -42,7 +42,7 @@ def fit_views(
     opened = layout.open(np.tile(sample, (math.ceil(_ENOUGH_DRAWS / len(sample)), 1)))
     numbers, labels = opened.spread(rng)
     ordered = [_bulk(column) for column in numbers[: len(sample)].T]
-    warp = Splines.join(parallel_map(_curve, ordered), _TAIL_BEND)
+    warp = Splines.join(parallel_map(gentle, ordered), _TAIL_BEND)
     grower = _Grower(Points(warp.apply(numbers)[0], labels), layout.label_starts, len(sample), rng)
     sharp, margins = grower.sharp(_Tabulator(ordered, warp))
     unexpected = _unexpected_costs(layout, sample)
@@ -67,13 +67,6 @@ def _calibrate(views: Views, oddness: Array, overfitted: bool) -> tuple[Views, f
         views, centres=centres, spreads=spreads, suspect=float(suspect - alertness)
     )
     return calibrated, -float(_ODD_SPREADS + 2 * alertness)
-
-
-def _curve(ordered: Array) -> Array:
-    """Beside many values such as 1e30, rounding can flatten a curve, but not a straight line."""
-    with np.errstate(all="ignore"):
-        nodes = gentle(ordered)
-    return nodes if np.isfinite(nodes).all() and (nodes[2] > 0).all() else straight(ordered)
 
 
 def _unexpected_costs(layout: Layout, sample: Array) -> Array:

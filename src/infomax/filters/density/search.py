@@ -18,7 +18,7 @@ from infomax.filters.density.judging import judge, tune, with_prior
 from infomax.filters.density.mixture import Mixture, Points
 from infomax.filters.density.splitting import split
 from infomax.filters.density.training import STEPS, Candidate, Trainer
-from infomax.filters.density.warp import Splines, gentle, normal_scores, straight
+from infomax.filters.density.warp import Splines, gentle, normal_scores, straight, without_fillers
 from infomax.filters.density.warp_learning import Bend, Partition, partition, refine, transport
 from infomax.parallel import parallel_map
 
@@ -98,7 +98,7 @@ class Search:
     def _ordered(self) -> list[Array]:
         def ordered(column: Array) -> Array:
             values = np.sort(column)[: np.count_nonzero(~np.isnan(column))]
-            return values if len(values) else np.zeros(1)
+            return without_fillers(values) if len(values) else np.zeros(1)
 
         return parallel_map(ordered, list(self.trainer.points.numbers.T))
 

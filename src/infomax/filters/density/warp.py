@@ -6,12 +6,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from infomax.aliases import Array
+from infomax.blocks import as_float
 from infomax.compilation import kernel
 from infomax.state import record
 
 _TAIL_BEND = 1.5
 _STRAIGHT_TAIL = 1.0  # Warped units beyond the data before a tail starts to bend.
 _CHUNK = 128
+_FILLER_SPREADS = 1e12
 _VALUE, _WIDTH, _HEIGHT, _LEFT, _RIGHT = range(5)
 
 
@@ -30,7 +32,7 @@ class Splines:
 
     def apply(self, x: Array, inverse: bool = False) -> tuple[Array, Array]:
         """The mapped values and the forward map's slopes there. Blanks stay blank."""
-        x = np.require(x, np.float64, ["C", "W"])
+        x = as_float(x)
         mapped, slopes = np.empty_like(x), np.empty_like(x)
         _apply(self.nodes, self.starts, self.bend, x, inverse, mapped, slopes)
         return mapped, slopes
@@ -129,6 +131,17 @@ def mean_and_spread(numbers: Array) -> tuple[Array, Array]:
     return scaled.mean(0) * units, scaled.std(0) * units
 
 
+def without_fillers(ordered: Array) -> Array:
+    """Sorted values but for any like 1e30, beside which a curve would leave the rest no digits.
+
+    However many they are, the warp's logarithmic tails then take them.
+    """
+    distinct = ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
+    low, high = distinct[len(distinct) // 4], distinct[-1 - len(distinct) // 4]
+    reach = _FILLER_SPREADS * (high - low) or np.inf
+    return ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]
+
+
 def _through(knots: Array, values: Array) -> Array:
     """Nodes of a monotone curve through the points, leaving out any that tie."""
     rising = np.r_[True, np.diff(knots) > 1e-13 * np.abs(knots[1:])]
@@ -214,4 +227,7 @@ def gentle(ordered: Array) -> Array:
         return straight(ordered)
     ranks = _even_ranks(n, 48)
     curve = np.arcsinh((ordered[ranks] - centres[best]) / scales[best])
-    return _standardised(ordered, curve, ranks)
+    with np.errstate(all="ignore"):
+        nodes = _standardised(ordered, curve, ranks)
+    # Beside many values such as 1e30, rounding can flatten a curve, but not a straight line.
+    return nodes if np.isfinite(nodes).all() and (nodes[2] > 0).all() else straight(ordered)
