@@ -59,7 +59,7 @@ def number_columns(
     ) * bool(counters)
     if not names:
         raise ValueError(f"The table has no column of numbers to {verb}.{advice}")
-    if carried := cells.select(pl.selectors.all() - pl.selectors.by_name(names)).columns:
+    if carried := cells.drop(names).columns:
         announce_once(f"Carried along unchanged: {listed(carried)}.{advice}")
     return names
 

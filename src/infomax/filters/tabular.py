@@ -32,9 +32,6 @@ class TableEstimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "columns_")
-
     @property
     def column_kinds_(self) -> dict[str, str]:
         """Each input column's kind."""

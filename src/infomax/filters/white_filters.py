@@ -100,7 +100,10 @@ def plain_cholesky(moments: Moments) -> WhiteFilter | None:
     """The Cholesky filter without an eigendecomposition, if no direction is at all weak."""
     if not is_plainly_full_rank(moments):
         return None
-    mixing = np.linalg.cholesky(moments.covariance)
+    return _from_lower(np.linalg.cholesky(moments.covariance))
+
+
+def _from_lower(mixing: Array) -> WhiteFilter:
     return WhiteFilter(dtrtri(mixing, lower=True)[0], mixing, np.arange(len(mixing)))
 
 
@@ -123,11 +126,7 @@ def _symmetric(span: Span) -> WhiteFilter:
 def _triangular(white: WhiteFilter, loadings: Array, columns: Array) -> WhiteFilter:
     basis, triangle = np.linalg.qr(loadings.T)
     white = white.rotated((basis * np.sign(np.diag(triangle))).T, columns)
-    if len(columns) < len(white.mixing):
-        return white
-    mixing = np.tril(white.mixing)
-    inverse = scipy.linalg.solve_triangular(mixing, np.eye(len(mixing)), lower=True)
-    return WhiteFilter(inverse, mixing, columns)
+    return white if len(columns) < len(white.mixing) else _from_lower(np.tril(white.mixing))
 
 
 def check_whiteness(components: Array, moments: Moments, condition: float) -> None:

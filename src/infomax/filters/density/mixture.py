@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from infomax.aliases import Array
-from infomax.blocks import spans
+from infomax.blocks import as_float, spans
 from infomax.compilation import kernel
 from infomax.elementary import exp32, log64
 from infomax.filters.density.blanks import conditionals, draw, leave_out, marginalise
@@ -124,7 +124,7 @@ class Mixture:
 
     def distances(self, points: Points) -> Distances:
         """Measure a block of rows."""
-        numbers, labels = _packed(points.numbers), np.ascontiguousarray(points.labels, np.int64)
+        numbers, labels = as_float(points.numbers), np.ascontiguousarray(points.labels, np.int64)
         shape = len(numbers), len(self.weights)
         found = Distances(np.empty(shape), np.empty(shape), np.empty(len(numbers), np.int64))
         if _measure(numbers, labels, self._maps, self._log_prior, self._log_tables, *found):
@@ -139,7 +139,7 @@ class Mixture:
         cells = numbers.size if every else np.count_nonzero(np.isnan(numbers))
         centres, spreads = np.empty((2, cells, len(self.weights)))
         if cells:
-            conditionals(_packed(numbers), *self._precisions, every, centres, spreads)
+            conditionals(as_float(numbers), *self._precisions, every, centres, spreads)
         return centres, spreads
 
     def without_each_label(self, points: Points) -> Iterator[Distances]:
@@ -200,12 +200,8 @@ def without_each_number(
     """For each number of each row in turn, how the row would stand if it were blank."""
     present = (whole.present[:, None] - ~np.isnan(numbers)).ravel()
     others = Distances(np.empty(centres.shape), np.empty(centres.shape), present)
-    leave_out(_packed(numbers), centres, spreads, *whole[:2], *others[:2])
+    leave_out(as_float(numbers), centres, spreads, *whole[:2], *others[:2])
     return others
-
-
-def _packed(numbers: Array) -> Array:
-    return np.ascontiguousarray(numbers, np.float64)
 
 
 def posterior(distances: Distances, dof: int, inflation: float = 1.0) -> tuple[Array, Array]:
