@@ -3,6 +3,7 @@
 Run this file to write the current format's missing models. Never rewrite an existing one.
 """
 
+import datetime as dt
 import json
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from sklearn.base import BaseEstimator
 
 import infomax
 from infomax.io.models import FORMAT
+from infomax.networks.connectivity import amorphous_wiring
 
 HERE = Path(__file__).parent
 CLASSES = [
@@ -26,7 +28,13 @@ SETTINGS = {
     "InfomaxChannel": {"n_components": 2, "output_noise": 0.1},
     "KohonenMap": {"shape": (3, 2)},
     "Stack": {"layers": [infomax.Whitening(), infomax.InfomaxICA(random_state=0)]},
+    # Records that the default settings never make.
+    "InfomaxICA-adaptive": {"adaptive": True},
+    "EntropyNetwork-wired": {"wiring": amorphous_wiring(4, [2, 2], fan_in=3, random_state=0)},
+    "StreamingPCA-wide": {"n_components": 2},
+    "MaxEntFilter-dated": {"effort": 0.1},
 }
+NAMES = sorted({*CLASSES, *SETTINGS})
 WORDS = {"cat": "k a t", "cab": "k a b", "bat": "b a t", "tab": "t a b", "at": "a t"}
 PROBES = np.array([[0.5, 1, 0.2, 3], [2, 0.1, 1, 0]])
 MIXED_PROBES = pl.DataFrame(
@@ -34,14 +42,44 @@ MIXED_PROBES = pl.DataFrame(
 )
 
 
+def orders(n, rng):
+    """Dates, moments in a zone, a total, a constant, an identifier, and blanks of every kind."""
+    days, net, tax = rng.integers(700, size=n), rng.integers(10, 500, n), rng.integers(50, size=n)
+    table = pl.DataFrame(
+        {
+            "order_id": np.arange(n),
+            "day": [dt.date(2020, 1, 1) + dt.timedelta(int(day)) for day in days],
+            "paid": np.datetime64("2020-01-01", "us") + (24 * days + net).astype("m8[h]"),
+            "net": net,
+            "tax": tax,
+            "total": net + tax,
+            "weight": net * rng.lognormal(size=n),
+            "shop": np.where(net > 200, "north", "south"),
+            "gift": tax > 30,
+            "currency": ["EUR"] * n,
+        }
+    )
+    holed = [pl.when(pl.Series(rng.random(n) > 0.2)).then(name) for name in table.columns]
+    return table.with_columns(holed[1], *holed[5:9], pl.col("paid").dt.replace_time_zone("UTC"))
+
+
+def widened(X):
+    """More columns than a scatter matrix is kept for."""
+    return X @ np.cos(np.outer([1, 2, 3, 4], np.arange(520)))
+
+
 def train(name):
     rng = np.random.default_rng(0)
-    model = getattr(infomax, name)(**SETTINGS.get(name, {}))
+    model = getattr(infomax, name.partition("-")[0])(**SETTINGS.get(name, {}))
     if "random_state" in model.get_params():
         model.set_params(random_state=0)
     if name.endswith("Reader"):
         return model.fit(list(WORDS), [phones.split() for phones in WORDS.values()])
     X = rng.exponential(size=(400, 4)) @ (np.eye(4) + 0.3)
+    if name == "MaxEntFilter-dated":
+        return model.fit(orders(400, rng))
+    if name == "StreamingPCA-wide":
+        return model.partial_fit(widened(X[:20]))
     if name in ("MaxEntFilter", "NoveltyDetector"):
         columns = [
             X[:, 0],
@@ -54,16 +92,44 @@ def train(name):
     return model.fit(X)
 
 
-def answers(model):
-    if type(model).__name__.endswith("Reader"):
+def as_numbers(table):
+    """Times in days, and text by its first letter."""
+    return table.with_columns(
+        pl.selectors.temporal().cast(pl.Datetime).dt.epoch("s") / 86_400 - 18_000,
+        pl.selectors.string().str.head(1).str.to_integer(base=36),
+    ).cast(pl.Float64)
+
+
+def table_answers(model):
+    probes = orders(12, np.random.default_rng(1))
+    code, (surprise, expected) = model.transform(probes), model.explain(probes)
+    tables = {
+        "inverse_transform": model.inverse_transform(code),
+        "sample": model.sample(12, random_state=0),
+        "sample given": model.sample(12, given={"shop": "north", "tax": 7}, random_state=0),
+        "impute": model.impute(probes),
+        "impute upper": model.impute(probes, interval=0.9).upper,
+        "impute draws": model.impute(probes, draws=1, random_state=0)[0],
+        "expected": expected,
+    }
+    arrays = {"transform": code, "score_samples": model.score_samples(probes), "surprise": surprise}
+    arrays |= {name: as_numbers(table).to_numpy() for name, table in tables.items()}
+    return {name: array.tolist() for name, array in arrays.items()}
+
+
+def answers(name, model):
+    if name.endswith("Reader"):
         return {"predict": model.predict(["tat", "bab"])}
+    if name == "MaxEntFilter-dated":
+        return table_answers(model)
     probes = MIXED_PROBES if hasattr(model, "column_kinds_") else PROBES
+    probes = widened(probes) if name.endswith("-wide") else probes
     methods = [name for name in ("transform", "score_samples", "predict") if hasattr(model, name)]
     return {name: getattr(model, name)(probes).tolist() for name in methods}
 
 
 def test_every_class_has_a_file_in_the_current_format():
-    assert {path.stem for path in (HERE / f"format-{FORMAT}").glob("*.npz")} == set(CLASSES)
+    assert {path.stem for path in (HERE / f"format-{FORMAT}").glob("*.npz")} == set(NAMES)
 
 
 @pytest.mark.parametrize(
@@ -71,8 +137,8 @@ def test_every_class_has_a_file_in_the_current_format():
 )
 def test_a_saved_model_answers_as_it_did(path):
     model, recorded = infomax.load(path), json.loads(path.with_suffix(".json").read_text())
-    assert type(model).__name__ == path.stem
-    given = answers(model)
+    assert type(model).__name__ == path.stem.partition("-")[0]
+    given = answers(path.stem, model)
     for method, expected in recorded.items():
         if path.stem.endswith("Reader"):
             assert given[method] == expected
@@ -83,7 +149,7 @@ def test_a_saved_model_answers_as_it_did(path):
 if __name__ == "__main__":
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir(exist_ok=True)
-    for name in CLASSES:
+    for name in NAMES:
         if not (path := folder / f"{name}.npz").exists():
             infomax.save(model := train(name), path)
-            path.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
+            path.with_suffix(".json").write_text(json.dumps(answers(name, model)) + "\n")
