@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtr
 from scipy.stats import multivariate_t
 
-from infomax.patterns import pattern_information
+from infomax.measures.patterns import pattern_information
 
 
 class Task(NamedTuple):

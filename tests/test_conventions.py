@@ -44,7 +44,7 @@ def test_a_failed_fit_leaves_the_model_as_it_was(model):
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 @pytest.mark.parametrize("model", STREAMING, ids=lambda model: type(model).__name__)
 def test_a_folder_of_parts_teaches_what_its_rows_do(model, method, tmp_path, monkeypatch):
-    monkeypatch.setattr("infomax.parquet._part_rows", lambda width: 100)
+    monkeypatch.setattr("infomax.rows.parquet._part_rows", lambda width: 100)
     for number, part in enumerate(TABLE.iter_slices(100)):
         part.write_parquet(tmp_path / f"{number}.parquet")
     held, streamed = (getattr(seeded(model), method)(rows) for rows in (TABLE, tmp_path))

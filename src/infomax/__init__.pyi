@@ -1,10 +1,9 @@
 from . import mne as mne
 from . import plot as plot
+from .density.maxent import MaxEntFilter as MaxEntFilter
 from .filters.channel import InfomaxChannel as InfomaxChannel
-from .filters.ica import InfomaxICA as InfomaxICA
+from .filters.ica.estimator import InfomaxICA as InfomaxICA
 from .filters.local import LocalWhitening as LocalWhitening
-from .filters.maxent import MaxEntFilter as MaxEntFilter
-from .filters.novelty import NoveltyDetector as NoveltyDetector
 from .filters.squashing import SquashingFilter as SquashingFilter
 from .filters.stack import Stack as Stack
 from .filters.whitening import Whitening as Whitening
@@ -23,5 +22,6 @@ from .networks.linsker import LinskerNetwork as LinskerNetwork
 from .networks.sparse import FeatureDetectorNetwork as FeatureDetectorNetwork
 from .networks.sparse import FoldiakNetwork as FoldiakNetwork
 from .networks.streaming import StreamingPCA as StreamingPCA
+from .outliers.detector import NoveltyDetector as NoveltyDetector
 from .reading.chunk_reader import ChunkReader as ChunkReader
 from .reading.context_reader import ContextReader as ContextReader

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from infomax.aliases import Array, Seed
-from infomax.blocks import ArrayRows, Rows
-from infomax.extras import require
+from infomax.core.aliases import Array, Seed
+from infomax.core.extras import require
+from infomax.core.messages import warn
+from infomax.core.parallel import threads
+from infomax.core.parameters import check_number
 from infomax.filters.covariance import Moments, measure_moments
-from infomax.filters.ica import InfomaxICA
+from infomax.filters.ica.estimator import InfomaxICA
 from infomax.filters.span import find_span, leading_signs
 from infomax.filters.spikes import without_spikes
-from infomax.messages import warn
-from infomax.parallel import threads
-from infomax.parameters import check_number
+from infomax.rows.blocks import ArrayRows, Rows
 
 Limits = dict[str, float] | None
 

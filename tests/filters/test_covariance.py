@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from infomax.blocks import ArrayRows
 from infomax.filters.covariance import measure_moments
 from infomax.filters.span import find_span
+from infomax.rows.blocks import ArrayRows
 
 
 def span_of(X, **options):

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import infomax
 from infomax import InfomaxChannel, LocalWhitening, Whitening
-from infomax.choices import WHITENING_METHODS
+from infomax.core.choices import WHITENING_METHODS
 from infomax.filters.local import pixel_covariance
 
 every_method = pytest.mark.parametrize("method", WHITENING_METHODS)

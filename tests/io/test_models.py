@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import StandardScaler
 
 import infomax
-from infomax.io import models
+from infomax.io import migrations, models
 
 ROWS = pl.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), ["a", "ß", "c d"])
 
@@ -173,3 +173,22 @@ def test_any_change_to_the_header_gives_a_model_or_a_sentence(saved, data):
         assert isinstance(infomax.load(rewritten(saved, change)), infomax.Whitening)
     except ValueError as error:
         assert "changed.npz" in str(error)
+
+
+def test_a_migration_brings_a_renamed_field_up_to_date(tmp_path, rng, monkeypatch):
+    X = rng.normal(size=(50, 3))
+    model = infomax.Stack([infomax.Whitening()]).fit(X)
+    infomax.save(model, path := tmp_path / "old.npz")
+    arrays = dict(np.load(path))
+    header = arrays["header"].tobytes().replace(b'"components_"', b'"filter_"')
+    header = header.replace(b'"format": %d' % models.FORMAT, b'"format": 1')
+    np.savez(path, **arrays | {"header": np.frombuffer(header, np.uint8)})
+    with pytest.raises(ValueError, match="filter_"):
+        infomax.load(path)
+
+    def rename(saved):
+        if saved.fields:
+            saved.fields["components_"] = saved.fields.pop("filter_")
+
+    monkeypatch.setitem(migrations._STEPS, (1, "Whitening"), rename)
+    np.testing.assert_array_equal(infomax.load(path).transform(X), model.transform(X))

@@ -14,10 +14,10 @@ from scipy.special import digamma, ndtri
 from infomax import entropy, mutual_information, total_correlation
 from infomax.measures import pattern_information
 from infomax.measures.gaussian import _has_normal_moments, _log_slopes
+from infomax.measures.kd_tree import Tree
 from infomax.measures.neighbours import _radii_on_line
 from infomax.measures.screening import curved_pairs
 from infomax.measures.sources import read_variables
-from infomax.measures.tree import Tree
 from infomax.measures.variables import normal_quantiles
 
 XOR = np.array([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]])

@@ -7,10 +7,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import infomax
 from infomax import EntropyNetwork
+from infomax.measures.patterns import information_bounds
 from infomax.networks.connectivity import Wiring, amorphous_wiring, patch_wiring
 from infomax.networks.entropy_rules import ACTIVATIONS, spread
 from infomax.papers.stimuli import digits
-from infomax.patterns import information_bounds
 from infomax.plot.entropy_networks import pattern_responses
 
 DIGITS = digits()

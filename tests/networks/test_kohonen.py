@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from infomax import KohonenMap
-from infomax.blocks import ArrayRows, Rows
 from infomax.networks.grid import Grid
+from infomax.rows.blocks import ArrayRows, Rows
 
 LAYOUTS = [
     (topology, torus) for topology in ("rectangular", "hexagonal") for torus in (False, True)

@@ -16,7 +16,7 @@ from click.testing import CliRunner
 import infomax
 from infomax.cli import main
 from infomax.io.tables import read_table, write_table
-from infomax.measures.odd_rows import odd_rows, odd_rows_under
+from infomax.outliers.ranking import odd_rows, odd_rows_under
 from infomax.plot import findings, tables
 from infomax.plot.report import write_report
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from infomax.aliases import Array
-from infomax.filters.density.columns import is_free_text, is_identifier
+from infomax.columns.kinds import is_free_text, is_identifier
+from infomax.core.aliases import Array
+from infomax.core.messages import listed
 from infomax.io.tables import ReadOptions, open_table
 from infomax.io.tables.source import Batch
-from infomax.messages import listed
 from infomax.progress import announce_once
 
 

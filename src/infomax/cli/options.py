@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from infomax.choices import KINDS
-from infomax.cli.startup import load_libraries
+from infomax.core.choices import KINDS
 
 Command = Callable[..., Any]
 
@@ -49,10 +48,10 @@ jobs_option = click.option(
 def _connect(context: click.Context, _: click.Parameter, address: str | None) -> Any:
     if address is None or context.resilient_parsing:
         return map
-    from infomax.extras import require
+    from infomax.core.extras import require
 
     require("distributed", "dask")
-    from infomax.cluster import connect
+    from infomax.rows.cluster import connect
 
     return context.with_resource(connect(address))
 
@@ -151,7 +150,6 @@ def table_options(command: Command, *, without: tuple[str, ...] = ()) -> Command
 
     @functools.wraps(command)
     def run(*args: Any, **kwargs: Any) -> Any:
-        load_libraries()
         from infomax.io.tables import ReadOptions
 
         options = ReadOptions(**{name: kwargs.pop(name) for name in added})

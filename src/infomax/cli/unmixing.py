@@ -8,12 +8,12 @@ from typing import Any
 import click
 import polars as pl
 
-from infomax.aliases import Array
 from infomax.cli.fitting import number_columns
 from infomax.cli.frames import after_carried, frame_of
-from infomax.cli.passes import open_passes
 from infomax.cli.paths import check_output
-from infomax.filters.ica import InfomaxICA, chosen_components
+from infomax.cli.training_table import open_training_table
+from infomax.core.aliases import Array
+from infomax.filters.ica.estimator import InfomaxICA, chosen_components
 from infomax.io import recordings
 from infomax.io.atomic import replacing
 from infomax.io.models import save
@@ -21,12 +21,12 @@ from infomax.io.sounds import is_sound, read_sounds, write_sound
 from infomax.io.tables import ReadOptions, write_table
 from infomax.io.tables.names import distinct, find_all
 from infomax.mne import fit_ica
-from infomax.parts import Spread
 from infomax.progress import announce_once
+from infomax.rows.partitions import Spread
 
 
 @dataclass(frozen=True)
-class Job:
+class UnmixJob:
     """What is asked for, whatever the kind of input."""
 
     output: str | None
@@ -38,7 +38,7 @@ class Job:
 
 
 def _fit(
-    job: Job, channels: Any, head: pl.DataFrame, rate: float | None = None
+    job: UnmixJob, channels: Any, head: pl.DataFrame, rate: float | None = None
 ) -> Callable[[pl.DataFrame], pl.DataFrame]:
     """Fit the channels, draw their first rows and save the filter.
 
@@ -69,7 +69,7 @@ def _fit(
     return unmix
 
 
-def _draw(job: Job, sources: Array, patterns: Array, names: list[str], **extras: Any) -> None:
+def _draw(job: UnmixJob, sources: Array, patterns: Array, names: list[str], **extras: Any) -> None:
     if job.figure:
         from infomax.plot import independent_components, save_figure
 
@@ -77,20 +77,20 @@ def _draw(job: Job, sources: Array, patterns: Array, names: list[str], **extras:
         save_figure(figure, job.figure)
 
 
-def unmix_table(job: Job, path: str, options: ReadOptions, spread: Spread) -> None:
+def unmix_table(job: UnmixJob, path: str, options: ReadOptions, spread: Spread) -> None:
 
-    with open_passes(path, options, spread) as passes:
-        names = number_columns(passes.excerpt.cells, passes.kinds, "unmix", clocks=False)
-        unmix = _fit(job, passes.select(names), passes.head[names])
+    with open_training_table(path, options, spread) as training:
+        names = number_columns(training.excerpt.cells, training.kinds, "unmix", clocks=False)
+        unmix = _fit(job, training.select(names), training.head[names])
 
         def beside_the_rest(table: pl.DataFrame) -> pl.DataFrame:
             result = after_carried(table, names, unmix(table[names]))
             return result[table.columns] if job.remove else result
 
-        passes.write(beside_the_rest, job.output)
+        training.write(beside_the_rest, job.output)
 
 
-def unmix_sounds(job: Job, paths: tuple[str, ...], split: bool) -> None:
+def unmix_sounds(job: UnmixJob, paths: tuple[str, ...], split: bool) -> None:
 
     sound = read_sounds(paths)
     target = Path(job.output or "-")
@@ -107,7 +107,7 @@ def unmix_sounds(job: Job, paths: tuple[str, ...], split: bool) -> None:
         write_sound(samples.to_numpy(), sound.rate, path, normalise=not job.remove)
 
 
-def unmix_recording(job: Job, path: str, highpass: float | None, options: ReadOptions) -> None:
+def unmix_recording(job: UnmixJob, path: str, highpass: float | None, options: ReadOptions) -> None:
 
     if job.model_path and not job.model_path.endswith(".fif"):
         raise click.UsageError("A recording's --model is in MNE's format. Name it NAME-ica.fif.")

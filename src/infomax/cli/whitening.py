@@ -5,20 +5,20 @@ from typing import Any
 
 import polars as pl
 
-from infomax.aliases import Array
 from infomax.cli.fitting import number_columns
 from infomax.cli.frames import after_carried, frame_of
-from infomax.cli.passes import open_passes
+from infomax.cli.training_table import open_training_table
+from infomax.core.aliases import Array
 from infomax.io import images as image_io
 from infomax.io.models import save
 from infomax.io.tables import ReadOptions, write_table
-from infomax.parts import Spread
+from infomax.rows.partitions import Spread
 
 _PATCH_VALUES = 2**24
 
 
 @dataclass(frozen=True)
-class Job:
+class WhitenJob:
     """A filter to fit, and the files to write."""
 
     model: Any
@@ -39,11 +39,11 @@ class Job:
             save(self.model, self.model_path)
 
 
-def whiten_table(job: Job, path: str, options: ReadOptions, spread: Spread) -> None:
-    with open_passes(path, options, spread) as passes:
-        excerpt = passes.excerpt.cells
-        names = number_columns(excerpt, passes.kinds, "whiten")
-        job.model.fit(passes.select(names))
+def whiten_table(job: WhitenJob, path: str, options: ReadOptions, spread: Spread) -> None:
+    with open_training_table(path, options, spread) as training:
+        excerpt = training.excerpt.cells
+        names = number_columns(excerpt, training.kinds, "whiten")
+        job.model.fit(training.select(names))
 
         def whiten(table: pl.DataFrame) -> pl.DataFrame:
             result = after_carried(table, names, job.encode(table[names]))
@@ -53,10 +53,10 @@ def whiten_table(job: Job, path: str, options: ReadOptions, spread: Spread) -> N
 
         whiten(excerpt[:1])  # A clash of names is refused before anything is written.
         job.keep(None)
-        passes.write(whiten, job.output)
+        training.write(whiten, job.output)
 
 
-def whiten_images(job: Job, paths: tuple[str, ...], size: int, seed: int) -> None:
+def whiten_images(job: WhitenJob, paths: tuple[str, ...], size: int, seed: int) -> None:
     model, images = job.model, [image_io.read_image(path) for path in paths]
     for path, image in zip(paths, images, strict=True):
         if min(image.shape) < size:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq, minimize
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from infomax.aliases import Array, Seed
+from infomax.core.aliases import Array, Seed
+from infomax.core.messages import warn
+from infomax.core.parameters import check_choice, check_number, make_rng
 from infomax.filters.capacity import Channel, ascend
 from infomax.filters.covariance import Moments
 from infomax.filters.second_order import SecondOrderFilter
 from infomax.filters.white_filters import principal_filter
-from infomax.messages import warn
-from infomax.parameters import check_choice, check_number, make_rng
 
 
 class InfomaxChannel(SecondOrderFilter):

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from infomax.affine import subtract_row
-from infomax.aliases import Array
-from infomax.blocks import Rows, block_length
-from infomax.state import record
+from infomax.core.affine import subtract_row
+from infomax.core.aliases import Array
+from infomax.core.state import record
+from infomax.rows.blocks import Rows, block_length
 
 MAX_COLUMNS = 16_384
 _PILOT_ROWS = 127

@@ -8,11 +8,11 @@ import numpy as np
 import scipy.stats
 from scipy.special import digamma, ndtri
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.parameters import make_rng
 from infomax.filters.linear import LinearFilter
 from infomax.filters.squashing import SquashingFilter
-from infomax.inputs import select_columns
-from infomax.parameters import make_rng
+from infomax.rows.checks import select_columns
 
 _MEASURED_ROWS = 20_000
 _COMMONEST_SHARE = 0.2

@@ -7,11 +7,11 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.affine import affine
-from infomax.aliases import Array
-from infomax.blocks import Rows, block_length
-from infomax.inputs import check_codes, check_rows
-from infomax.parallel import threaded
+from infomax.core.affine import affine
+from infomax.core.aliases import Array
+from infomax.core.parallel import threaded
+from infomax.rows.blocks import Rows, block_length
+from infomax.rows.checks import check_codes, check_rows
 
 
 class LinearFilter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

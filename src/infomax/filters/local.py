@@ -6,14 +6,14 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.messages import warn
+from infomax.core.parameters import check_choice, check_number, check_points, check_shape
 from infomax.filters.covariance import Moments
 from infomax.filters.span import find_span
 from infomax.filters.white_filters import WhiteFilter, check_whiteness, whiten
 from infomax.filters.whitening import WhiteningFilter
 from infomax.filters.wiring import shorten_wiring
-from infomax.messages import warn
-from infomax.parameters import check_choice, check_number, check_points, check_shape
 
 _MAX_COLUMNS = 4096
 

@@ -4,13 +4,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from infomax.aliases import Array
-from infomax.blocks import Rows
+from infomax.core.aliases import Array
+from infomax.core.parallel import threaded
+from infomax.core.state import all_or_nothing
 from infomax.filters.covariance import Moments, check_width, measure_moments
 from infomax.filters.linear import LinearFilter
-from infomax.inputs import KnownColumns, check_numbers, check_rows, column_label, unchecked_rows
-from infomax.parallel import threaded
-from infomax.state import all_or_nothing
+from infomax.rows.blocks import Rows
+from infomax.rows.checks import (
+    KnownColumns,
+    check_numbers,
+    check_rows,
+    column_label,
+    unchecked_rows,
+)
 
 
 class SecondOrderFilter(LinearFilter):

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.lapack import dgejsv
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.messages import listed
 from infomax.filters.covariance import Moments
-from infomax.messages import listed
 
 EPSILON = float(np.finfo(np.float64).eps)
 

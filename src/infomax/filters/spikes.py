@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from infomax.aliases import Array
-from infomax.blocks import Rows
-from infomax.messages import listed
+from infomax.core.aliases import Array
+from infomax.core.messages import listed
+from infomax.rows.blocks import Rows
 
 _PILOT_ROWS = 2048
 _LEAST_ROWS = 50

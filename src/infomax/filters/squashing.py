@@ -8,19 +8,19 @@ from scipy.special import expit, logit, ndtr, ndtri, wrightomega
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from infomax.affine import affine
-from infomax.aliases import Array, Seed
-from infomax.blocks import Rows, as_float
+from infomax.core.affine import affine
+from infomax.core.aliases import Array, Seed
+from infomax.core.messages import warn
+from infomax.core.parallel import threaded
+from infomax.core.parameters import check_choice, check_number, make_rng
+from infomax.core.state import all_or_nothing
 from infomax.filters.covariance import measure_moments
 from infomax.filters.linear import LinearFilter
 from infomax.filters.span import graded_svd
 from infomax.filters.white_filters import whiten
-from infomax.inputs import check_rows, column_label, inside_unit_interval
-from infomax.messages import warn
-from infomax.parallel import threaded
-from infomax.parameters import check_choice, check_number, make_rng
 from infomax.progress import progress
-from infomax.state import all_or_nothing
+from infomax.rows.blocks import Rows, as_float
+from infomax.rows.checks import check_rows, column_label, inside_unit_interval
 
 _ROOT_E = np.exp(0.5)
 

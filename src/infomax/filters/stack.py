@@ -9,9 +9,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.aliases import Array, Seed
+from infomax.core.aliases import Array, Seed
+from infomax.core.parameters import make_rng
 from infomax.filters.gains import LayerGain, measure_layers
-from infomax.parameters import make_rng
 
 
 def _every_layer_has(method: str) -> Callable[[Any], bool]:

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg.lapack import dtrtri
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.messages import warn
 from infomax.filters.covariance import Moments
 from infomax.filters.span import Span, find_span, graded_svd, is_plainly_full_rank, leading_signs
-from infomax.messages import warn
 
 SAFE_CONDITION = 1e10
 _LARGEST_ERROR = 1e-4

@@ -7,18 +7,18 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.affine import affine
-from infomax.aliases import Array, Seed
-from infomax.blocks import ArrayRows, as_float
-from infomax.choices import WHITENING_METHODS
+from infomax.core.affine import affine
+from infomax.core.aliases import Array, Seed
+from infomax.core.choices import WHITENING_METHODS
+from infomax.core.messages import warn
+from infomax.core.parallel import threaded
+from infomax.core.parameters import check_choice, check_number, make_rng
 from infomax.filters.covariance import Moments
 from infomax.filters.second_order import SecondOrderFilter
 from infomax.filters.span import Span, graded_svd
 from infomax.filters.white_filters import WhiteFilter, best_shrinkage, plain_cholesky, whiten
-from infomax.inputs import check_rows, column_label
-from infomax.messages import warn
-from infomax.parallel import threaded
-from infomax.parameters import check_choice, check_number, make_rng
+from infomax.rows.blocks import ArrayRows, as_float
+from infomax.rows.checks import check_rows, column_label
 
 
 class WhiteningFilter(SecondOrderFilter):

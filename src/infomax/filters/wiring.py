@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.progress import progress
 
 _MAX_PRODUCTS = 200

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image, ImageOps
 
-from infomax.aliases import Array, FilePath, Seed
+from infomax.core.aliases import Array, FilePath, Seed
+from infomax.core.parameters import check_number, make_rng
 from infomax.io.atomic import replacing
-from infomax.parameters import check_number, make_rng
 from infomax.progress import announce_once
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".pgm", ".ppm")

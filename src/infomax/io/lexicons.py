@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from infomax.aliases import FilePath
+from infomax.core.aliases import FilePath
 from infomax.reading.entries import check_spacing, entry_fault
 
 MAX_LINE = 10_000

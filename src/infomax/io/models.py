@@ -17,11 +17,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 import infomax
-from infomax.aliases import Array, FilePath
+from infomax.core.aliases import Array, FilePath
+from infomax.core.state import RECORDS, declared_state
 from infomax.io.atomic import replacing
-from infomax.state import RECORDS, declared_state
+from infomax.io.migrations import Saved, migrate
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 2**32
 MAX_HEADER_BYTES = 2**26
 _DAMAGE = (
@@ -83,12 +84,15 @@ def _read_model(archive: zipfile.ZipFile) -> BaseEstimator:
     header = json.loads(_read_array(archive, "header").tobytes())
     if header.get("library") != "infomax":
         raise _RefusedError("is not an infomax model file")
-    if header["format"] > FORMAT:
+    if header["format"] not in range(1, FORMAT + 1):
         raise _RefusedError(
             f"has format {header['format']}, and this release reads up to {FORMAT}. Upgrade infomax"
         )
     # Each array is read once, however often the header names it.
-    model = _unpack(header["model"], functools.cache(functools.partial(_read_array, archive)))
+    saved = _unpack(header["model"], functools.cache(functools.partial(_read_array, archive)))
+    for number in range(header["format"], FORMAT):
+        migrate(saved, number)
+    model = _build(saved)
     check_is_fitted(model)
     return model
 
@@ -153,6 +157,8 @@ def _pack(value: Any, arrays: dict[str, Array]) -> Any:
 
 
 def _unpack(packed: Any, read_array: Callable[[str], Array]) -> Any:
+    """JSON as values, with each record and estimator still a `Saved`."""
+
     def unpack_each(pairs: list[list[Any]]) -> dict[Any, Any]:
         return {_unpack(key, read_array): _unpack(item, read_array) for key, item in pairs}
 
@@ -178,16 +184,29 @@ def _unpack(packed: Any, read_array: Callable[[str], Array]) -> Any:
             legacy.set_state(_unpack(state, read_array))
             return legacy
         case {"record": name, "fields": fields}:
-            return RECORDS[name](**unpack_each(fields))
+            return Saved(name, unpack_each(fields))
         case {"class": name, "parameters": parameters, "state": state}:
-            cls = _estimator_class(name)
-            if cls is None:
-                raise _RefusedError(f"holds a {name!r}, which this release of infomax lacks")
-            model, state = cls(**unpack_each(parameters)), unpack_each(state)
-            if unknown := state.keys() - set(declared_state(cls)):
-                raise ValueError(f"unknown fields {sorted(unknown)}")
-            vars(model).update(state)
-            return model
+            return Saved(name, unpack_each(state), unpack_each(parameters))
         case dict():
             raise ValueError("unknown entry in the header")
     return packed
+
+
+def _build(value: Any) -> Any:
+    match value:
+        case list() | tuple():
+            return type(value)(map(_build, value))
+        case dict():
+            return {key: _build(item) for key, item in value.items()}
+        case Saved(name, fields, None):
+            return RECORDS[name](**_build(fields))
+        case Saved(name, fields, parameters):
+            cls = _estimator_class(name)
+            if cls is None:
+                raise _RefusedError(f"holds a {name!r}, which this release of infomax lacks")
+            model = cls(**_build(parameters))
+            if unknown := fields.keys() - set(declared_state(cls)):
+                raise ValueError(f"unknown fields {sorted(unknown)}")
+            vars(model).update(_build(fields))
+            return model
+    return value

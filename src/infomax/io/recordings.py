@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from infomax.aliases import FilePath
-from infomax.extras import require
+from infomax.core.aliases import FilePath
+from infomax.core.extras import require
 from infomax.io.atomic import replacing
 
 RECORDINGS = (".edf", ".bdf", ".fif", ".fif.gz", ".vhdr", ".set")

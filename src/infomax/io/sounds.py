@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.io import wavfile
 
-from infomax.aliases import Array, FilePath
+from infomax.core.aliases import Array, FilePath
 from infomax.io.atomic import replacing
 
 

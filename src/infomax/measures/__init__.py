@@ -2,8 +2,8 @@
 
 from infomax.measures.information import entropy, mutual_information, total_correlation
 from infomax.measures.pairs import InformationMatrix, information_matrix, information_scores
+from infomax.measures.patterns import PatternInformation, information_bounds, pattern_information
 from infomax.measures.question import Estimate
-from infomax.patterns import PatternInformation, information_bounds, pattern_information
 
 __all__ = [
     "Estimate",

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import digamma, entr, exp1, hyperu
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.measures.question import Estimate, Question
 from infomax.measures.variables import joint_codes
 

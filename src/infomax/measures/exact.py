@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.measures.question import Question
 from infomax.measures.variables import Variable, joint_codes
 

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from infomax.aliases import Array
-from infomax.blocks import ArrayRows, gather
-from infomax.filters.density.columns import MAX_LABELS, Column
-from infomax.filters.density.fitting import fit_density, sample_size
-from infomax.filters.density.mixture import Mixture, Points
-from infomax.filters.density.model import Density
+from infomax.columns.kinds import MAX_LABELS, Column
+from infomax.core.aliases import Array
+from infomax.density.fitting import fit_density, sample_size
+from infomax.density.model import Density
 from infomax.measures.gaussian import by_gaussian
 from infomax.measures.question import Estimate, Question
 from infomax.measures.variables import as_labels, spread_numbers
+from infomax.rows.blocks import ArrayRows
 
 FEWEST_FILTER_ROWS = 20
 MOST_FILTER_COLUMNS = 500
@@ -84,36 +83,18 @@ def _gaussian_fits_better(density: Density, cells: Array, question: Question) ->
 def _pointwise(
     density: Density, cells: Array, question: Question, rng: np.random.Generator
 ) -> Array:
-    unwarped, labels = density.layout.open(cells).points
-    numbers, log_slopes = density.warp.with_log_slopes(unwarped)
-    ratios = _log_ratios(density.mixture, Points(numbers, labels), question, rng)
-    return ratios - question.is_entropy * log_slopes.sum(1)
-
-
-def _log_ratios(
-    mixture: Mixture, points: Points, question: Question, rng: np.random.Generator
-) -> Array:
-    """Each row's share of the answer, from the mixture's exact marginals."""
-    n, is_label = len(points.numbers), np.array(as_labels(question.variables))
+    """Each row's share of the answer, from the density's exact marginals."""
+    n = len(cells)
     if not question.is_entropy:
         # Ill-fitting marginals raise the ratio even for rows whose parts were shuffled apart.
         blocks = [*question.parts, question.given]
         orders = np.array([rng.permutation(min(n, _SHUFFLED_ROWS)) for _ in blocks])
         rows = orders.repeat([len(block) for block in blocks], axis=0).T
-        numbers, labels = points
-        points = Points(
-            np.vstack([numbers, np.take_along_axis(numbers, rows[:, ~is_label], 0)]),
-            np.vstack([labels, np.take_along_axis(labels, rows[:, is_label], 0)]),
-        )
-
-    def log_marginal(group: list[int]) -> Array:
-        wanted = np.bincount(group, minlength=len(is_label)) > 0
-        kept = np.flatnonzero(wanted[~is_label])
-        marginal = mixture if wanted[~is_label].all() else mixture.marginal(kept)
-        known = Points(points.numbers[:, kept], points.labels[:, wanted[is_label]])
-        return gather(lambda span: marginal.log_density(known.take(span)), len(known.numbers), 4096)
-
-    ratios = -np.sum([weight * log_marginal(group) for weight, group in question.terms], axis=0)
+        cells = np.vstack([cells, np.take_along_axis(cells, rows, 0)])
+    terms = [
+        weight * density.marginal_log_density(cells, group) for weight, group in question.terms
+    ]
+    ratios = -np.sum(terms, axis=0)
     return ratios if question.is_entropy else ratios[:n] - max(ratios[n:].mean(), 0)
 
 

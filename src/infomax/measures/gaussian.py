@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import digamma
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.measures.question import Estimate, Question
 from infomax.measures.variables import Variable, normal_quantiles, spread_numbers
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from infomax.aliases import Seed
-from infomax.choices import MEASURING_METHODS, UNITS
+from infomax.core.aliases import Seed
+from infomax.core.choices import MEASURING_METHODS, UNITS
+from infomax.core.messages import warn
+from infomax.core.parallel import threads
+from infomax.core.parameters import check_choice, check_number, make_rng
 from infomax.measures.choice import NEIGHBOURS, answer
 from infomax.measures.question import Estimate, Question
 from infomax.measures.sources import read_variables
-from infomax.messages import warn
-from infomax.parallel import threads
-from infomax.parameters import check_choice, check_number, make_rng
 
 
 def entropy(

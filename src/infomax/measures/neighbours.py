@@ -12,13 +12,12 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import digamma, gammaln, ndtr
 
-from infomax.aliases import Array
-from infomax.blocks import gather
-from infomax.filters.density.mixture import groups
+from infomax.core.aliases import Array
 from infomax.measures.counts import corrected_entropy
+from infomax.measures.kd_tree import Tree
 from infomax.measures.question import Estimate, Question
-from infomax.measures.tree import Tree
 from infomax.measures.variables import Variable, as_labels, joint_codes, spread_numbers
+from infomax.rows.blocks import gather, groups
 
 _LABEL_GAP = 16.0  # Further than any two normal scores lie apart.
 

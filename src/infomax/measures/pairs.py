@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from infomax.aliases import Array, Seed
-from infomax.choices import MEASURING_METHODS, UNITS
+from infomax.core.aliases import Array, Seed
+from infomax.core.choices import MEASURING_METHODS, UNITS
+from infomax.core.parallel import parallel_map, threads
+from infomax.core.parameters import check_choice, check_number, make_rng
 from infomax.measures.choice import NEIGHBOURS, answer
 from infomax.measures.question import Estimate, Question
 from infomax.measures.sources import read_columns, read_variables
 from infomax.measures.variables import Variable
-from infomax.parallel import parallel_map, threads
-from infomax.parameters import check_choice, check_number, make_rng
 from infomax.progress import progress
 
 MAX_PAIRED_COLUMNS = 500

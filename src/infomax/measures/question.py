@@ -5,9 +5,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.parameters import nats_in
 from infomax.measures.variables import Variable
-from infomax.parameters import nats_in
 
 
 class Question(NamedTuple):

@@ -7,10 +7,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from infomax.aliases import Array
-from infomax.filters.density.cells import to_cells
-from infomax.filters.density.schema import infer_columns
-from infomax.filters.density.sources import Field, Source, read_source
+from infomax.columns.cells import to_cells
+from infomax.columns.frames_in import Field, TypedTable, read_source
+from infomax.columns.inference import infer_columns
+from infomax.core.aliases import Array
 from infomax.measures.variables import FEW_VALUES, Variable
 
 _EXACT_IN_FLOAT = 2**52  # Long serial numbers are counted from their least, or they would merge.
@@ -53,7 +53,7 @@ def _is_plain(x: Any) -> bool:
     return floats and len(x) > 1 and x.size > 0 and not np.isinf(x).any()
 
 
-def _read(x: Any, name: str) -> Source:
+def _read(x: Any, name: str) -> TypedTable:
     native = nw.from_native(x, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(native, nw.Series):
         native = native.alias(str(native.name or name)).to_frame()

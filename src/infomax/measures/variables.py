@@ -7,10 +7,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.special import ndtri
 
-from infomax.aliases import Array
-from infomax.filters.density.columns import Column
-from infomax.filters.density.layout import Layout
-from infomax.filters.density.profiles import profile
+from infomax.columns.grids import profile
+from infomax.columns.kinds import Column
+from infomax.core.aliases import Array
+from infomax.density.model import spread_ties
 
 FEW_VALUES = 20
 _ROWS_A_VALUE = 50
@@ -127,14 +127,11 @@ def spread_numbers(variables: list[Variable], rng: np.random.Generator) -> tuple
         if variable.is_discrete and len(variable.counts) <= FEW_VALUES:
             variable = Variable(variable.name, variable.codes.astype(float), False)
         column = variable.column
-        opened = Layout([column]).open(variable.values[:, None])
-        values = opened.spread(rng).numbers[:, 0]
+        values, stretch = spread_ties(column, variable.values, rng)
         if not column.step and variable.has_ties:
             values = _part_twins(values, rng)
         columns.append(values)
-        log_stretch += opened.log_stretch + (
-            math.log(column.step or 1) if variable.is_discrete else 0
-        )
+        log_stretch += stretch + (math.log(column.step or 1) if variable.is_discrete else 0)
     return np.stack(columns, axis=1), log_stretch
 
 

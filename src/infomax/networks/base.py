@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from infomax.aliases import Array, FilePath, Seed
-from infomax.blocks import BlockFunction, Rows, as_float, spans
-from infomax.checkpoints import resuming
-from infomax.compilation import kernel
-from infomax.inputs import check_rows
+from infomax.core.aliases import Array, FilePath, Seed
+from infomax.core.compilation import kernel
+from infomax.core.parallel import threaded
+from infomax.core.parameters import check_number, make_rng
+from infomax.core.state import all_or_nothing
 from infomax.networks.codebook import block_rows
-from infomax.parallel import threaded
-from infomax.parameters import check_number, make_rng
 from infomax.progress import progress
-from infomax.state import all_or_nothing
+from infomax.rows.blocks import BlockFunction, Rows, as_float, spans
+from infomax.rows.checkpoints import resuming
+from infomax.rows.checks import check_rows
 
 MAX_LINKED_UNITS = 10_000  # Where each unit may be connected to every other.
 _BLOCK_CELLS = 2**17

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csc_array
 
-from infomax.affine import subtract_row
-from infomax.aliases import Array
-from infomax.blocks import Rows, is_surely_finite, spans
-from infomax.compilation import kernel
+from infomax.core.affine import subtract_row
+from infomax.core.aliases import Array
+from infomax.core.compilation import kernel
+from infomax.rows.blocks import Rows, is_surely_finite, spans
 
 NO_UNIT = -1
 _SCORE_CELLS = 2**18
@@ -20,7 +20,7 @@ def block_rows(n_units: int) -> int:
 
 
 @dataclass(frozen=True)
-class Frame:
+class Coordinates:
     """Coordinates in which the data are of moderate size."""
 
     center: Array
@@ -96,7 +96,7 @@ def sums_by_winner(rows: Rows, units: Array) -> tuple[Array, Array]:
 class Codebook:
     """Answers about blocks of rows, for units in the data's own space."""
 
-    def __init__(self, units: Array, frame: Frame) -> None:
+    def __init__(self, units: Array, frame: Coordinates) -> None:
         self.frame = frame if _needs_frame(units, frame) else None
         self.length = self.frame.length if self.frame else 1.0
         self.units = self._enter(units)
@@ -147,7 +147,7 @@ class Codebook:
         return squares * self.length if self.frame else squares
 
 
-def _needs_frame(units: Array, frame: Frame) -> bool:
+def _needs_frame(units: Array, frame: Coordinates) -> bool:
     """Float64 has digits to spare, unless the middle units are close together and far from zero."""
     if isinstance(frame.scale, np.ndarray) or not 1e-100 < frame.scale < 1e100 or len(units) < 2:
         return True

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import entr
 
-from infomax.aliases import Array, Seed
-from infomax.blocks import ArrayRows, Rows
-from infomax.choices import MAX_UNITS
-from infomax.compilation import kernel
+from infomax.core.aliases import Array, Seed
+from infomax.core.choices import MAX_UNITS
+from infomax.core.compilation import kernel
+from infomax.core.parameters import check_choice, check_number, nats_in
 from infomax.networks.base import check_rate, fixed_rate
 from infomax.networks.codebook import nearest, sums_by_winner
 from infomax.networks.prototypes import PrototypeNetwork, starting_units
-from infomax.parameters import check_choice, check_number, nats_in
+from infomax.rows.blocks import ArrayRows, Rows
 
 # A unit steps by this over its wins. 1 would average in early rows that it no longer owns.
 _FORGETTING = 4.0

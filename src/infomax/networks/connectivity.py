@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from infomax.aliases import Array, Seed
-from infomax.parameters import check_number, make_rng
-from infomax.state import record
+from infomax.core.aliases import Array, Seed
+from infomax.core.parameters import check_number, make_rng
+from infomax.core.state import record
 
 
 @record

@@ -6,10 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import expit
 
-from infomax.affine import affine
-from infomax.aliases import Array, Seed
-from infomax.blocks import BlockFunction, Rows, as_float, spans
-from infomax.inputs import check_rows
+from infomax.core.affine import affine
+from infomax.core.aliases import Array, Seed
+from infomax.core.parallel import threaded
+from infomax.core.parameters import check_choice, check_number
+from infomax.core.state import all_or_nothing
+from infomax.measures.patterns import PatternInformation, check_frequencies, pattern_information
 from infomax.networks.base import MAX_LINKED_UNITS, Network, check_rate, typical_size
 from infomax.networks.connectivity import Wiring, full_wiring
 from infomax.networks.entropy_rules import (
@@ -19,10 +21,8 @@ from infomax.networks.entropy_rules import (
     spread,
     stages,
 )
-from infomax.parallel import threaded
-from infomax.parameters import check_choice, check_number
-from infomax.patterns import PatternInformation, check_frequencies, pattern_information
-from infomax.state import all_or_nothing
+from infomax.rows.blocks import BlockFunction, Rows, as_float, spans
+from infomax.rows.checks import check_rows
 
 # The automatic settings are the published ones for digits of this size, carried to other data.
 _DIGIT_PIXELS, _DIGIT_SIZE = 64, 0.61

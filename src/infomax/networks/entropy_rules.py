@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
-from infomax.aliases import Array
-from infomax.compilation import kernel
+from infomax.core.aliases import Array
+from infomax.core.compilation import kernel
 
 DECAY_INTERVAL = 10
 Activation = Callable[[Array], Array]

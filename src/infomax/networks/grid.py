@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 
 # Far units keep a tiny weight, so that no average over a neighbourhood is 0/0.
 _LEAST_EXPONENT = -150.0

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from infomax.aliases import Array, Seed
-from infomax.compilation import kernel
+from infomax.core.aliases import Array, Seed
+from infomax.core.compilation import kernel
+from infomax.core.parameters import check_choice
 from infomax.networks.base import dot, fixed_rate
 from infomax.networks.principal import PrincipalNetwork
-from infomax.parameters import check_choice
 
 
 class OjaNetwork(PrincipalNetwork):

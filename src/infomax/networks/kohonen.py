@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.aliases import Array, FilePath, Seed
-from infomax.blocks import ArrayRows, Rows
-from infomax.choices import MAX_UNITS
-from infomax.inputs import is_blank
+from infomax.core.aliases import Array, FilePath, Seed
+from infomax.core.choices import MAX_UNITS
+from infomax.core.parallel import threaded
+from infomax.core.parameters import check_choice, check_number, check_shape
 from infomax.networks.codebook import NO_UNIT, Codebook
 from infomax.networks.grid import Grid
 from infomax.networks.kohonen_rules import (
@@ -22,8 +22,8 @@ from infomax.networks.kohonen_rules import (
     sampled_steps,
 )
 from infomax.networks.prototypes import PrototypeNetwork, column_deviations, starting_units
-from infomax.parallel import threaded
-from infomax.parameters import check_choice, check_number, check_shape
+from infomax.rows.blocks import ArrayRows, Rows
+from infomax.rows.checks import is_blank
 
 MAX_SIDE = 1000
 _START_ROWS = 1024

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from infomax.aliases import Array
-from infomax.blocks import ArrayRows, Rows
-from infomax.compilation import kernel
-from infomax.elementary import exp32
+from infomax.core.aliases import Array
+from infomax.core.compilation import kernel
+from infomax.core.elementary import exp32
 from infomax.filters.span import leading_signs
-from infomax.networks.codebook import Frame, nearest, sums_by_winner
+from infomax.networks.codebook import Coordinates, nearest, sums_by_winner
 from infomax.networks.grid import Grid
+from infomax.rows.blocks import ArrayRows, Rows
 
 # The online neighbourhood ends at this many radii, where its weight is about 1%.
 REACH = 3.0
@@ -64,7 +64,9 @@ class BatchStep:
     stride: float = 1.0
 
 
-def full_steps(rows: Rows, frame: Frame, radii: tuple[float, float], count: int) -> list[BatchStep]:
+def full_steps(
+    rows: Rows, frame: Coordinates, radii: tuple[float, float], count: int
+) -> list[BatchStep]:
     """The classic plan: `count` passes over all the rows, ending at the last radius."""
     prepared = rows.map(frame.enter_single)
     return [BatchStep(prepared, radius) for radius in np.geomspace(radii[1], radii[0], count)[::-1]]
@@ -76,7 +78,7 @@ def sample_size(grid: Grid) -> int:
 
 
 def sampled_steps(
-    rows: Rows, sample: Array, frame: Frame, radii: tuple[float, float], grid: Grid
+    rows: Rows, sample: Array, frame: Coordinates, radii: tuple[float, float], grid: Grid
 ) -> list[BatchStep]:
     """Many quick steps on growing parts of a sample, then one pass over all the rows.
 

@@ -6,15 +6,15 @@ from typing import ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from infomax.affine import affine
-from infomax.aliases import Array, Seed
-from infomax.blocks import BlockFunction, Rows
-from infomax.compilation import kernel
-from infomax.messages import warn
+from infomax.core.affine import affine
+from infomax.core.aliases import Array, Seed
+from infomax.core.compilation import kernel
+from infomax.core.messages import warn
+from infomax.core.parameters import check_choice
 from infomax.networks.base import check_rate, dot, fixed_rate
 from infomax.networks.principal import PrincipalNetwork
 from infomax.networks.settling import LINEAR, OSCILLATING, Dynamics, SettlingNetwork, settle_row
-from infomax.parameters import check_choice
+from infomax.rows.blocks import BlockFunction, Rows
 
 # Symmetric weights must learn this much faster than two units' inputs to keep the units apart.
 _SYMMETRIC_HASTE = 4.0

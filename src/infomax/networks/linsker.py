@@ -5,13 +5,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from infomax.affine import affine
-from infomax.aliases import Array, Seed
-from infomax.blocks import BlockFunction, Rows
-from infomax.choices import MAX_UNITS
-from infomax.compilation import kernel
+from infomax.core.affine import affine
+from infomax.core.aliases import Array, Seed
+from infomax.core.choices import MAX_UNITS
+from infomax.core.compilation import kernel
+from infomax.core.parameters import check_choice, check_number, check_shape, make_rng
 from infomax.networks.base import Network, check_rate, typical_size
-from infomax.parameters import check_choice, check_number, check_shape, make_rng
+from infomax.rows.blocks import BlockFunction, Rows
 
 WEIGHT_LIMIT = 0.5
 _MAX_SIDE = 4096

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.affine import affine
-from infomax.aliases import Array
-from infomax.blocks import BlockFunction, Rows, as_float, block_length
-from infomax.compilation import kernel
-from infomax.inputs import check_codes
+from infomax.core.affine import affine
+from infomax.core.aliases import Array
+from infomax.core.compilation import kernel
+from infomax.core.parallel import threaded
+from infomax.core.parameters import check_number
 from infomax.networks.base import Network, check_rate
-from infomax.parallel import threaded
-from infomax.parameters import check_number
+from infomax.rows.blocks import BlockFunction, Rows, as_float, block_length
+from infomax.rows.checks import check_codes
 
 
 class PrincipalNetwork(Network):

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from infomax.aliases import Array
-from infomax.blocks import BlockFunction, Rows
+from infomax.core.aliases import Array
+from infomax.core.parallel import threaded
 from infomax.networks.base import Network, typical_size
-from infomax.networks.codebook import Codebook, Frame
-from infomax.parallel import threaded
+from infomax.networks.codebook import Codebook, Coordinates
+from infomax.rows.blocks import BlockFunction, Rows
 
 _CENTRE_ROWS = 255
 
@@ -67,10 +67,10 @@ class PrototypeNetwork(Network):
     def _codebook(self) -> "Codebook":
         return Codebook(self.components_, self._frame())
 
-    def _frame(self) -> "Frame":
-        return Frame(self.center_, self.scale_)
+    def _frame(self) -> "Coordinates":
+        return Coordinates(self.center_, self.scale_)
 
-    def _choose_frame(self, sample: Array) -> "Frame":
+    def _choose_frame(self, sample: Array) -> "Coordinates":
         # Medians, so that one wild value does not use up the digits of float32.
         ordered = np.sort(sample[:_CENTRE_ROWS], axis=0)
         middle = np.count_nonzero(~np.isnan(ordered), axis=0) // 2
@@ -79,7 +79,7 @@ class PrototypeNetwork(Network):
         return self._frame()
 
 
-def column_deviations(rows: Rows, frame: Frame) -> Array:
+def column_deviations(rows: Rows, frame: Coordinates) -> Array:
     """Each column's standard deviation over its present cells, or 1 if it does not vary."""
 
     def moments(block: Array) -> tuple[Array, Array, Array]:

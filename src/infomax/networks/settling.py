@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from infomax.aliases import Array, Seed
-from infomax.blocks import BlockFunction
-from infomax.compilation import kernel
-from infomax.elementary import exp64
-from infomax.messages import warn
+from infomax.core.aliases import Array, Seed
+from infomax.core.compilation import kernel
+from infomax.core.elementary import exp64
+from infomax.core.messages import warn
+from infomax.core.parallel import threaded
+from infomax.core.parameters import check_choice, check_number, make_rng
 from infomax.networks.base import Network, dot
-from infomax.parallel import threaded
-from infomax.parameters import check_choice, check_number, make_rng
+from infomax.rows.blocks import BlockFunction
 
 LINEAR, LOGISTIC, CLIPPED = range(3)
 SETTLED, OSCILLATING, STILL_MOVING = range(3)

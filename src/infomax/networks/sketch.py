@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import scipy.linalg
 
-from infomax.aliases import Array
-from infomax.state import record
+from infomax.core.aliases import Array
+from infomax.core.state import record
 
 BATCH_ROWS = 1000
 EXACT_COLUMNS = 512

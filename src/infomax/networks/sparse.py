@@ -4,9 +4,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from infomax.aliases import Array, Seed
-from infomax.blocks import BlockFunction
-from infomax.compilation import kernel
+from infomax.core.aliases import Array, Seed
+from infomax.core.compilation import kernel
+from infomax.core.parameters import check_number
 from infomax.networks.base import MAX_LINKED_UNITS, check_rate, dot, fixed_rate, typical_size
 from infomax.networks.settling import (
     CLIPPED,
@@ -16,7 +16,7 @@ from infomax.networks.settling import (
     SettlingNetwork,
     settle_row,
 )
-from infomax.parameters import check_number
+from infomax.rows.blocks import BlockFunction
 
 # Values that decay for ever are stopped here, because denormal numbers are very slow.
 _NEGLIGIBLE = 1e-30

@@ -7,16 +7,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.affine import affine
-from infomax.aliases import Array, Seed
-from infomax.blocks import BlockFunction, spans
+from infomax.core.affine import affine
+from infomax.core.aliases import Array, Seed
+from infomax.core.parallel import threaded
+from infomax.core.state import all_or_nothing
 from infomax.filters.span import leading_signs
-from infomax.inputs import check_rows
 from infomax.networks.base import Network
 from infomax.networks.principal import check_components, rebuild
 from infomax.networks.sketch import BATCH_ROWS, StreamScatter, StreamSketch, empty_summary
-from infomax.parallel import threaded
-from infomax.state import all_or_nothing
+from infomax.rows.blocks import BlockFunction, spans
+from infomax.rows.checks import check_rows
 
 
 class StreamingPCA(Network):

@@ -8,7 +8,7 @@ from scipy.stats import ortho_group
 from sklearn.exceptions import ConvergenceWarning
 
 from infomax import InfomaxChannel
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.papers.results import Check, Result, numerals, spread
 from infomax.plot.papers import Curves, curves
 

@@ -16,7 +16,7 @@ from infomax import (
     KohonenMap,
     LinskerNetwork,
 )
-from infomax.papers.results import Check, Result, Table, spread
+from infomax.papers.results import Check, Result, ResultTable, spread
 from infomax.papers.stimuli import bar_patterns
 from infomax.plot.entropy_networks import receptive_fields
 from infomax.plot.maps import map_mesh
@@ -75,7 +75,7 @@ def detectors(rng: np.random.Generator) -> Result:
             ),
         ],
         {"The weights of the first network.": letter_weights(fields, features)},
-        [Table("What each unit detects.", ["Unit", "Letters", "Fires for"], examples)],
+        [ResultTable("What each unit detects.", ["Unit", "Letters", "Fires for"], examples)],
     )
 
 

@@ -14,13 +14,13 @@ from scipy.special import ndtr
 from sklearn.pipeline import make_pipeline
 
 from infomax import EntropyNetwork, Stack, Whitening
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.parameters import check_number
 from infomax.filters.gains import redundancy
 from infomax.filters.squashing import SquashingFilter
+from infomax.measures.patterns import pattern_information
 from infomax.networks.connectivity import Wiring, amorphous_wiring, patch_wiring
 from infomax.papers.stimuli import SHAPES, line_images, shape_images, straight_lines
-from infomax.parameters import check_number
-from infomax.patterns import pattern_information
 
 _NOISE = 0.3
 

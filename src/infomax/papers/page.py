@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infomax.aliases import FilePath
+from infomax.core.aliases import FilePath
 from infomax.io.atomic import replacing
 from infomax.papers.catalogue import Experiment, choose
 from infomax.papers.results import Check, Result

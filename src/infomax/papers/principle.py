@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from infomax import MaxEntFilter, entropy, mutual_information, total_correlation
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.measures import pattern_information
 from infomax.papers.results import Check, Result, near
 from infomax.plot.papers import Bars, Curves, curves, grouped_bars

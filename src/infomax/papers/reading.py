@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from infomax import ChunkReader
-from infomax.papers.results import Check, Result, Table, near
+from infomax.papers.results import Check, Result, ResultTable, near
 from infomax.papers.words import WordList
 from infomax.plot.papers import Bars, grouped_bars
 from infomax.reading.base import LexiconWarning
@@ -118,7 +118,7 @@ def _reading(rng: np.random.Generator, entries: WordList) -> Result:
             )
         },
         [
-            Table(
+            ResultTable(
                 "Errors with 3,000 chunks. A short word takes its sound from longer ones that "
                 "hold it. The last column is in the thesis's own symbols.",
                 ["Word", "Chunks", "Right", "Said", "Said in the thesis"],

@@ -31,7 +31,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -44,7 +44,7 @@ class Result:
     summary: str
     checks: list[Check]
     figures: dict[str, Figure]
-    tables: list[Table] = field(default_factory=list)
+    tables: list[ResultTable] = field(default_factory=list)
 
 
 def near(

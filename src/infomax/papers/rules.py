@@ -4,7 +4,7 @@ import numpy as np
 
 from infomax import EntropyNetwork
 from infomax.measures import pattern_information
-from infomax.papers.results import Check, Result, Table, near, numerals, spread
+from infomax.papers.results import Check, Result, ResultTable, near, numerals, spread
 from infomax.papers.stimuli import digits
 from infomax.plot.entropy_networks import pattern_responses
 from infomax.plot.papers import Bars, Curves, curves, grouped_bars, weights_over_time
@@ -139,7 +139,11 @@ def digit_responses(rng: np.random.Generator) -> Result:
                 Bars("", "Runs with no unit, percent", list("0123456789"), shares, "Digit")
             ),
         },
-        [Table("Each unit's response in the first run.", ["Digit", *map(str, range(20))], cells)],
+        [
+            ResultTable(
+                "Each unit's response in the first run.", ["Digit", *map(str, range(20))], cells
+            )
+        ],
     )
 
 

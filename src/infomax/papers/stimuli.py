@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from infomax.aliases import Array, Seed
-from infomax.parameters import make_rng
+from infomax.core.aliases import Array, Seed
+from infomax.core.parameters import make_rng
 
 # One byte for each row of an 8 x 8 glyph. The thesis does not print its font.
 _FONT = (

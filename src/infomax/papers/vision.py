@@ -8,7 +8,7 @@ from scipy.stats import kurtosis
 from sklearn.datasets import load_sample_images
 
 from infomax import InfomaxICA, LocalWhitening, Whitening
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.filters.local import grid_positions, pixel_covariance, wiring_cost
 from infomax.io.images import sample_patches
 from infomax.papers.results import Check, Result, near, numerals

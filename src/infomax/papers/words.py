@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infomax.aliases import FilePath
-from infomax.extras import require
+from infomax.core.aliases import FilePath
+from infomax.core.extras import require
 from infomax.io.lexicons import read_lexicon
 
 # About the size of the thesis's list. Its numbers of features mean little on a much longer one.

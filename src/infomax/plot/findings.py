@@ -8,8 +8,8 @@ import polars as pl
 from scipy.special import kolmogi, ndtri
 from sklearn.base import clone
 
-from infomax.aliases import Array
-from infomax.measures.odd_rows import kinds_for_subset, shown
+from infomax.core.aliases import Array
+from infomax.outliers.ranking import kinds_for_subset, shown
 
 _FEWEST_ROWS = 10
 _MOST_FITTED, _MOST_HELD_OUT = 50_000, 20_000

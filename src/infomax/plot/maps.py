@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.plot.style import BLUE, COLOURS, GREY, UNSIGNED, caption, styled
 
 MOST_PLANES = 24

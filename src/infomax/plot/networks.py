@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.plot.style import MOST_NAMES, SIGNED, styled
 
 _MOST_CURVES = 100

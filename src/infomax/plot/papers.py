@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 from numpy.typing import ArrayLike
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.plot.networks import draw_tiles, weights
 from infomax.plot.style import COLOURS, GREY, styled
 
@@ -114,7 +114,7 @@ def weights_over_time(history: Array, times: Sequence[int], shape: tuple[int, in
     figure = Figure(figsize=(10, 0.7 + 8.4 * down * (height + 1) / (across * (width + 1))))
     tiles = centred.reshape(down, across, *shape)
     axes = draw_tiles(figure, tiles, times, "Weight, less the unit's mean")
-    axes.set(xlabel="Unit", ylabel="Passes")
+    axes.set(xlabel="Unit", ylabel="TrainingTable")
     return figure
 
 

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from infomax.aliases import Array, FilePath, Seed
+from infomax.core.aliases import Array, FilePath, Seed
+from infomax.core.parameters import make_rng
 from infomax.io.atomic import replacing
 from infomax.measures import information_matrix
-from infomax.measures.odd_rows import kinds_for_subset, odd_rows
-from infomax.parameters import make_rng
+from infomax.outliers.ranking import kinds_for_subset, odd_rows
 from infomax.plot import tables
 from infomax.plot.findings import count_copies, describe_column, held_out_code
 from infomax.plot.pages import embedded, render

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.signal import welch
 
-from infomax.aliases import Array
-from infomax.extras import require
+from infomax.core.aliases import Array
+from infomax.core.extras import require
 from infomax.plot.style import BLUE, RED, SIGNED, styled
 
 _MOST_COMPONENTS = 64

@@ -9,9 +9,9 @@ import matplotlib as mpl
 from cycler import cycler
 from matplotlib.figure import Figure
 
-from infomax.aliases import FilePath
+from infomax.core.aliases import FilePath
+from infomax.core.messages import shortened
 from infomax.io.atomic import replacing
-from infomax.messages import shortened
 
 P = ParamSpec("P")
 

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy.special import bdtrik, ndtr
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.plot.style import BLUE, GREEN, GREY, ORANGE, UNSIGNED, caption, styled
 
 _PANELS_ACROSS = 4

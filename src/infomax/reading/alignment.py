@@ -6,8 +6,8 @@ alone. Expectation-maximisation over all such alignments finds those probabiliti
 
 import numpy as np
 
-from infomax.aliases import Array
-from infomax.compilation import kernel, scalar
+from infomax.core.aliases import Array
+from infomax.core.compilation import kernel, scalar
 from infomax.reading.sequences import Packed
 
 ROUNDS = 10

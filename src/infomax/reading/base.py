@@ -10,13 +10,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.messages import listed, quoted, warn
-from infomax.parameters import check_number
+from infomax.core.messages import listed, quoted, warn
+from infomax.core.parameters import check_number
+from infomax.core.state import all_or_nothing
 from infomax.reading.alphabets import Alphabet, Prepared, composed, normalise
 from infomax.reading.entries import check_entries, check_pronunciations, check_words
 from infomax.reading.scoring import Evaluation, compare, group_variants
 from infomax.reading.sequences import Guesses
-from infomax.state import all_or_nothing
 
 MAX_GUESSES = 100
 

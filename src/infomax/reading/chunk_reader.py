@@ -1,6 +1,6 @@
 """The thesis's model of reading aloud."""
 
-from infomax.parameters import check_choice, check_number
+from infomax.core.parameters import check_choice, check_number
 from infomax.reading.alphabets import Alphabet, normalise
 from infomax.reading.base import Reader
 from infomax.reading.chunks import SCORINGS, ChunkTable, correct, learn_table

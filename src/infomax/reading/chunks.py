@@ -13,10 +13,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from infomax.aliases import Array
-from infomax.blocks import spans
+from infomax.core.aliases import Array
+from infomax.core.state import record
 from infomax.reading.sequences import EDGE, starts_of
-from infomax.state import record
+from infomax.rows.blocks import spans
 
 N_RIVALS = 5
 

@@ -6,15 +6,15 @@ from itertools import chain
 
 import numpy as np
 
-from infomax.aliases import Seed
-from infomax.blocks import spans
-from infomax.parallel import parallel_map, threaded
-from infomax.parameters import check_number, make_rng
+from infomax.core.aliases import Seed
+from infomax.core.parallel import parallel_map, threaded
+from infomax.core.parameters import check_number, make_rng
 from infomax.reading.alphabets import normalise
 from infomax.reading.base import Reader
 from infomax.reading.joint_model import JointModel, best_outputs, fit_joint_model
 from infomax.reading.known_words import KnownWords, remember
 from infomax.reading.sequences import Guesses
+from infomax.rows.blocks import spans
 
 
 class ContextReader(Reader):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.reading.sequences import Packed, starts_of
 
 

@@ -5,7 +5,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.state import record
 from infomax.reading.alignment import align
 from infomax.reading.graphones import number_graphones, write_out
 from infomax.reading.lookahead import Lookahead, fit_lookahead
@@ -13,7 +14,6 @@ from infomax.reading.ngram import NgramTrie, fit_ngrams
 from infomax.reading.reranker import ContextNetwork, fit_network, score_paths
 from infomax.reading.search import matched_side, search
 from infomax.reading.sequences import Guesses, pack, unpack
-from infomax.state import record
 
 # A candidate's score blends its log-probabilities under the n-gram and the network. The weights
 # were chosen on development words, so that a softmax of the scores is calibrated.

@@ -5,9 +5,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from operator import itemgetter
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.state import record
 from infomax.reading.sequences import Guesses, Packed, pack, unpack
-from infomax.state import record
 
 # The share of a known word's probability that goes to its listed pronunciations.
 TRUST = 0.99

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 from infomax.reading.sequences import Packed
 
 

@@ -6,10 +6,10 @@ later symbols justify, like the silent k of "knee", is dropped before they arriv
 
 import numpy as np
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.state import record
 from infomax.reading.graphones import write_out
 from infomax.reading.sequences import Packed, starts_of
-from infomax.state import record
 
 MAX_CELLS = 2**20
 

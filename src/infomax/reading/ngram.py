@@ -5,9 +5,9 @@ Chen and Goodman (1998) give the smoothing, and Bisani and Ney (2008) its use on
 
 import numpy as np
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.state import record
 from infomax.reading.sequences import Packed, starts_of
-from infomax.state import record
 
 # New words resemble a lexicon less than its words resemble each other, so discounts are raised.
 DISCOUNT_BOOST = 1.1

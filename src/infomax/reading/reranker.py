@@ -8,14 +8,14 @@ definitions here are part of the model file format.
 
 import numpy as np
 
-from infomax.aliases import Array
-from infomax.compilation import kernel, scalar
-from infomax.elementary import exp32
+from infomax.core.aliases import Array
+from infomax.core.compilation import kernel, scalar
+from infomax.core.elementary import exp32
+from infomax.core.state import record
 from infomax.progress import progress
 from infomax.reading.graphones import letter_ranges
 from infomax.reading.letter_classes import find_vowels
 from infomax.reading.sequences import Packed
-from infomax.state import record
 
 f32 = np.float32
 

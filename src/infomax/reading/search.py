@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infomax.aliases import Array
-from infomax.compilation import kernel, scalar
+from infomax.core.aliases import Array
+from infomax.core.compilation import kernel, scalar
 from infomax.reading.graphones import letter_ranges
 from infomax.reading.lookahead import Lookahead
 from infomax.reading.ngram import NgramTrie

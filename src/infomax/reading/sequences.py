@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
 
 EDGE = "\0"
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
-    from infomax.parts import Spread
+    from infomax.rows.partitions import Spread
 
 
 @click.command()
@@ -44,11 +44,11 @@ def command(
     unchanged.
     """
     from infomax.cli.frames import in_place_of
-    from infomax.cli.modelled import Modelled
+    from infomax.cli.saved_model import SavedModel
     from infomax.io.tables import Wanted
 
     check_output(output, model)
-    fitted = Modelled.load(model, "inverse_transform", "decode", jobs)
+    fitted = SavedModel.load(model, "inverse_transform", "decode", jobs)
     names = fitted.code_names()
 
     def decode(frame: pl.DataFrame, _: int) -> pl.DataFrame:

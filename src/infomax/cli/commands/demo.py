@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from infomax.cli.startup import load_libraries
-
 if TYPE_CHECKING:
     import polars as pl
 
@@ -36,7 +34,6 @@ def command(ctx: click.Context, folder: Path) -> None:
     Fits a model to the records of 442 diabetes patients, then encodes, decodes and generates rows
     and writes a report, showing each command as it goes.
     """
-    load_libraries()
     import numpy as np
     import polars as pl
     from sklearn.datasets import load_diabetes

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
-    from infomax.parts import Spread
+    from infomax.rows.partitions import Spread
 
 
 @click.command()
@@ -44,10 +44,10 @@ def command(
     saved model that transforms rows. TABLE may be - for standard input.
     """
     from infomax.cli.frames import frame_of, in_place_of
-    from infomax.cli.modelled import Modelled
+    from infomax.cli.saved_model import SavedModel
 
     check_output(output, model)
-    fitted = Modelled.load(model, "transform", "encode rows", jobs)
+    fitted = SavedModel.load(model, "transform", "encode rows", jobs)
 
     def encode(frame: pl.DataFrame, _: int) -> pl.DataFrame:
         code = frame_of(fitted.model.transform(fitted.rows(frame)), fitted.code_names())

@@ -18,7 +18,7 @@ from infomax.cli.paths import check_model_path, check_outputs, check_page_path
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
-    from infomax.parts import Spread
+    from infomax.rows.partitions import Spread
 
 
 @click.command()
@@ -69,25 +69,25 @@ def command(
     input. The model can then encode, decode, score, sample and impute.
     """
     from infomax.cli.fitting import column_kinds, table_title
-    from infomax.cli.passes import open_passes
-    from infomax.filters.maxent import MaxEntFilter
+    from infomax.cli.training_table import open_training_table
+    from infomax.density.maxent import MaxEntFilter
     from infomax.io.models import save
 
     check_outputs([output, report, checkpoint], [table])
     check_model_path(output)
     check_page_path(report)
-    with open_passes(table, options, spread) as passes:
-        frame, rows = passes.excerpt
-        kinds = column_kinds(frame, passes.kinds)
+    with open_training_table(table, options, spread) as training:
+        frame, rows = training.excerpt
+        kinds = column_kinds(frame, training.kinds)
         model = MaxEntFilter(code, effort=effort, kinds=kinds, n_jobs=jobs, random_state=seed)
-        model.fit(passes.rows, checkpoint=checkpoint)
+        model.fit(training.rows, checkpoint=checkpoint)
     save(model, output)
     click.echo(f"{model.summary()}\nWrote {output}.", err=True)
     if report:
         from infomax.plot.report import write_report
 
         title = table_title(table)
-        if frame.height < passes.n_rows:
-            title += f" ({frame.height:,} evenly spaced rows of {passes.n_rows:,})"
+        if frame.height < training.n_rows:
+            title += f" ({frame.height:,} evenly spaced rows of {training.n_rows:,})"
         write_report(model, frame, report, title=title, row_numbers=rows, random_state=seed)
         click.echo(f"Wrote {report}.", err=True)

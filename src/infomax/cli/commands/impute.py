@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
-    from infomax.parts import Spread
+    from infomax.rows.partitions import Spread
 
 
 @click.command()
@@ -65,10 +65,10 @@ def command(
     import polars as pl
 
     from infomax.cli.frames import beside
-    from infomax.cli.modelled import Modelled
+    from infomax.cli.saved_model import SavedModel
 
     check_output(output, model)
-    fitted = Modelled.load(model, "impute", "fill blanks", jobs)
+    fitted = SavedModel.load(model, "impute", "fill blanks", jobs)
     ordered = [name for name in fitted.columns if fitted.wanted[name].type in ("number", "date")]
 
     def fill(frame: pl.DataFrame, _: int) -> pl.DataFrame:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from infomax.choices import MAX_UNITS
 from infomax.cli.options import (
     checkpoint_option,
     figure_option,
@@ -27,12 +26,13 @@ from infomax.cli.paths import (
     check_model_path,
     check_outputs,
 )
+from infomax.core.choices import MAX_UNITS
 
 if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
-    from infomax.parts import Spread
+    from infomax.rows.partitions import Spread
 
 
 def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -103,7 +103,7 @@ def command(
     """
     from infomax.cli.fitting import number_columns
     from infomax.cli.frames import beside
-    from infomax.cli.passes import open_passes
+    from infomax.cli.training_table import open_training_table
     from infomax.io.models import save
     from infomax.io.tables import check_table_path
     from infomax.io.tables.names import find
@@ -118,27 +118,29 @@ def command(
     check_model_path(model_path)
     check_outputs([output, figure, model_path, checkpoint], [table])
 
-    with open_passes(table, options, spread) as passes:
-        excerpt = passes.excerpt.cells
+    with open_training_table(table, options, spread) as training:
+        excerpt = training.excerpt.cells
         label = label and find(label, excerpt.columns)
-        names = number_columns(excerpt.drop(label) if label else excerpt, passes.kinds, "map")
-        numbers = passes.select(names)
-        som = _make_map(passes.n_rows, **settings).fit(numbers, checkpoint=checkpoint)
+        names = number_columns(excerpt.drop(label) if label else excerpt, training.kinds, "map")
+        numbers = training.select(names)
+        som = _make_map(training.n_rows, **settings).fit(numbers, checkpoint=checkpoint)
         click.echo(
-            f"Mapped {passes.n_rows:,} rows by {len(names):,} columns onto {som.shape[0]} x "
+            f"Mapped {training.n_rows:,} rows by {len(names):,} columns onto {som.shape[0]} x "
             f"{som.shape[1]} units. Quantisation error {som.quantization_error(numbers):.3g}, "
             f"topographic error {som.topographic_error(numbers):.1%}.",
             err=True,
         )
-        if unplaced := passes.n_rows - int(som.hits(numbers).sum()):
+        if unplaced := training.n_rows - int(som.hits(numbers).sum()):
             click.echo(f"Rows that have no numbers, and so no unit: {unplaced:,}.", err=True)
         if figure:
             _draw(som, excerpt, names, label, figure)
-            some = f", from {excerpt.height:,} evenly spaced rows" * (len(excerpt) < passes.n_rows)
+            some = f", from {excerpt.height:,} evenly spaced rows" * (
+                len(excerpt) < training.n_rows
+            )
             click.echo(f"Drew {figure}{some}.", err=True)
         if model_path:
             save(som, model_path)
-        passes.write(
+        training.write(
             lambda cells: beside(cells, _places(som.predict(cells[names]), som.shape[1])), output
         )
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from infomax.choices import MEASURING_METHODS, UNITS
 from infomax.cli.options import (
     jobs_option,
     output_option,
@@ -15,7 +14,8 @@ from infomax.cli.options import (
     table_options,
 )
 from infomax.cli.paths import check_output
-from infomax.messages import listed, quoted
+from infomax.core.choices import MEASURING_METHODS, UNITS
+from infomax.core.messages import listed, quoted
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
@@ -66,10 +66,10 @@ def command(
     import polars as pl
 
     from infomax.cli.fitting import read_whole
+    from infomax.core.parallel import threads
     from infomax.io.tables import check_table_path, names, write_table
     from infomax.measures.pairs import all_pairs, equivalent_correlation, measure_pairs
     from infomax.measures.sources import read_columns
-    from infomax.parallel import threads
 
     check_output(output, table)
     check_table_path(output)

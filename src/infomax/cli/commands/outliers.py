@@ -46,9 +46,9 @@ def command(
 
     from infomax.cli.fitting import read_whole
     from infomax.cli.frames import beside
-    from infomax.cli.modelled import read_for_model
+    from infomax.cli.saved_model import read_for_model
     from infomax.io.tables import check_table_path, write_table
-    from infomax.measures.odd_rows import odd_rows, odd_rows_under
+    from infomax.outliers.ranking import odd_rows, odd_rows_under
 
     check_output(output, *paths)
     check_table_path(output)

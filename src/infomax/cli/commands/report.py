@@ -36,8 +36,8 @@ def command(
     shows real rows, so share it as you would the table.
     """
     from infomax.cli.fitting import read_whole, table_title
-    from infomax.cli.modelled import read_for_model
-    from infomax.filters.maxent import MaxEntFilter
+    from infomax.cli.saved_model import read_for_model
+    from infomax.density.maxent import MaxEntFilter
     from infomax.plot.report import write_report
 
     check_output(output, *paths)

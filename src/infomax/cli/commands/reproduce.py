@@ -4,7 +4,6 @@ import click
 
 from infomax.cli.options import seed_option
 from infomax.cli.paths import check_output, check_page_path
-from infomax.cli.startup import load_libraries
 from infomax.papers.catalogue import choose
 
 
@@ -46,7 +45,6 @@ def command(
     check_output(output, lexicon)
     check_page_path(output)
 
-    load_libraries()
     from infomax.papers.page import reproduce
 
     for name, checks in reproduce(output, names, lexicon=lexicon, seed=seed).items():

@@ -15,12 +15,11 @@ from infomax.cli.options import (
     seed_option,
 )
 from infomax.cli.paths import check_output
-from infomax.cli.startup import load_libraries
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from infomax.parts import Spread
+    from infomax.rows.partitions import Spread
 
 
 @click.command()
@@ -56,17 +55,16 @@ def command(
     The same seed gives the same rows. Generated rows are not anonymous: one may equal a row that
     the model was fitted on.
     """
-    load_libraries()
     import numpy as np
 
     from infomax.cli.frames import write_counting
-    from infomax.cli.modelled import Modelled
+    from infomax.cli.saved_model import SavedModel
     from infomax.io.tables import check_table_path
     from infomax.io.tables.source import batch_rows
 
     check_output(output, model)
     check_table_path(output)
-    fitted = Modelled.load(model, "sample", "generate rows", jobs)
+    fitted = SavedModel.load(model, "sample", "generate rows", jobs)
     settings = {"given": fitted.given(assignments(given, "--given"))} if given else {}
     step = batch_rows(len(fitted.columns))
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
-    from infomax.parts import Spread
+    from infomax.rows.partitions import Spread
 
 
 @click.command()
@@ -46,10 +46,10 @@ def command(
     from sklearn.base import is_outlier_detector
 
     from infomax.cli.frames import beside, frame_of
-    from infomax.cli.modelled import Modelled
+    from infomax.cli.saved_model import SavedModel
 
     check_output(output, model)
-    fitted = Modelled.load(model, "score_samples", "score rows", jobs)
+    fitted = SavedModel.load(model, "score_samples", "score rows", jobs)
     name = "score" if is_outlier_detector(fitted.model) else "log_density"
 
     def score(frame: pl.DataFrame, _: int) -> pl.DataFrame:

@@ -23,7 +23,7 @@ from infomax.cli.paths import (
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
-    from infomax.parts import Spread
+    from infomax.rows.partitions import Spread
 
 
 def _parse_numbers(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> list[int]:
@@ -116,7 +116,7 @@ def command(
     infomax unmix night.edf -o sources.fif --figure components.png
     infomax unmix night.edf -o clean.edf --remove 0,3
     """
-    from infomax.cli.unmixing import Job, unmix_recording, unmix_sounds, unmix_table
+    from infomax.cli.unmixing import UnmixJob, unmix_recording, unmix_sounds, unmix_table
     from infomax.io.recordings import is_recording
     from infomax.io.sounds import is_sound
     from infomax.io.tables import check_table_path
@@ -140,7 +140,7 @@ def command(
     check_outputs([output, figure, model_path, checkpoint], inputs)
 
     settings |= {"random_state": seed, "n_jobs": jobs}
-    job = Job(output, figure, model_path, checkpoint, remove, settings)
+    job = UnmixJob(output, figure, model_path, checkpoint, remove, settings)
     if sound:
         unmix_sounds(job, inputs, split)
     elif recording:

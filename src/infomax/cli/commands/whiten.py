@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from infomax.choices import WHITENING_METHODS
 from infomax.cli.options import (
     figure_option,
     jobs_option,
@@ -20,10 +19,11 @@ from infomax.cli.paths import (
     check_model_path,
     check_outputs,
 )
+from infomax.core.choices import WHITENING_METHODS
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
-    from infomax.parts import Spread
+    from infomax.rows.partitions import Spread
 
 
 def _parse_shrinkage(_: click.Context, __: click.Parameter, text: str) -> float | str:
@@ -97,7 +97,7 @@ def command(
     infomax whiten sales.csv -o white.csv --figure filters.png
     infomax whiten photo.jpg --method local -o white.png --figure cells.png
     """
-    from infomax.cli.whitening import Job, whiten_images, whiten_table
+    from infomax.cli.whitening import WhitenJob, whiten_images, whiten_table
     from infomax.io.images import is_image
     from infomax.io.tables import check_table_path
 
@@ -116,7 +116,7 @@ def command(
     check_outputs([output, figure, model_path], inputs)
 
     model = _make_filter((patch, patch) if pictures else None, **settings)
-    job = Job(model, output, figure, model_path)
+    job = WhitenJob(model, output, figure, model_path)
     if pictures:
         whiten_images(job, inputs, patch, seed)
     else:

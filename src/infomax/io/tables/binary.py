@@ -10,7 +10,8 @@ from tokenize import TokenError
 import numpy as np
 import polars as pl
 
-from infomax.aliases import Array
+from infomax.core.aliases import Array
+from infomax.core.messages import listed
 from infomax.io.tables.names import distinct, numbered
 from infomax.io.tables.source import (
     Batch,
@@ -22,9 +23,8 @@ from infomax.io.tables.source import (
     choose_part,
     with_rows,
 )
-from infomax.messages import listed
-from infomax.parquet import ParquetSet
 from infomax.progress import announce_once
+from infomax.rows.parquet import ParquetSet
 
 
 class ParquetSource(Source):

@@ -8,13 +8,13 @@ from functools import cached_property
 
 import polars as pl
 
+from infomax.core.messages import quoted
 from infomax.io.tables import dates, numbers
 from infomax.io.tables.blanks import NUMBER_BLANKS, PADDING, TEXT_BLANKS, without_blanks
 from infomax.io.tables.labels import Labels, few_labels, labels_by_count
 from infomax.io.tables.options import ReadOptions, Wanted
 from infomax.io.tables.source import Batch, Source
 from infomax.io.tables.typed import as_text, read_typed
-from infomax.messages import quoted
 
 # A column's cells and their row numbers -> the column's values.
 Reader = Callable[[pl.Series, pl.Series], pl.Series]

@@ -9,10 +9,10 @@ from itertools import islice
 
 import polars as pl
 
+from infomax.core.messages import quoted, warn
 from infomax.io.tables.blanks import PADDING, TEXT_BLANKS, without_blanks
 from infomax.io.tables.names import tidy
 from infomax.io.tables.typed import as_text
-from infomax.messages import quoted, warn
 
 # A column with more distinct texts holds identifiers or prose, which are left as they are.
 _MOST_LABELS = 1000

@@ -9,12 +9,12 @@ from itertools import pairwise, zip_longest
 
 import polars as pl
 
+from infomax.core.messages import warn
 from infomax.io.tables.blanks import NUMBER_BLANKS
 from infomax.io.tables.dates import MONTH_START
 from infomax.io.tables.names import distinct, folded, numbered, tidy
 from infomax.io.tables.options import ReadOptions
 from infomax.io.tables.source import Batch, check_width
-from infomax.messages import warn
 from infomax.progress import announce_once
 
 HEAD_ROWS = 200
@@ -31,7 +31,7 @@ Row = Sequence[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Extent:
     """`start` rows precede the data. `columns` maps the place of each column to its name."""
 
     start: int
@@ -45,7 +45,7 @@ def is_value(cell: str) -> bool:
     return len(cell) < 80 and _VALUE.fullmatch(cell) is not None
 
 
-def find_layout(head: Sequence[Row], options: ReadOptions, expected: Collection[str]) -> Layout:
+def find_layout(head: Sequence[Row], options: ReadOptions, expected: Collection[str]) -> Extent:
     """Find the header among the first rows. Names that a model expects settle any doubt."""
     check_width(max(map(len, head), default=0))
     skip = options.skip_rows or 0
@@ -70,9 +70,9 @@ def find_layout(head: Sequence[Row], options: ReadOptions, expected: Collection[
     body = grid.rows[first + named :]
     used = {place for place, column in enumerate(grid.columns) if any(column[first + named :])}
     if named:
-        return Layout(number + 1, _header_names(grid.rows[first], body, used), named=True)
+        return Extent(number + 1, _header_names(grid.rows[first], body, used), named=True)
     width = max(max(used) + 1, min(len(expected), len(body[0])))
-    return Layout(number, dict(enumerate(numbered(width))), named=False)
+    return Extent(number, dict(enumerate(numbered(width))), named=False)
 
 
 def _tidied(rows: Sequence[Row]) -> Sequence[Row]:

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from infomax.messages import listed
+from infomax.core.messages import listed
 
 # Polars would take * and ^...$ for patterns that match other columns.
 _PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)

@@ -11,7 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from infomax.aliases import FilePath
+from infomax.core.aliases import FilePath
+from infomax.core.messages import quoted
 from infomax.io.tables import names as naming
 from infomax.io.tables.binary import ParquetSource, npy_source, npz_source
 from infomax.io.tables.columns import Survey
@@ -20,7 +21,6 @@ from infomax.io.tables.options import ReadOptions, Wanted
 from infomax.io.tables.source import Batch, Source
 from infomax.io.tables.table import Table, naming_file
 from infomax.io.tables.workbook import WorkbookSource
-from infomax.messages import quoted
 
 _EXAMPLES = {
     "number": "a number such as 1234.5",

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from infomax.core.messages import listed
 from infomax.io.tables.names import match
-from infomax.messages import listed
 
 MAX_COLUMNS = 20_000
 MAX_UNPACKED_BYTES = 2**31

@@ -9,15 +9,15 @@ from typing import Any
 
 import polars as pl
 
+from infomax.core.messages import listed
 from infomax.io.tables import names as naming
 from infomax.io.tables import numbers
 from infomax.io.tables.columns import AmbiguityError, Reader, Survey, Values
 from infomax.io.tables.labels import Labels, as_dict, count_labels, labels_by_count
 from infomax.io.tables.options import ReadOptions, Wanted
 from infomax.io.tables.source import Batch, Numbers, Source, with_rows
-from infomax.messages import listed
-from infomax.parts import Piece, Spread, StreamedParts
 from infomax.progress import announce_once
+from infomax.rows.partitions import Piece, Spread, StreamedPartitions
 
 _NUMBER = Wanted("number")
 _DECLARED = {
@@ -138,7 +138,7 @@ class Table:
             for batch in self._cells():
                 yield Batch(self._read(batch, readers).cast(template.schema), batch.rows)
 
-    def parts(self, spread: Spread = map) -> StreamedParts:
+    def parts(self, spread: Spread = map) -> StreamedPartitions:
         """The table for an estimator, while it is open. Workers read typed files themselves."""
         template = self._settled[1]
 
@@ -149,7 +149,7 @@ class Table:
             for span in self.source.spans():
                 yield Piece(partial(self._read_piece, span, names), span.stop - span.start)
 
-        return StreamedParts(produce, template, self.row_count, spread)
+        return StreamedPartitions(produce, template, self.row_count, spread)
 
     def _read_piece(self, span: slice, names: list[str]) -> pl.DataFrame:
         with naming_file(self.label):

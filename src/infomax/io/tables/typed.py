@@ -4,7 +4,7 @@ import math
 
 import polars as pl
 
-from infomax.messages import quoted
+from infomax.core.messages import quoted
 
 _AS_THEY_ARE = (pl.Boolean, pl.Date, pl.Datetime, pl.Categorical, pl.Enum)
 

@@ -16,11 +16,11 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from infomax.aliases import FilePath
+from infomax.core.aliases import FilePath
+from infomax.core.messages import listed
 from infomax.io.atomic import replacing
 from infomax.io.tables.source import batch_rows
 from infomax.io.tables.workbook_writing import check_sheet_size, write_workbook
-from infomax.messages import listed
 
 Frames = Iterable[pl.DataFrame]
 

@@ -1,0 +1,1 @@
+"""What a column is: its type and kind, and the way from frames to cells and back."""

@@ -1,0 +1,166 @@
+"""Turning given values into a model's cells."""
+
+import datetime as dt
+import functools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from infomax.columns.frames_in import SECONDS_A_DAY, TypedTable, read_given
+from infomax.columns.kinds import UNSEEN, Column
+from infomax.columns.local_days import to_days
+from infomax.core.aliases import Array
+from infomax.core.messages import listed
+from infomax.rows.blocks import Rows
+from infomax.rows.partitions import RowError
+
+TIMES = ("date", "datetime", "duration")
+
+
+def by_name(settings: Mapping[Any, Any], names: list[str]) -> dict[str, Any]:
+    named = {}
+    for key, setting in settings.items():
+        name = names[key] if isinstance(key, int | np.integer) and 0 <= key < len(names) else key
+        if name not in names:
+            raise ValueError(
+                f"There is no column {key!r}. The columns are {listed(names, str, most=20)}."
+            )
+        named[name] = setting
+    return named
+
+
+def read_number(word: str) -> float:
+    try:
+        value = float(word)
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) and "_" not in word else math.nan
+
+
+def _seconds(word: str) -> float:
+    try:
+        moment = dt.datetime.fromisoformat(word.strip())
+    except ValueError:
+        return math.nan
+    return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
+
+
+def unseen_values(source: TypedTable, column: Column, limit: int) -> list[str]:
+    """The first few values of a labelled column that are not among its labels, as text."""
+    j = [field.name for field in source.fields].index(column.name)
+    convert, words = _converter(source, j, column), source.fields[j].vocabulary
+    assert convert is not None
+
+    def unseen(block: Array) -> Array:
+        values = np.unique(block[~np.isnan(block[:, j]), j]).astype(np.float64)
+        return values[convert(values) == UNSEEN][:limit]
+
+    values = source.rows.reduce(unseen, lambda a, b: np.union1d(a, b)[:limit], 2**15)
+    return [repr(words[int(value)]) if words else f"{value:g}" for value in values]
+
+
+def parse_words(source: TypedTable, j: int, storage: str) -> Array:
+    """The number that each word of a text field spells."""
+    field = source.fields[j]
+    values = np.array(list(map(_seconds if storage in TIMES else read_number, field.vocabulary)))
+    if np.isnan(values).any():
+        faulty = np.flatnonzero(np.isnan(values))
+        first = source.rows.find(lambda block: np.isin(block[:, j], faulty))[1]
+        raise RowError(
+            f"{field.vocabulary[int(source.rows.take(first)[0, j])]!r} in",
+            int(first[0]),
+            f", column {field.name!r} is not a {'date' if storage in TIMES else 'number'}. "
+            "Correct it or leave it blank; or, if the column holds labels, give it the kind "
+            "'category'.",
+        )
+    return values / SECONDS_A_DAY if storage == "date" else values
+
+
+def to_cells(source: TypedTable, columns: list[Column]) -> Rows:
+    """The source's rows as cells of these columns."""
+    place = {field.name: j for j, field in enumerate(source.fields)}
+    order = [place[column.name] for column in columns]
+    converters = {
+        a: convert
+        for a, column in enumerate(columns)
+        if (convert := _converter(source, order[a], column))
+    }
+
+    is_all = order == list(range(len(source.fields)))
+
+    def convert_block(block: Array) -> Array:
+        cells = np.array(block if is_all else block[:, order], np.float64, order="C")
+        for a, convert in converters.items():
+            present = ~np.isnan(cells[:, a])
+            cells[present, a] = convert(cells[present, a])
+        return cells
+
+    return source.rows.map(convert_block)
+
+
+def given_cells(columns: list[Column], given: Mapping[Any, Any], n: int) -> Array:
+    """`n` rows of the modelled columns, blank but for the given values."""
+    given = by_name(given, [column.name for column in columns])
+    modelled = [column for column in columns if column.kind != "ignored"]
+    if ignored := given.keys() - {column.name for column in modelled}:
+        raise ValueError(
+            f"Column {min(ignored)!r} is left out of the model, so it cannot be fixed."
+        )
+    blanks = {column.name: None for column in modelled}
+    cells = to_cells(read_given(blanks | given, n), modelled).collect()
+    for column, values in zip(modelled, cells.T, strict=True):
+        if column.is_labelled and (values == UNSEEN).any():
+            raise ValueError(
+                f"Column {column.name!r} was never {given[column.name]!r}. "
+                f"Its labels are {listed(column.labels, most=20)}."
+            )
+    return cells
+
+
+def _converter(source: TypedTable, j: int, column: Column) -> Callable[[Array], Array] | None:
+    field = source.fields[j]
+    if column.storage in ("date", "datetime") and field.storage in ("integer", "float"):
+        return functools.partial(_refuse_as_dates, column.name)
+    spells_days = field.storage == "text" and all(len(w.strip()) == 10 for w in field.vocabulary)
+    if (zone := column.day_zone) and not (field.storage == "date" or spells_days):
+        to_moments = _converter(source, j, replace(column, storage="datetime"))
+        return lambda values: to_days(to_moments(values) if to_moments else values, zone)
+    if field.storage != "text":
+        scale = {("date", "datetime"): SECONDS_A_DAY, ("datetime", "date"): 1 / SECONDS_A_DAY}.get(
+            (field.storage, column.storage), 1
+        )
+        if column.is_labelled:
+            return lambda values: _positions(column, values * scale)
+        return None if scale == 1 else lambda values: values * scale
+    if column.storage == "text":
+        place = {label: position for position, label in enumerate(column.labels)}
+        table = np.array([place.get(word, UNSEEN) for word in field.vocabulary])
+    elif column.is_labelled:
+        truth = {"true": "1", "false": "0"}
+        read = _seconds if column.storage in TIMES else read_number
+        values = np.array([read(truth.get(word.lower(), word)) for word in field.vocabulary])
+        table = _positions(column, values / (SECONDS_A_DAY if column.storage == "date" else 1))
+    else:
+        table = parse_words(source, j, column.storage)
+    return lambda positions: table[positions.astype(np.int64)]
+
+
+def _refuse_as_dates(name: str, numbers: Array) -> Array:
+    """A wholly blank column may have any type."""
+    if len(numbers):
+        raise ValueError(
+            f"Column {name!r} holds numbers, such as {numbers[0]:.12g}, where the model has dates. "
+            "Convert them to dates."
+        )
+    return numbers
+
+
+def _positions(column: Column, values: Array) -> Array:
+    """Where numbers stand among a column's labels, which may be numerals."""
+    labels = np.array([read_number(str(label)) for label in column.labels] + [np.nan])
+    order = np.argsort(labels, kind="stable")
+    nearest = order[np.minimum(np.searchsorted(labels[order], values), len(order) - 1)]
+    return np.where(labels[nearest] == values, nearest, UNSEEN)

@@ -1,0 +1,151 @@
+"""What a number column's values look like: their grid, point masses and bounds."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from infomax.core.aliases import Array
+
+_POWERS = 10.0 ** np.arange(13)
+
+
+def profile(values: Array, copies: float, find_ties: bool) -> dict[str, Any]:
+    """The grid, point masses and bounds of a column's values, as fields of `Column`.
+
+    `copies` is how often a typical row is repeated, which makes ties that mean nothing.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    step, origin = _grid(distinct, counts) if find_ties else (0.0, 0.0)
+    is_mass = _masses(distinct, counts, step, copies) & find_ties
+    low, high = _bounds(distinct, counts, step, is_mass)
+    # Few values, nearly all masses, and next to none seen only once: a new one is not expected.
+    is_tiered = len(distinct) <= 200 and (
+        counts @ is_mass > 0.5 * len(values) > 100 * np.count_nonzero(counts == 1)
+    )
+    return {
+        "step": step,
+        "origin": origin,
+        "masses": distinct[is_mass].tolist(),
+        "mass_widths": _mass_widths(distinct, counts, is_mass),
+        "levels": distinct.tolist() if is_tiered else [],
+        "low": low,
+        "high": high,
+    }
+
+
+def decimal_places(values: Array) -> int | None:
+    """The fewest decimal places in which these values are exact, if they are few."""
+    largest = np.abs(values).max()
+    # A few values rule out most counts of places, and for unrounded ones all.
+    some = values[:: len(values) // 8 + 1, None]
+    with np.errstate(over="ignore"):
+        possible = (np.rint(some * _POWERS) / _POWERS == some).all(0) & (largest <= 1e15 / _POWERS)
+    for decimals in np.flatnonzero(possible).tolist():
+        if (np.round(values, decimals) == values).all():
+            return decimals
+    return None
+
+
+def _grid(distinct: Array, counts: Array) -> tuple[float, float]:
+    """The step and origin of the coarsest grid that holds nearly all values, or zeros."""
+    if len(distinct) < 2:
+        return 1.0, float(distinct[0])
+    if np.count_nonzero(counts > 1) >= min(3, len(distinct)) and (
+        tied := _tied_grid(distinct, counts)
+    ):
+        return tied
+    decimals = decimal_places(distinct)
+    return 10.0**-decimals if decimals is not None and decimals <= 6 else 0.0, 0.0
+
+
+def _tied_grid(distinct: Array, counts: Array) -> tuple[float, float] | None:
+    """The grid that the gaps between recurring values suggest."""
+    # The commonest value lies on any grid through it, so it is no evidence for one.
+    evidence = counts.astype(float)
+    evidence[counts.argmax()] = 0
+    gaps, support = np.diff(distinct), np.minimum(counts[1:], counts[:-1])
+    order = np.argsort(gaps)
+    shares = np.cumsum(support[order]) / support.sum()
+    candidates = np.unique(gaps[order][np.searchsorted(shares, [0.02, 0.2, 0.5])])[::-1]
+    for guess in candidates:
+        if support @ (gaps < 0.02 * guess) > 0.05 * support.sum():
+            continue  # Different values would share a point of this grid.
+        step = _refine_step(gaps, guess)
+        # The commonest value, if it is a small minority, may be a cap that lies off the grid.
+        tried = 5 if counts.max() < 0.2 * counts.sum() else 1
+        origins = distinct[np.argsort(-counts, kind="stable")[:tried]]
+        positions = (distinct - origins[:, None]) / step
+        misses = np.abs(positions - np.round(positions))
+        best = np.round(np.minimum(misses, 0.1) @ evidence / evidence.sum(), 6).argmin()
+        if evidence @ (misses[best] < 0.01) >= 0.95 * evidence.sum():
+            offset = origins[best] / step
+            return step, 0.0 if abs(offset - round(offset)) < 1e-4 else float(origins[best])
+    return None
+
+
+def _refine_step(gaps: Array, guess: float) -> float:
+    """The step of which most gaps are multiples, as a short decimal if it nearly is one."""
+    multiples = np.round(gaps / guess)
+    close = (np.abs(gaps / guess - multiples) < 0.02) & (multiples > 0) & (multiples < 50)
+    gaps, multiples = gaps[close], multiples[close]
+    errors = np.abs(gaps - multiples * np.median(gaps / multiples))
+    agree = errors <= 3 * np.median(errors) + 3e-3 * guess
+    step = float(gaps[agree].sum() / multiples[agree].sum())
+    tidy = float(f"{step:.4g}")
+    return tidy if abs(tidy / step - 1) < 1e-6 else step
+
+
+def _masses(distinct: Array, counts: Array, step: float, copies: float) -> Array:
+    """Which values are far commoner than the grid points near them.
+
+    Points 2, 5 and 10 steps away count too, because people favour round numbers.
+    """
+    least = max(8, 0.01 * counts.sum(), 5 * copies if len(distinct) > 20 else 0)
+    is_mass = counts >= least
+    if step and is_mass.any():
+        near = distinct[is_mass, None] + step * np.array([-10, -5, -2, -1, 1, 2, 5, 10])
+        found = np.minimum(np.searchsorted(distinct, near - step / 2), len(distinct) - 1)
+        beside = (counts[found] * (np.abs(distinct[found] - near) < step / 2)).max(1)
+        is_mass[is_mass] = counts[is_mass] > 2.5 * beside + 3 * np.sqrt(counts[is_mass])
+    return is_mass
+
+
+def _mass_widths(distinct: Array, counts: Array, is_mass: Array) -> list[float]:
+    """Room for each mass at about the density of the values nearest to it."""
+    if not is_mass.any():
+        return []
+    rest = np.repeat(distinct[~is_mass], counts[~is_mass])
+    quartiles = rest[[len(rest) // 4, 3 * len(rest) // 4]] if len(rest) else np.zeros(2)
+    spread = quartiles[1] - quartiles[0]
+    if spread == 0:
+        return [float(np.diff(distinct).max()) if len(distinct) > 1 else 1.0] * is_mass.sum()
+    widths = []
+    for mass, count in zip(distinct[is_mass], counts[is_mass], strict=True):
+        nearest = len(rest) // 10
+        reach = np.partition(np.abs(rest - mass), nearest)[nearest]
+        widths.append(float(np.clip(count * reach / (nearest + 1), 0.05 * spread, 4 * spread)))
+    return widths
+
+
+def _bounds(distinct: Array, counts: Array, step: float, is_mass: Array) -> tuple[float, float]:
+    """An end of the range is a bound if values crowd against it, and zero is if none cross it."""
+    low, high = float(distinct[0]), float(distinct[-1])
+    cumulative = counts.cumsum()
+    n = int(cumulative[-1])
+    few = max(3, int(math.sqrt(n) / 2))
+    ranks = [min(max(rank, 1), n) for rank in (few, -(-n // 4), -(-3 * n // 4), n - few + 1)]
+    near_low, quarter, three_quarters, near_high = distinct[cumulative.searchsorted(ranks)]
+    crowded = 6 * few / n * (three_quarters - quarter) if n >= 50 else 0.0
+    bounds = [low - (high - low), high + (high - low)]
+    if is_mass[0] or near_low - low <= crowded:
+        bounds[0] = low
+    elif low >= 0:
+        bounds[0] = max(bounds[0], min(low, step))
+    if is_mass[-1] or high - near_high <= crowded:
+        bounds[1] = high
+    elif high <= 0:
+        bounds[1] = min(bounds[1], max(high, -step))
+    elif low >= 0:  # Proportions and percentages.
+        bounds[1] = next((full for full in (1.0, 100.0) if 0.9 * full < high <= full), bounds[1])
+    return bounds[0], bounds[1]

@@ -1,0 +1,39 @@
+"""Moments counted in the days of a time zone, which summer time makes 23 or 25 hours long."""
+
+import datetime as dt
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from infomax.columns.frames_in import SECONDS_A_DAY
+from infomax.core.aliases import Array
+
+_DAYS = (-719_000, 2_932_000)  # Python's dates end a little beyond these.
+
+
+def are_midnights(seconds: Array, zone: str | None) -> bool:
+    """Whether every moment begins a day in a named zone, whose clocks may therefore change."""
+    if zone is None or zone == "UTC" or (seconds % 900).any():
+        return False
+    try:
+        ZoneInfo(zone)
+    except (KeyError, ValueError, OSError):  # A fixed offset.
+        return False
+    return bool(np.isin(seconds, _midnights(seconds / SECONDS_A_DAY, zone)[1]).all())
+
+
+def to_days(seconds: Array, zone: str) -> Array:
+    days, midnights = _midnights(seconds / SECONDS_A_DAY, zone)
+    return np.interp(seconds, midnights, days)
+
+
+def to_seconds(days: Array, zone: str) -> Array:
+    return np.interp(days, *_midnights(days, zone))
+
+
+def _midnights(near: Array, zone: str) -> tuple[Array, Array]:
+    """The days around these, and the second at which each begins."""
+    floors = np.unique(np.floor(np.clip(np.r_[0, np.nan_to_num(near)], *_DAYS)))
+    days = np.unique(floors[:, None] + np.arange(-1, 3))
+    first = dt.datetime(1970, 1, 1, tzinfo=ZoneInfo(zone))
+    return days, np.array([(first + dt.timedelta(day)).timestamp() for day in days.tolist()])

@@ -1,0 +1,1 @@
+"""What every part needs: parameters, messages, fitted state, threads and compilation."""

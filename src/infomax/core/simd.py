@@ -1,0 +1,216 @@
+"""SIMD: a run of 64 bytes of floats that a kernel keeps in registers and treats as one number.
+
+Numba vectorises only the innermost loop, through memory, and BLAS spends longer packing small
+matrices than multiplying them. Lanes do arithmetic in whatever vector instructions the machine
+has. Arrays must be contiguous and padded to whole runs. Indices are checked only under
+NUMBA_DISABLE_JIT=1, where a run is a small NumPy array.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from infomax.core.aliases import Array
+from infomax.core.compilation import instruction
+
+BYTES = 64
+RUN32, RUN64 = BYTES // 4, BYTES // 8  # Lanes in a run of each precision.
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, 8 * BYTES // dtype.bitwidth
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+class _Run(np.ndarray):
+    """Uncompiled lanes. Like a number, they never change in place."""
+
+    __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__  # type: ignore
+
+
+def _run_at(array: Array, index: tuple[int, ...]) -> Array:
+    start, count = int(index[-1]), BYTES // array.itemsize
+    if min(index) < 0 or start + count > array.shape[-1]:
+        raise IndexError(f"A run at {index} leaves an array of shape {array.shape}.")
+    return array[index[:-1]][start : start + count]
+
+
+def _run_of(value: Any, like: Array) -> _Run:
+    return np.full(BYTES // like.itemsize, value, like.dtype).view(_Run)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Of the element that a call's first two arguments, an array and an index, name."""
+    kind, index_kinds = signature.args[:2]
+    array = context.make_array(kind)(context, builder, arguments[0])
+    index = [
+        context.cast(builder, value, index_kind, types.intp)
+        for value, index_kind in zip(
+            cgutils.unpack_tuple(builder, arguments[1]), index_kinds, strict=True
+        )
+    ]
+    return cgutils.get_item_pointer(context, builder, kind, array, index)
+
+
+def _is_indexed(array: Any, index: Any) -> bool:
+    return bool(array.layout == "C" and array.ndim == len(index))
+
+
+@instruction(lambda array, index: _run_of(_run_at(array, index), array))
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The run that starts at `array[index]`."""
+    lanes = _Lanes(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        vector = context.get_value_type(lanes)
+        return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+
+    return (lanes(array, index), generate) if _is_indexed(array, index) else None
+
+
+@instruction(lambda array, index, lanes: np.copyto(_run_at(array, index), lanes))
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    """Overwrite the run that starts at `array[index]`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, vector = _address(context, builder, signature, arguments), arguments[2]
+        builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=1)
+
+    fits = _is_indexed(array, index) and lanes.dtype == array.dtype
+    return (types.none(array, index, lanes), generate) if fits else None
+
+
+def _broadcast(context: Any, builder: Any, lanes: _Lanes, value: Any) -> Any:
+    empty = context.get_value_type(lanes)(None)
+    first = builder.insert_element(empty, value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(cgutils.int32_t, lanes.count)(None))
+
+
+@instruction(lambda array, index: _run_of(array[index], array))
+def repeat(_: Any, array: Any, index: Any) -> Any:
+    """`array[index]` in every lane."""
+    lanes = _Lanes(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = builder.load(_address(context, builder, signature, arguments))
+        return _broadcast(context, builder, lanes, value)
+
+    return (lanes(array, index), generate) if _is_indexed(array, index) else None
+
+
+@instruction(lambda like: _run_of(0, like))
+def zeros(_: Any, like: Any) -> Any:
+    """Zero in every lane, in the precision of the array `like`."""
+    lanes = _Lanes(like.dtype)
+    return lanes(like), lambda context, *_: context.get_value_type(lanes)(None)
+
+
+@instruction(lambda lanes: np.asarray(lanes).sum())
+def add_up(_: Any, lanes: Any) -> Any:
+    """The sum of the lanes, as a plain number."""
+
+    def generate(_: Any, builder: Any, __: Any, arguments: Any) -> Any:
+        vector = arguments[0]
+        while half := vector.type.count // 2:
+            places = ir.VectorType(cgutils.int32_t, half)
+            low, high = (
+                builder.shuffle_vector(vector, vector, places(list(range(start, start + half))))
+                for start in (0, half)
+            )
+            vector = builder.fadd(low, high)
+        return builder.extract_element(vector, cgutils.int32_t(0))
+
+    return lanes.dtype(lanes), generate
+
+
+def _define(operations: list[Any], emit: Callable[..., Any], arity: int = 2) -> None:
+    """Make these operations work on lanes. Of two operands, one may be a plain number."""
+
+    def common(*kinds: Any) -> Any:
+        lanes = {kind for kind in kinds if not isinstance(kind, types.Number)}
+        return lanes.pop() if [type(kind) for kind in lanes] == [_Lanes] else None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = signature.return_type
+        operands = [
+            value
+            if kind == lanes
+            else _broadcast(
+                context, builder, lanes, context.cast(builder, value, kind, lanes.dtype)
+            )
+            for value, kind in zip(arguments, signature.args, strict=True)
+        ]
+        return emit(builder, *operands)
+
+    # Numba reads a typer's signature, which must name each operand.
+    typer = (lambda only: common(only)) if arity == 1 else (lambda one, other: common(one, other))
+    mixed = [(_Lanes, types.Number), (types.Number, _Lanes)] if arity == 2 else []
+    for operation in operations:
+        type_callable(operation)(lambda _: typer)
+        for kinds in [(_Lanes,) * arity, *mixed]:
+            lower_builtin(operation, *kinds)(generate)
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, *operands: getattr(builder, name)(*operands, flags=["contract"])
+
+
+def _function(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, *operands: Any) -> Any:
+        vector = operands[0].type
+        kind = ir.FunctionType(vector, [vector] * len(operands))
+        full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, full_name), operands
+        )
+
+    return emit
+
+
+def _larger(builder: Any, one: Any, other: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", one, other), one, other)
+
+
+def larger(one: Any, other: Any) -> Any:
+    """The larger in each lane."""
+    return np.where(one > other, one, other).view(_Run)
+
+
+def root(lanes: Any) -> Any:
+    """The square root in each lane."""
+    return np.sqrt(lanes)
+
+
+def with_sign(size: Any, sign: Any) -> Any:
+    return np.copysign(size, sign)
+
+
+_define([operator.add, operator.iadd], _arithmetic("fadd"))
+_define([operator.sub, operator.isub], _arithmetic("fsub"))
+_define([operator.mul, operator.imul], _arithmetic("fmul"))
+_define([operator.truediv], _arithmetic("fdiv"))
+_define([larger], _larger)
+_define([with_sign], _function("copysign"))
+_define([root], _function("sqrt"), arity=1)
+_define([abs], _function("fabs"), arity=1)
+
+
+def pad(array: Array) -> Array:
+    """A float64 array with its last axis filled out to whole runs by repeating entries."""
+    size = array.shape[-1]
+    return array.take(np.arange(size + -size % RUN64), axis=-1, mode="clip")

@@ -1,0 +1,161 @@
+"""The whole fit: search on a sample of the rows, then let the chosen mixtures see them all."""
+
+import itertools
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from infomax.columns.inference import first_twins
+from infomax.columns.kinds import Column, mark_flag
+from infomax.core.aliases import Array
+from infomax.density.information import Information, measure
+from infomax.density.mixture import em
+from infomax.density.mixture.components import Mixture, Points
+from infomax.density.mixture.dequantisation import Dequantiser
+from infomax.density.mixture.search import Search
+from infomax.density.mixture.training import Candidate
+from infomax.density.mixture.validation import assemble
+from infomax.density.mixture.warp import mean_and_spread
+from infomax.density.model import Density
+from infomax.density.rules.linear import find_relations
+from infomax.progress import progress
+from infomax.rows.blocks import ArrayRows, Rows
+
+_FEWEST_TO_HOLD_OUT = 20
+_ENOUGH_DRAWS = 4000
+_SAMPLES_TO_POOL = 4
+_MOST_BATCHES = 100
+_BATCHED_CELLS = 2**23
+
+
+def sample_size(columns: int, effort: float) -> int:
+    """How many rows the search looks at."""
+    return int(min(50_000 * max(effort, 1), 10_000_000 // max(columns, 1)))
+
+
+def fit_density(
+    columns: list[Column], cells: Rows, sample: Array, effort: float, rng: np.random.Generator
+) -> tuple[Density, Callable[[], Information]]:
+    """The density, and a function that measures what it found.
+
+    `sample` holds some of the cells, or all, in random order.
+    """
+    columns = list(map(mark_flag, columns, sample.T))
+    layout = Dequantiser(columns)
+    # Twins stay together, or held-out rows would reward memorising.
+    twins = first_twins(sample)
+    firsts = np.unique(twins)
+    can_hold_out = len(firsts) >= _FEWEST_TO_HOLD_OUT
+    held_count = int(np.clip(0.12 * len(firsts), min(len(firsts) // 4, 400), 3000))
+    is_held = twins < firsts[held_count]
+    # In a table of few possible rows, such as a handful of categories, twins arise by chance.
+    if twins_are_natural := _few_possible_rows(layout, sample, len(firsts)):
+        can_hold_out = len(sample) >= _FEWEST_TO_HOLD_OUT
+        is_held = np.arange(len(sample)) < min(len(sample) // 4, 3000)
+    worth = 1.0 if twins_are_natural else len(firsts) / len(sample)
+    train_cells = sample[~is_held] if can_hold_out else sample
+    held_cells = sample[is_held][:4000] if can_hold_out else sample
+
+    copies = _copies(layout, train_cells)
+    train = layout.open(np.tile(train_cells, (copies, 1))).spread(rng)
+    opened = layout.open(held_cells)
+    held = opened.spread(rng)
+    with progress("Fitting") as advance:
+        search = Search(
+            train, held, layout.label_starts, worth * len(train_cells), effort, rng, advance
+        )
+        best = search.run() if can_hold_out else search.simplest()
+        warp, frame = best.space.warp, best.space.frame
+        members, steps = best.members, [cells, cells]
+        if cells.n_rows >= _SAMPLES_TO_POOL * len(sample) and len(members[0].weights) > 1:
+            # With rows to spare, components do better to share the work than repeat it.
+            members, steps = (
+                [Mixture.average(members)],
+                [*_batches(cells, len(sample), len(columns), rng), cells],
+            )
+        for rows in steps:
+            members = _full_step(
+                best, members, layout, rows, copies, worth, int(rng.integers(2**32))
+            )
+            advance(1)
+    # More rows than the search saw leave less overfitting to make up for.
+    inflation = best.inflation ** (search.rows / (worth * cells.n_rows))
+    mixture = assemble(members, frame, inflation, worth * cells.n_rows)
+    relations = find_relations(sample, layout.quantities)
+    # A row pulls its own component towards it by about this much, and so narrows its intervals.
+    leverage = np.mean([len(m.weights) for m in members]) * (len(layout.numbers) + 1) / cells.n_rows
+    widening = 1 + 0.3 * min(leverage, 1) * np.isnan(sample).any(1).mean()
+
+    def measured() -> Information:
+        searched = assemble(best.members, frame, best.inflation, search.rows)
+        return measure(warp, searched, best.space.points, held, opened.log_stretch)
+
+    return Density(columns, warp, mixture, relations, cells.n_rows, float(widening)), measured
+
+
+def _batches(cells: Rows, size: int, width: int, rng: np.random.Generator) -> Iterator[Rows]:
+    """Random batches that cost at most one pass, and take EM much further than it would."""
+    pool = cells.sample(max(size, _BATCHED_CELLS // width), rng)
+    for step in range(min(cells.n_rows // size, _MOST_BATCHES)):
+        start = step % (len(pool) // size) * size
+        yield ArrayRows(pool[start : start + size])
+
+
+def _few_possible_rows(layout: Dequantiser, sample: Array, distinct: int) -> bool:
+    """Whether the columns' values, combined at random, would often make equal rows too."""
+    if distinct > 0.9 * len(sample):
+        return False
+    if any(layout.columns[j].kind == "continuous" for j in layout.numbers):
+        return all(layout.columns[j].masses or layout.columns[j].step for j in layout.numbers)
+    shuffled = np.random.default_rng(0).permuted(sample, axis=0)
+    return len(np.unique(first_twins(shuffled))) < 0.9 * len(sample)
+
+
+def _copies(layout: Dequantiser, cells: Array) -> int:
+    """Small tables are repeated, to even out the noise of spreading ties and drawing blanks."""
+    opened = layout.open(cells[:1000])
+    numbers = opened.points.numbers
+    noisy = (
+        np.isnan(numbers).any() or (opened.widths.max(0) > 0.1 * mean_and_spread(numbers)[1]).any()
+    )
+    return int(np.clip(_ENOUGH_DRAWS // len(cells), 1, 8)) if noisy else 1
+
+
+def _full_step(
+    best: Candidate,
+    members: list[Mixture],
+    layout: Dequantiser,
+    cells: Rows,
+    copies: int,
+    worth: float,
+    seed: int,
+) -> list[Mixture]:
+    """One EM step of every member on all these rows."""
+    warp, frame, drawing = best.space.warp, best.space.frame, members[0]
+    sweeps = [em.Sweep(member, frame) for member in members]
+
+    def statistics(block: Array) -> tuple[Any, ...]:
+        # A block's noise comes from its own content, so any worker would draw the same.
+        rng = np.random.default_rng(
+            [seed, zlib.crc32(np.argsort(block[:64], axis=0, kind="stable").tobytes())]
+        )
+        numbers, labels = layout.open(np.tile(block, (copies, 1))).spread(rng)
+        points = Points(warp.forward(numbers), labels)
+        incomplete = np.flatnonzero(np.isnan(numbers).any(1))
+        for first in range(0, len(incomplete), drawing.block_rows):
+            rows = incomplete[first : first + drawing.block_rows]
+            points.numbers[rows] = np.clip(
+                drawing.complete(points.take(rows), rng).numbers, -40, 40
+            )
+        entered = frame.enter(points)
+        return tuple(itertools.chain(*(sweep.expect(entered) for sweep in sweeps)))
+
+    # Long blocks spend less of their time in Python, where threads take turns.
+    block_rows = 2048 if cells.n_rows < 40_000 or len(layout.columns) > 30 else 6250
+    sums = [total * (worth / copies) for total in cells.sum(statistics, block_rows)]
+    return [
+        em.maximise(em.Statistics(*sums[3 * i : 3 * i + 3]), member, frame, best.prior)
+        for i, member in enumerate(members)
+    ]

@@ -1,0 +1,136 @@
+"""The non-linear maximum-entropy filter and its inverse generator (Smith 1995, ch. 4)."""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any, Self
+
+from sklearn.base import DensityMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from infomax.columns.estimator import TableEstimator
+from infomax.core.aliases import FilePath, Seed
+from infomax.core.parallel import threaded
+from infomax.core.parameters import check_choice, check_number, make_rng
+from infomax.core.state import all_or_nothing
+from infomax.density.fitting import fit_density, sample_size
+from infomax.density.table_model import TableModel
+from infomax.rows.checkpoints import resuming
+
+
+class MaxEntFilter(TableModel, TransformerMixin, DensityMixin, TableEstimator):
+    """Turns the rows of a table into independent, evenly spread outputs, and back.
+
+    Each column is warped, the warped rows are modelled by a mixture of Student-t components, and
+    each output is one column's distribution function given the columns before it, categories
+    first. Everything is chosen on held-out rows. The same fit scores, generates, fills and
+    explains rows. It is least at home with hundreds of columns, where it falls back to a few
+    components, and it promises no privacy.
+
+    Parameters
+    ----------
+    output : "normal", "uniform" or "imputed"
+        What `transform` returns: a standard normal code; a code in (0, 1), which cannot tell apart
+        rows beyond about eight standard deviations; or the table with its blanks filled, for use
+        as an imputer in a `Pipeline`.
+    effort : float
+        Scales the size of the model, and with it the time of every method. Try 4 for a better fit.
+    kinds : dict, optional
+        Overrides the inferred kinds, by column name or position: "continuous", "rounded",
+        "category", "date", "constant" or "ignored". Ignored columns are in no output.
+    n_jobs : int, optional
+        Threads; every core by default. The result does not depend on it.
+    random_state : int or generator, optional
+
+    Attributes
+    ----------
+    column_kinds_ : dict
+    entropy_ : float
+        Bits a row. For numbers it is differential entropy, so it depends on their units.
+    redundancy_ : float
+        Bits a row saved over coding each column alone.
+    gain_over_gaussian_ : float
+        Bits a row saved over one Gaussian with independent categories.
+    n_components_ : int
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(2000, 2))
+    >>> X = np.c_[x[:, 0], x[:, 0] ** 2 + 0.1 * x[:, 1]]
+    >>> model = MaxEntFilter(random_state=0).fit(X)
+    >>> np.allclose(model.inverse_transform(model.transform(X)), X)
+    True
+    >>> round(float(model.impute([[1.5, np.nan]])[0, 1]))
+    2
+    """
+
+    transform = TableModel.transform  # `set_output` wraps only what a class names itself.
+
+    def __init__(
+        self,
+        output: str = "normal",
+        *,
+        effort: float = 1.0,
+        kinds: Mapping[Any, str] | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.output = output
+        self.effort = effort
+        self.kinds = kinds
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "density_")
+
+    @property
+    def n_components_(self) -> int:
+        return self.density_.n_components
+
+    @threaded
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None, *, checkpoint: FilePath | None = None) -> Self:
+        """Learn from an array, a frame, a file or a Dask collection. Rows with blanks count too.
+
+        A fit that was stopped resumes from the file `checkpoint`, which is deleted at the end.
+        """
+        check_choice("output", self.output, ("normal", "uniform", "imputed"))
+        check_number("effort", self.effort, at_least=0.05, at_most=100)
+        with resuming(checkpoint, self) as kept:
+            rng = make_rng(kept.seed)
+            cells, sample = self._learn_columns(
+                X, rng, functools.partial(sample_size, effort=self.effort)
+            )
+            self.density_, measure = fit_density(
+                self._modelled, kept.watch(cells), sample, self.effort, rng
+            )
+        self.entropy_, self.redundancy_, self.gain_over_gaussian_ = (
+            nats / math.log(2) for nats in measure()
+        )
+        self.n_searched_rows_ = len(sample)
+        return self
+
+    def summary(self) -> str:
+        """A few lines on what the fit found."""
+        check_is_fitted(self)
+        rows, described = self.density_.rows, self.describe_columns()
+        width = min(max(map(len, described)), 30)
+        lines = [f"{rows:,} rows, {len(described):,} columns, {self.n_components_:,} components"]
+        if self.n_searched_rows_ < rows:
+            lines.append(
+                f"Settings were chosen on {self.n_searched_rows_:,} rows, then fitted to all."
+            )
+        shown = [name for j, name in enumerate(described) if j < 30 or described[name] == "ignored"]
+        lines += [f"  {name:{width}}  {described[name]}" for name in shown]
+        if len(shown) < len(described):
+            lines.append(f"  and {len(described) - len(shown):,} more")
+        return "\n".join(
+            [
+                *lines,
+                f"Entropy: {self.entropy_:.2f} bits a row",
+                f"Redundancy removed: {self.redundancy_:.2f} bits beyond independent columns, "
+                f"{self.gain_over_gaussian_:.2f} beyond a Gaussian",
+            ]
+        )

@@ -1,0 +1,1 @@
+"""The first stage: warped columns under a mixture of Student-t components."""

@@ -1,0 +1,1 @@
+"""Infomax independent component analysis."""

@@ -1,0 +1,1 @@
+"""Anomaly detection: odd rows, and the cells to blame."""

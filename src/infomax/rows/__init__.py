@@ -1,0 +1,1 @@
+"""Rows in blocks, from arrays, Parquet and Dask; checkpoints; checks on input."""
