@@ -319,3 +319,25 @@ def test_help_loads_no_heavy_library():
         "assert not {'numpy', 'polars', 'sklearn'} & set(sys.modules)"
     )
     assert b"outliers" in subprocess.check_output([sys.executable, "-c", code])
+
+
+def test_applying_a_filter_needs_no_scikit_learn_or_pandas(houses, table, tmp_path):
+    """Each would take longer to import than a small job takes to run."""
+    for name, rows in [
+        ("frame", houses.to_pandas()),
+        ("array", houses["size", "price"].to_numpy()),
+    ]:
+        fitted = infomax.MaxEntFilter(effort=0.05, random_state=0).fit(rows)
+        infomax.save(fitted, tmp_path / f"{name}.npz")
+    (tmp_path / "array.csv").write_text("50,100\n60,\n")
+    code = f"""
+import sys; from infomax.cli import main
+for model, table in [("frame.npz", {str(table)!r}), ("array.npz", "array.csv")]:
+    for job in [["score", model, table], ["impute", model, table], ["sample", model],
+                ["encode", model, table, "-o", "code.csv"], ["decode", model, "code.csv"]]:
+        main(job, standalone_mode=False)
+assert not (found := {{"sklearn", "scipy.stats", "pandas"}} & set(sys.modules)), found
+"""
+    subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, check=True, stdout=subprocess.DEVNULL
+    )

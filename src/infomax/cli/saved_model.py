@@ -7,12 +7,12 @@ from typing import Any
 import click
 import numpy as np
 import polars as pl
-from sklearn.utils import get_tags
 
 from infomax.cli.frames import frame_of, write_counting
 from infomax.cli.paths import check_output
+from infomax.columns.fitted import FittedColumns, on_polars
 from infomax.core.messages import quoted
-from infomax.io.models import load
+from infomax.io.models import load, load_to_apply
 from infomax.io.tables import (
     ReadOptions,
     Wanted,
@@ -29,45 +29,39 @@ _TYPES: dict[str, Any] = {"text": "text", "boolean": "boolean", "date": "date", 
 
 
 class SavedModel:
-    """A fitted estimator, seen as something that takes and gives named columns."""
+    """A fitted model, seen as something that takes and gives named columns."""
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
-        self.named = hasattr(model, "feature_names_in_")
-        names = model.feature_names_in_ if self.named else numbered(model.n_features_in_)
+    def __init__(self, model: Any, path: str, method: str, verb: str, jobs: int | None) -> None:
+        is_filter = type(model).__name__ == "TableModel"
+        self.title = "MaxEntFilter" if is_filter else type(model).__name__
+        if not (hasattr(model, method) and hasattr(model, "n_features_in_")):
+            raise ValueError(f"{path} holds a {self.title}, which cannot {verb}.")
+        if hasattr(model, "n_jobs"):
+            model.n_jobs = jobs
+        names = getattr(model, "feature_names_in_", numbered(model.n_features_in_))
         self.names = [str(name) for name in names]
-        self.wanted = _wanted_columns(_first_layer(model), self.names)
+        self.model = _on_polars(model, self.names)
+        self.wanted = _wanted_columns(_first_layer(self.model), self.names)
         self.columns = [name for name in self.names if not self.wanted[name].optional]
+        self.takes_blanks = is_filter or model.__sklearn_tags__().input_tags.allow_nan
 
     @classmethod
     def load(cls, path: str, method: str, verb: str, jobs: int | None) -> "SavedModel":
-        model = load(path)
-        if not (hasattr(model, method) and hasattr(model, "n_features_in_")):
-            raise ValueError(f"{path} holds a {type(model).__name__}, which cannot {verb}.")
-        if "n_jobs" in model.get_params():
-            model.set_params(n_jobs=jobs)
-        if getattr(first := _first_layer(model), "container_", None):
-            first.container_ = "polars"  # Whichever library's frame it was fitted on.
-        return cls(model)
+        return cls(load_to_apply(path), path, method, verb, jobs)
 
     def code_names(self) -> list[str]:
-        if hasattr(self.model, "describe_columns"):
-            return self.columns
         return [str(name) for name in self.model.get_feature_names_out()]
 
     def rows(self, frame: pl.DataFrame) -> Any:
-        """The model's columns, in the form that it was fitted on."""
-        if self.named:
-            return frame[self.columns]
-        absent = [pl.lit(None, pl.Float64).alias(n) for n in self.names if n not in self.columns]
-        return frame[self.columns].with_columns(absent)[self.names].to_numpy()
+        """The model's columns, in the form that it takes."""
+        rows = frame[self.columns]
+        return rows if hasattr(self.model, "feature_names_in_") else rows.to_numpy()
 
     def frame(self, rows: Any) -> pl.DataFrame:
-        """Rows that the model gave back, as a frame of the columns that it models."""
-        if not self.named or isinstance(rows, np.ndarray):
-            rows = frame_of(rows, self.names if rows.shape[1] == len(self.names) else self.columns)
-        seconds = pl.selectors.duration().dt.total_seconds(fractional=True)
-        return rows[self.columns].with_columns(seconds)
+        """Rows that the model gave back, as a frame."""
+        if isinstance(rows, np.ndarray):
+            return frame_of(rows, self.columns)
+        return rows.with_columns(pl.selectors.duration().dt.total_seconds(fractional=True))
 
     def filled(self, frame: pl.DataFrame, rows: Any) -> pl.DataFrame:
         """The frame with its blanks, and nothing else, taken from rows that the model gave."""
@@ -76,9 +70,8 @@ class SavedModel:
     def given(self, texts: Mapping[str, str]) -> dict[Any, Any]:
         """Values typed for some columns, as the model's `sample` takes them."""
         if "given" not in inspect.signature(self.model.sample).parameters:
-            raise ValueError(f"A {type(self.model).__name__} cannot hold columns fixed.")
-        values = read_cells(texts, self.wanted)
-        return values if self.named else {self.names.index(n): v for n, v in values.items()}
+            raise ValueError(f"A {self.title} cannot hold columns fixed.")
+        return read_cells(texts, self.wanted)
 
     def apply(
         self,
@@ -98,7 +91,6 @@ class SavedModel:
         check_output(output, table)
         check_table_path(output)
         needed = [name for name, column in wanted.items() if not column.optional]
-        takes_blanks = get_tags(self.model).input_tags.allow_nan
         typed = stores_types(output)
 
         def run(job: tuple[int, tuple[pl.DataFrame, bool]]) -> tuple[pl.DataFrame, int]:
@@ -112,7 +104,7 @@ class SavedModel:
 
             def parts() -> Iterator[tuple[pl.DataFrame, bool]]:
                 for cells, rows in opened.batches(fixed_types=typed):
-                    if not takes_blanks:
+                    if not self.takes_blanks:
                         self._refuse_blanks(cells[needed], rows, opened.label)
                     for part in cells.iter_slices(max(1, batch_rows(cells.width) // copies)):
                         yield part, part.height == len(rows) and not opened.is_long
@@ -124,7 +116,7 @@ class SavedModel:
             if column.has_nulls():
                 raise ValueError(
                     f"{label}: Row {rows[column.is_null().arg_true()[0]]}, column "
-                    f"{quoted(column.name)} is blank, and a {type(self.model).__name__} takes no "
+                    f"{quoted(column.name)} is blank, and a {self.title} takes no "
                     "blanks. Fill it, with infomax impute for one, or remove the row."
                 )
 
@@ -137,11 +129,18 @@ def read_for_model(
         raise click.UsageError("Give a table, or a model and a table.")
     if options.kinds:
         raise click.UsageError("The model has fixed each column's kind, so leave out --kind.")
-    fitted = SavedModel.load(paths[0], "describe_columns", "judge a table", jobs)
-    if not fitted.named:
+    model = load(paths[0])
+    fitted = SavedModel(model, paths[0], "describe_columns", "judge a table", jobs)
+    if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{paths[0]} was fitted without column names. Give only the table.")
     with open_table(paths[1], options, fitted.wanted) as opened:
         return opened.whole(), fitted.model
+
+
+def _on_polars(model: Any, names: list[str]) -> Any:
+    if hasattr(model, "layers_"):
+        model.layers_[0] = _on_polars(model.layers_[0], names)
+    return on_polars(model, names) if isinstance(model, FittedColumns) else model
 
 
 def _first_layer(model: Any) -> Any:
@@ -150,7 +149,7 @@ def _first_layer(model: Any) -> Any:
 
 
 def _wanted_columns(model: Any, names: list[str]) -> dict[str, Wanted]:
-    if not hasattr(model, "describe_columns"):
+    if not isinstance(model, FittedColumns):
         return dict.fromkeys(names, Wanted("number"))
     return {
         name: Wanted(

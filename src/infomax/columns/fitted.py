@@ -1,8 +1,10 @@
 """The columns that a model was fitted on."""
 
+import copy
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -25,6 +27,7 @@ class FittedColumns:
     n_features_in_: int
     columns_: list[Column]
     container_: str | None
+    _gives_polars = False
 
     def _check_fitted(self) -> None:
         """Only an estimator can be unfitted."""
@@ -74,6 +77,7 @@ class FittedColumns:
         """The function that makes a table of the modelled columns from cells."""
         # The partitions of a Dask data frame are pandas frames.
         container = "pandas" if is_lazy and self.container_ else self.container_
+        container = "polars" if self._gives_polars else container
         return functools.partial(build_table, self._modelled, container=container)
 
     def _generated_table(self, cells: Array, rng: np.random.Generator) -> Any:
@@ -86,6 +90,19 @@ class FittedColumns:
 
     def _modelled_part(self, table: Any) -> Any:
         return modelled_part(table, self.columns_, hasattr(self, "feature_names_in_"))
+
+
+Model = TypeVar("Model", bound=FittedColumns)
+
+
+def on_polars(model: Model, names: list[str]) -> Model:
+    """A view of a model that takes and gives Polars frames with these column names."""
+    view = copy.copy(model)
+    columns = [replace(c, name=name) for c, name in zip(model.columns_, names, strict=True)]
+    vars(view).update(
+        columns_=columns, feature_names_in_=np.array(names, object), _gives_polars=True
+    )
+    return view
 
 
 def _cells_naming_unseen(source: TypedTable, columns: list[Column]) -> Rows:

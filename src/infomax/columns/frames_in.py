@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from infomax.core.aliases import Array
 from infomax.rows.blocks import ArrayRows, Rows
-from infomax.rows.checks import check_rows, is_blank, select_columns, template_of
+from infomax.rows.checks import check_rows, is_blank, select_columns, template_of, validate
 from infomax.rows.partitions import RowError
 
 SECONDS_A_DAY = 86_400
@@ -41,13 +40,11 @@ def read_source(estimator: Any, X: Any, *, reset: bool, needed: Iterable[str] = 
 
     Of a frame with names, a fitted estimator reads only the `needed` columns.
     """
-    if not reset:
-        check_is_fitted(estimator)
     frame = X if type(X) is np.ndarray else nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return read_frame(*match_frame(estimator, X, reset=reset, needed=needed))
     if isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype.kind in "OUS":
-        X = validate_data(
+        X = validate(
             estimator, np.asarray(X, object), reset=reset, dtype=None, ensure_all_finite=False
         )
         return _join(list(map(_read_objects, column_names(estimator), X.T)), len(X), None)
@@ -65,7 +62,7 @@ def match_frame(
     if not reset and hasattr(estimator, "feature_names_in_") and isinstance([*labels, 0][0], str):
         names = list(needed)
         return select_columns(X, names), names
-    validate_data(estimator, template, reset=reset, skip_check_array=True)
+    validate(estimator, template, reset=reset, skip_check_array=True)
     return X, column_names(estimator)
 
 

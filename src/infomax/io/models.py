@@ -10,17 +10,18 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 import infomax
 from infomax.core.aliases import Array, FilePath
 from infomax.core.state import RECORDS, declared_state
 from infomax.io.atomic import replacing
 from infomax.io.migrations import Saved, migrate
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 FORMAT = 2
 MAX_BYTES = 2**32
@@ -46,8 +47,10 @@ class _RefusedError(Exception):
     """The file is intact, but not one that this release opens."""
 
 
-def save(model: BaseEstimator, path: FilePath) -> None:
+def save(model: "BaseEstimator", path: FilePath) -> None:
     """Write a fitted estimator to `path`. An existing file is replaced only on success."""
+    from sklearn.utils.validation import check_is_fitted
+
     check_is_fitted(model)
     arrays: dict[str, Any] = {}
     header = {"library": "infomax", "format": FORMAT, "model": _pack(model, arrays)}
@@ -62,19 +65,33 @@ def save(model: BaseEstimator, path: FilePath) -> None:
 
 def load(path: FilePath) -> Any:
     """Read an estimator that `save` wrote, in this release or an earlier one."""
+    return _load(path, _build_estimator)
+
+
+def load_to_apply(path: FilePath) -> Any:
+    """Like `load`, but a `MaxEntFilter` comes as a `TableModel`, which needs no scikit-learn."""
+    return _load(
+        path,
+        lambda saved: (_build_table_model if saved.name == "MaxEntFilter" else _build_estimator)(
+            saved
+        ),
+    )
+
+
+def _load(path: FilePath, build: Callable[[Saved], Any]) -> Any:
     with Path(path).open("rb") as file:
         try:
             if file.read(2) != b"PK":
                 raise _RefusedError("is not an infomax model file")
             with zipfile.ZipFile(file) as archive:
-                return _read_model(archive)
+                return build(_read_model(archive))
         except _RefusedError as refusal:
             raise ValueError(f"{path} {refusal}.") from None
         except _DAMAGE as error:
             raise ValueError(f"{path} is damaged and cannot be loaded ({error}).") from error
 
 
-def _read_model(archive: zipfile.ZipFile) -> BaseEstimator:
+def _read_model(archive: zipfile.ZipFile) -> Saved:
     if "header.npy" not in archive.namelist():
         raise _RefusedError("is not an infomax model file")
     if sum(member.file_size for member in archive.infolist()) > MAX_BYTES * 1.01:
@@ -92,8 +109,22 @@ def _read_model(archive: zipfile.ZipFile) -> BaseEstimator:
     saved = _unpack(header["model"], functools.cache(functools.partial(_read_array, archive)))
     for number in range(header["format"], FORMAT):
         migrate(saved, number)
-    model = _build(saved)
-    check_is_fitted(model)
+    return saved
+
+
+def _build_estimator(saved: Saved) -> Any:
+    from sklearn.utils.validation import check_is_fitted
+
+    check_is_fitted(model := _build(saved))
+    return model
+
+
+def _build_table_model(saved: Saved) -> Any:
+    from infomax.density.table_model import TableModel
+
+    if missing := {"columns_", "density_"} - saved.fields.keys():
+        raise ValueError(f"missing fields {sorted(missing)}")
+    vars(model := TableModel()).update(_build(saved.parameters), **_build(saved.fields))
     return model
 
 
@@ -109,8 +140,10 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def _estimator_class(name: str) -> type[BaseEstimator] | None:
+def _estimator_class(name: str) -> "type[BaseEstimator] | None":
     """The fixed list of classes is the library's public estimators."""
+    from sklearn.base import BaseEstimator
+
     found = getattr(infomax, name) if name in infomax.__dict__["__all__"] else None
     return found if isinstance(found, type) and issubclass(found, BaseEstimator) else None
 
@@ -143,7 +176,7 @@ def _pack(value: Any, arrays: dict[str, Array]) -> Any:
             return {"generator": _pack(dict(value.bit_generator.state), arrays)}
         case np.random.RandomState():
             return {"random_state": _pack(value.get_state(), arrays)}
-        case BaseEstimator() if _estimator_class(name) is type(value):
+        case _ if _estimator_class(name) is type(value):
             state = {
                 key: vars(value)[key] for key in declared_state(type(value)) if key in vars(value)
             }

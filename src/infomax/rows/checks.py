@@ -1,4 +1,7 @@
-"""Checks on what callers pass to estimators, with errors that say where the fault is."""
+"""Checks on what callers pass to estimators, with errors that say where the fault is.
+
+scikit-learn is imported only where it is called, since commands that apply a filter do without.
+"""
 
 import functools
 import os
@@ -9,8 +12,6 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
@@ -91,10 +92,23 @@ def template_of(X: Any) -> Any:
     return X.template if isinstance(X, Partitions) else X
 
 
+def validate(estimator: Any, X: Any, **settings: Any) -> Any:
+    """scikit-learn's `validate_data`."""
+    from sklearn.utils.validation import validate_data
+
+    return validate_data(estimator, X, **settings)
+
+
+def _check_fitted(estimator: Any) -> None:
+    from sklearn.utils.validation import check_is_fitted
+
+    check_is_fitted(estimator)
+
+
 def _match_columns(estimator: Any, X: Any, reset: bool) -> Any:
     if reset:
         return X
-    check_is_fitted(estimator)
+    _check_fitted(estimator)
     return select_columns(X, _names(estimator))
 
 
@@ -115,11 +129,11 @@ def _as_array(estimator: Any, X: Any, reset: bool, min_rows: int) -> Array:
         if reset:
             estimator.n_features_in_ = X.shape[1]
         else:
-            check_is_fitted(estimator)
+            _check_fitted(estimator)
         return X
     X = _match_columns(estimator, _unmasked(X), reset)
     try:
-        return validate_data(
+        return validate(
             estimator, X, reset=reset, ensure_all_finite=False, ensure_min_samples=min_rows
         )
     except (TypeError, ValueError):
@@ -188,7 +202,7 @@ def _check_parts(
     """The parts' columns that the estimator uses, and a row of the type that they are read in."""
     parts = _match_columns(estimator, parts, reset)
     template = parts.template
-    validate_data(estimator, template, reset=reset, skip_check_array=True)
+    validate(estimator, template, reset=reset, skip_check_array=True)
     if isinstance(template, np.ndarray):
         dtype = template.dtype
         if dtype.kind not in "biuf":
@@ -214,7 +228,7 @@ def _numbers(part: Any, dtype: np.dtype[Any]) -> Array:
     return np.asarray(part)
 
 
-class KnownColumns(BaseEstimator):
+class KnownColumns:
     """Stands in for an estimator while columns other than those of its fitted input are checked."""
 
     n_features_in_: int
@@ -222,6 +236,11 @@ class KnownColumns(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         check_rows(self, X, reset=True)
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags
+
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False))
 
 
 def check_codes(model: Any, X: Any, width: int, allow_blank: bool = False) -> Rows:

@@ -43,14 +43,12 @@ def command(
     The new column, log_density, is in nats, and lower for less likely rows. Blank cells are
     left out of a row's density. A NoveltyDetector has no density, so its column is named score.
     """
-    from sklearn.base import is_outlier_detector
-
     from infomax.cli.frames import beside, frame_of
     from infomax.cli.saved_model import SavedModel
 
     check_output(output, model)
     fitted = SavedModel.load(model, "score_samples", "score rows", jobs)
-    name = "score" if is_outlier_detector(fitted.model) else "log_density"
+    name = "score" if hasattr(fitted.model, "decision_function") else "log_density"
 
     def score(frame: pl.DataFrame, _: int) -> pl.DataFrame:
         scores = fitted.model.score_samples(fitted.rows(frame))
