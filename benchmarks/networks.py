@@ -1,7 +1,7 @@
-"""Maps, streaming PCA and competitive learning beside their peers, and the published experiments.
+"""Maps, their clusters, streaming PCA and competitive learning, beside their peers.
 
     pip install xpysom && pip install --no-deps flowsom
-    INFOMAX_DATA=... python benchmarks/networks.py [maps streaming competitive published]
+    INFOMAX_DATA=... python benchmarks/networks.py [maps clusters streaming competitive]
 
 Times are the least CPU seconds of a few runs on one thread, after compilation.
 """
@@ -9,6 +9,7 @@ Times are the least CPU seconds of a few runs on one thread, after compilation.
 from harness import data_dir, print_table, timed  # isort: skip
 
 import importlib.util
+import math
 import runpy
 import sys
 import tracemalloc
@@ -17,12 +18,14 @@ from pathlib import Path
 
 import datasets
 import numpy as np
+import polars as pl
 from scipy.spatial.distance import cdist
-from sklearn.cluster import MiniBatchKMeans
+from sklearn.cluster import AgglomerativeClustering, MiniBatchKMeans
 from sklearn.datasets import load_digits
 from sklearn.decomposition import IncrementalPCA
+from sklearn.metrics import adjusted_rand_score, f1_score
 
-from infomax import CompetitiveNetwork, FoldiakNetwork, KohonenMap, LateralPCA, StreamingPCA
+from infomax import CompetitiveNetwork, KohonenMap, StreamingPCA
 
 SIDE = 20
 SEEDS = (10, 11, 12)
@@ -48,9 +51,9 @@ def named(name, X):
     return f"{name}, {len(X):,} x {X.shape[1]}"
 
 
-def over_seeds(work, measure):
+def over_seeds(work, measure, seeds=SEEDS):
     """The mean of the measures over the seeds, followed by the least time."""
-    runs = [timed(partial(work, seed)) for seed in SEEDS]
+    runs = [timed(partial(work, seed)) for seed in seeds]
     return *np.mean([measure(result) for result, _ in runs], axis=0), min(t for _, t in runs)
 
 
@@ -62,7 +65,7 @@ def fed(model, X):
 
 def map_errors(X, units):
     distances = cdist(X, units)
-    rows, columns = np.divmod(np.argpartition(distances, 1, axis=1)[:, :2], SIDE)
+    rows, columns = np.divmod(np.argpartition(distances, 1, axis=1)[:, :2], math.isqrt(len(units)))
     apart = np.maximum(np.ptp(rows, axis=1), np.ptp(columns, axis=1)) > 1
     return distances.min(axis=1).mean(), apart.mean()
 
@@ -92,12 +95,13 @@ def flowsom_kernel():
     return runpy.run_path(str(Path(found.origin).parent / "models/_som.py"))["SOM"]
 
 
-def flowsom_map(kernel, X, seed):
-    """What FlowSOM's SOMEstimator does, with five passes and without its final labelling."""
-    places = np.indices((SIDE, SIDE)).reshape(2, -1).T
+def flowsom_map(kernel, X, seed, side=SIDE, passes=5):
+    """What FlowSOM's SOMEstimator does, without its final labelling."""
+    places = np.indices((side, side)).reshape(2, -1).T
     gaps = cdist(places, places, "chebyshev")
-    start = X[np.random.default_rng(seed).choice(len(X), SIDE**2, replace=False)]
-    return kernel(X, start, gaps, (0.05, 0.01), (np.quantile(gaps, 0.67), 0), SIDE**2, 5, seed=seed)
+    start = X[np.random.default_rng(seed).choice(len(X), side**2, replace=False)]
+    radii = np.quantile(gaps, 0.67), 0
+    return kernel(X, start, gaps, (0.05, 0.01), radii, side**2, passes, seed=seed)
 
 
 def maps():
@@ -118,6 +122,54 @@ def maps():
                 }
             )
         print_table(rows)
+
+
+def populations():
+    """Rows and their classes, with -1 for none. In a table of two classes, class 1 is rare."""
+    cells = pl.read_parquet(data_dir() / "tables/cells.parquet")
+    X, gates = cells.drop("gate").to_numpy().astype(float), cells["gate"].to_numpy()
+    gated = gates != "Unlabeled"
+    yield "cells", X, np.where(gated, np.unique(gates, return_inverse=True)[1], -1)
+    for gate in np.unique(gates[gated]):
+        inside, others = np.flatnonzero(gates == gate), np.flatnonzero(gates != gate)
+        kept = np.r_[others, inside[: len(others) // 99]]
+        yield f"cells with 1% {gate}", X[kept], np.where(gated, gates == gate, -1)[kept]
+    for name in ("31_satimage-2", "25_musk", "38_thyroid", "32_shuttle"):
+        table = np.load(data_dir() / f"tables/anomaly/{name}.npz")
+        X, y = table["X"].astype(float), table["y"]
+        yield f"{name[3:]} ({y.mean():.0%} rare)", (X - X.mean(axis=0)) / X.std(axis=0), y
+
+
+def our_clusters(X, seed):
+    som = KohonenMap(random_state=seed).fit(X)
+    return som.components_, som.cluster_units(10)
+
+
+def flowsom_clusters(kernel, X, seed):
+    """FlowSOM's defaults: 10 x 10 units, ten passes, and average linkage."""
+    units = flowsom_map(kernel, X, seed, side=10, passes=10)
+    return units, AgglomerativeClustering(10, linkage="average").fit_predict(units)
+
+
+def cluster_scores(X, classes, found):
+    """The map's errors, and the adjusted Rand index or else the rare class's best F1."""
+    (units, merged), known = found, classes >= 0
+    given, classes = merged[cdist(X[known], units).argmin(axis=1)], classes[known]
+    if classes.max() > 1:
+        return *map_errors(X, units), adjusted_rand_score(classes, given)
+    return *map_errors(X, units), max(f1_score(classes, given == each) for each in set(given))
+
+
+def clusters():
+    flowsom, rows = partial(flowsom_clusters, flowsom_kernel()), []
+    for name, X, classes in populations():
+        found = [
+            over_seeds(partial(tool, X), partial(cluster_scores, X, classes), range(100, 110))
+            for tool in (our_clusters, flowsom)
+        ]
+        measures = ["Quantisation", "Topographic", "Agreement"]
+        rows.append({"Ten clusters": named(name, X), **compared(measures, *found, "FlowSOM")})
+    print_table(rows)
 
 
 def compared(measures, ours, theirs, peer):
@@ -193,37 +245,7 @@ def competitive():
     print_table(rows)
 
 
-def thesis_rows(rng, n_rows, n_inputs):
-    u = rng.uniform(-1, 1, (n_rows, n_inputs))
-    return u * np.c_[np.ones(n_rows), np.cumprod(1 - abs(u), axis=1)[:, :-1]]
-
-
-def published():
-    rng = np.random.default_rng(1)
-    bars = np.vstack([np.repeat(np.eye(8), 8, axis=1), np.tile(np.eye(8), 8)])
-    learnt = []
-    for seed in range(100):
-        images = ((rng.random((3000, 16)) < 1 / 8) @ bars).clip(0, 1)
-        weights = FoldiakNetwork(random_state=seed).fit(images).components_
-        learnt.append(np.corrcoef(bars, weights)[:16, 16:].max(axis=1).min() > 0.8)
-    print(f"FoldiakNetwork learnt all 16 bars in {sum(learnt)} of {len(learnt)} seeds.\n")
-
-    rows = []
-    for n_units, sweeps in [(2, 2.4), (3, 5.4), (5, 8.3)]:
-        found = []
-        for seed in range(10):
-            X = thesis_rows(rng, 4000, max(4, n_units + 1))
-            symmetric = LateralPCA(n_units, connections="symmetric", random_state=seed).fit(X)
-            one_way = LateralPCA(n_units, record_every=20, random_state=seed).fit(X)
-            sizes = abs(one_way.history_["lateral"]).max(axis=(1, 2))
-            found.append((symmetric.settle(X).sweeps.mean(), sizes.max(), sizes[-1]))
-        names = ["Sweeps", "Largest one-way weight, at its peak", "At the end"]
-        medians = dict(zip(names, np.median(found, axis=0), strict=True))
-        rows.append({"Units": n_units, "Published sweeps": sweeps, **medians})
-    print_table(rows)
-
-
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (maps, streaming, competitive, published)}
+    sections = {section.__name__: section for section in (maps, clusters, streaming, competitive)}
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()

@@ -46,6 +46,22 @@ def test_each_row_gets_its_unit_and_the_map_is_drawn_in_a_new_file(table):
     assert Path("data-map-2.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_saved_map_gives_new_rows_their_units_and_clusters(table):
+    learnt = run("data.csv", "--clusters", "2", "--model", "map.npz", "--figure", "map.svg").stdout
+    found = pd.read_csv(io.StringIO(learnt))
+    assert found.groupby("cluster").kind.unique().map(len).tolist() == [1, 1]
+    assert found.index[found.cluster.isna()].tolist() == [5]
+    assert "Clusters" in Path("map.svg").read_text()
+    assert run("map.npz", "data.csv").stdout == learnt
+
+    table[["large", "small"]][:20].to_csv("new.csv", index=False, na_rep="NA")
+    new = pd.read_csv(io.StringIO(run("map.npz", "new.csv").stdout))
+    pd.testing.assert_frame_equal(new[["unit", "cluster"]], found[["unit", "cluster"]][:20])
+    more = pd.read_csv(io.StringIO(run("map.npz", "data.csv", "--clusters", "5").stdout))
+    assert more.cluster.nunique() == 5
+    assert "a file in use" in run("map.npz", "data.csv", "-o", "map.npz").stderr
+
+
 def test_a_european_file_on_standard_input_gives_the_same_result(table):
     text = table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
     assert run("-", "--no-figure", input=text).stdout == run("data.csv", "--no-figure").stdout
@@ -54,10 +70,11 @@ def test_a_european_file_on_standard_input_gives_the_same_result(table):
 
 def test_options_reach_the_map(table):
     flags = ["--hexagonal", "--toroidal", "--online", "--no-standardize", "--no-figure"]
+    flags += ["--radius", "3,.1"]
     run("data.csv", *flags, "--kind", "id=continuous", "--model", "map.npz", "-o", "out.parquet")
     som = infomax.load("map.npz")
     assert (som.topology, som.toroidal, som.algorithm) == ("hexagonal", True, "online")
-    assert not som.standardize
+    assert (som.standardize, som.radius) == (False, (3, 0.1))
     assert "id" in som.feature_names_in_
     assert len(pd.read_parquet("out.parquet")) == 120
 
@@ -70,6 +87,10 @@ def test_options_reach_the_map(table):
         (["--figure", "map.doc"], ".svg"),
         (["--shape", "big"], "ROWSxCOLUMNS"),
         (["--shape", "900x900"], "40,000"),
+        (["--radius", "0,5"], "FIRST,LAST"),
+        (["--clusters", "7", "--shape", "2x3"], "at most 6"),
+        (["data.csv", "--no-standardize"], "--no-standardize is for learning"),
+        (["data.csv"], "not an infomax model"),
         (["--label", "knd"], "Did you mean 'kind'"),
         (["--columns", "kind"], "no column of numbers"),
         (["--columns", "id"], "name the rows"),

@@ -1,4 +1,6 @@
+import itertools
 import tracemalloc
+from pathlib import Path
 
 import cloudpickle
 import numpy as np
@@ -7,9 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import adjusted_rand_score
 
+import infomax
 from infomax import KohonenMap
 from infomax.networks.grid import Grid
+from infomax.networks.metaclusters import merge_groups
 from infomax.rows.blocks import ArrayRows, Rows
 
 LAYOUTS = [
@@ -138,6 +143,71 @@ def test_the_long_side_follows_the_first_component(rng):
     assert (np.diff(planes[1], axis=0) > 0).all()
 
 
+@pytest.mark.parametrize("settings", [{}, {"algorithm": "online"}, {"toroidal": True}])
+@pytest.mark.parametrize("columns", [[1], [1, 2], [1, 0]], ids=["one", "twice", "constant"])
+def test_data_along_one_line_use_every_unit(columns, settings, rng):
+    X = rng.normal(size=(5000, 1)) * columns
+    assert np.count_nonzero(KohonenMap(random_state=0, **settings).fit(X).hits(X)) >= 97
+
+
+@given(st.integers(0, 1000), st.integers(1, 12))
+def test_merging_matches_a_search_of_all_pairs(seed, n_clusters):
+    rng = np.random.default_rng(seed)
+    means, sizes = rng.normal(size=(12, 3)), rng.integers(1, 200, 12)
+
+    def cost(pair):
+        a, b = (sizes[group].sum() for group in pair)
+        gap = np.subtract(*(np.average(means[group], 0, sizes[group]) for group in pair))
+        return gap @ gap * a * b / (a * b + 20 * (a + b))
+
+    groups = [[unit] for unit in range(12)]
+    while len(groups) > n_clusters:
+        first, second = min(itertools.combinations(groups, 2), key=cost)
+        groups.remove(second)
+        first += second
+    found = merge_groups(means, sizes, n_clusters)
+    assert all(len(set(found[group])) == 1 for group in groups)
+    assert np.bincount(found, sizes).tolist() == sorted(sizes[g].sum() for g in groups)[::-1]
+
+
+@pytest.mark.parametrize("method", ["batch", "online", "stream"])
+def test_populations_of_one_percent_get_clusters_and_stray_rows_do_not(method, rng):
+    kinds = rng.choice(5, 20_000, p=[0.6, 0.28, 0.1, 0.01, 0.01])
+    X = 6 * np.eye(8)[kinds] + rng.normal(size=(20_000, 8))
+    X[0, 7], X[1] = 15, np.nan
+    som = KohonenMap(algorithm=method.replace("stream", "online"), n_clusters=5, random_state=0)
+    found = (som.partial_fit(X) if method == "stream" else som.fit(X)).predict_clusters(X)
+    assert found[1] == -1
+    assert [np.bincount(found[2:][kinds[2:] == kind]).argmax() for kind in range(3)] == [0, 1, 2]
+    for kind in (3, 4):
+        cluster = found == np.median(found[kinds == kind])
+        assert np.sum(cluster != (kinds == kind)) < 20
+
+
+def test_any_number_of_clusters_up_to_the_units(rng):
+    som = KohonenMap((4, 4), random_state=0).fit(rng.random((5, 2)))
+    assert [len(set(som.cluster_units(n))) for n in (1, 7, 16)] == [1, 7, 16]
+    for n in (None, 0, 17):
+        with pytest.raises(ValueError, match="n_clusters must be"):
+            som.cluster_units(n)
+
+
+def test_a_map_from_the_first_release_can_be_clustered_and_go_on_learning(rng):
+    som = infomax.load(Path(__file__).parents[1] / "io/saved_models/format-1/KohonenMap.npz")
+    assert set(som.cluster_units(2)) == {0, 1}
+    assert som.unit_sizes_.sum() + 9 == som.partial_fit(rng.random((9, 4))).unit_sizes_.sum()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clusters_of_cells_agree_with_their_gates(seed, data_dir):
+    cells = pd.read_parquet(data_dir / "tables" / "cells.parquet")
+    gates = cells.pop("gate")
+    som, gated = KohonenMap(random_state=seed).fit(cells), gates != "Unlabeled"
+    assert som.quantization_error(cells) < 0.81  # FlowSOM's is 0.79.
+    for n in (8, 10):
+        assert adjusted_rand_score(gates[gated], som.predict_clusters(cells[gated], n)) > 0.95
+
+
 def test_standardising_ignores_each_columns_unit(rng):
     X, units = with_blanks(rng, rng.normal(size=(3000, 3)), 0.002), np.array([1e-9, 1, 1e9])
     plain = KohonenMap((4, 4), random_state=0).fit(X / np.nanstd(X, axis=0))
@@ -213,6 +283,7 @@ def test_the_batch_map_needs_only_sums_and_a_sample(n_epochs, rng, monkeypatch):
         ({"shape": (0, 3)}, "side of shape"),
         ({"shape": (5, 4), "topology": "hexagonal", "toroidal": True}, "even number of rows"),
         ({"radius": (2, 0)}, "radius"),
+        ({"n_clusters": 101}, "n_clusters.*at most 100"),
         ({"topology": "hex"}, "'hexagonal'"),
     ],
 )

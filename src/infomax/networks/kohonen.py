@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -11,7 +11,7 @@ from infomax.core.aliases import Array, FilePath, Seed
 from infomax.core.choices import MAX_UNITS
 from infomax.core.parallel import threaded
 from infomax.core.parameters import check_choice, check_number, check_shape
-from infomax.networks.codebook import NO_UNIT, Codebook
+from infomax.networks.codebook import NO_UNIT, Codebook, sums_by_winner
 from infomax.networks.grid import Grid
 from infomax.networks.kohonen_rules import (
     full_steps,
@@ -21,6 +21,7 @@ from infomax.networks.kohonen_rules import (
     sample_size,
     sampled_steps,
 )
+from infomax.networks.metaclusters import merge_groups
 from infomax.networks.prototypes import PrototypeNetwork, column_deviations, starting_units
 from infomax.rows.blocks import ArrayRows, Rows
 from infomax.rows.checks import is_blank
@@ -28,7 +29,11 @@ from infomax.rows.checks import is_blank
 MAX_SIDE = 1000
 _START_ROWS = 1024
 _ONLINE_RATES = (0.6, 0.006)
-_ONLINE_LAST_RADIUS = 0.72
+# A wide last radius keeps a map smooth, but blurs a small population into its neighbours. So it
+# grows with the units, which are what a map has to spare for the gaps between populations.
+_LAST_RADII, _UNITS_PER_RADIUS = (0.4, 1.25), 320
+# The online rule's last steps are too small to undo the smoothing of the earlier ones.
+_ONLINE_RADIUS_SHARE = 0.576
 
 
 class KohonenMap(PrototypeNetwork):
@@ -63,6 +68,8 @@ class KohonenMap(PrototypeNetwork):
     n_epochs : int, optional
         Passes over all the rows. By default the batch map takes its early steps on growing
         samples and then makes one full pass, and the online map sets its length by the units.
+    n_clusters : int, optional
+        How many clusters `cluster_units` and `predict_clusters` make, unless they are told.
     record_every : int, optional
         Keep the weights in `history_` every so many rows, or after every batch step.
     random_state, n_jobs
@@ -72,6 +79,10 @@ class KohonenMap(PrototypeNetwork):
     ----------
     components_ : array (units, inputs)
         Each unit's position in the data's space.
+    unit_sizes_ : array (units,)
+        The rows that each unit won in the last pass, or since a stream's schedule was half over.
+    unit_means_ : array (units, inputs), or None after `partial_fit`
+        The mean of those rows.
     grid_ : Grid
         The units' `positions`, `distance` and `neighbours` on the map.
 
@@ -82,6 +93,9 @@ class KohonenMap(PrototypeNetwork):
     >>> som.quantization_error(X) < 0.06, som.topographic_error(X) < 0.02
     (True, True)
     """
+
+    unit_means_: Array | None
+    unit_sizes_: Array
 
     _allow_blank: ClassVar[bool] = True
 
@@ -97,6 +111,7 @@ class KohonenMap(PrototypeNetwork):
         radius: str | float | tuple[float, float] = "auto",
         learning_rate: str | float | tuple[float, float] = "auto",
         n_epochs: int | None = None,
+        n_clusters: int | None = None,
         record_every: int | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -110,6 +125,7 @@ class KohonenMap(PrototypeNetwork):
         self.radius = radius
         self.learning_rate = learning_rate
         self.n_epochs = n_epochs
+        self.n_clusters = n_clusters
         self.record_every = record_every
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -180,9 +196,27 @@ class KohonenMap(PrototypeNetwork):
         check_is_fitted(self)
         return self.components_.T.reshape(-1, *self.shape)
 
+    def cluster_units(self, n: int | None = None) -> Array:
+        """A cluster for each unit, from 0 (the most rows) to n - 1: FlowSOM's metaclusters.
+
+        Units are merged by the distance between the means of their rows, so a small population
+        that stands apart keeps a cluster of its own.
+        """
+        check_is_fitted(self)
+        n = self.n_clusters if n is None else n
+        check_number("n_clusters", n, at_least=1, at_most=len(self.components_), whole=True)
+        means = self.components_ if self.unit_means_ is None else self.unit_means_
+        return merge_groups(self._frame().enter(means), self.unit_sizes_, cast(int, n))
+
+    def predict_clusters(self, X: Any, n: int | None = None) -> Any:
+        """The cluster of each row's nearest unit, or -1 for a row that is wholly blank."""
+        return np.append(self.cluster_units(n), NO_UNIT)[np.asarray(self.predict(X))]
+
     def _check_parameters(self) -> None:
         n_units = math.prod(check_shape("shape", self.shape, MAX_SIDE))
         check_number("The number of units", n_units, at_most=MAX_UNITS)
+        if self.n_clusters is not None:
+            check_number("n_clusters", self.n_clusters, at_least=1, at_most=n_units, whole=True)
         check_choice("topology", self.topology, ["rectangular", "hexagonal"])
         check_choice("algorithm", self.algorithm, ["batch", "online"])
         if isinstance(self.init, str):
@@ -211,6 +245,7 @@ class KohonenMap(PrototypeNetwork):
         if self.standardize:
             self.scale_ = column_deviations(rows or ArrayRows(sample), frame)
             frame = self._frame()
+        self.unit_means_, self.unit_sizes_ = None, np.zeros(grid.n_units, np.int64)
         filled = np.nan_to_num(frame.enter(sample))
         if not isinstance(self.init, str):
             self.components_ = starting_units(self.init, grid.n_units, sample.shape[1])
@@ -224,11 +259,14 @@ class KohonenMap(PrototypeNetwork):
         if grid.n_units != len(self.components_):
             raise ValueError(f"The map was not fitted with shape={self.shape}. Call fit again.")
         rates = self._schedule(block, *_path("learning_rate", self.learning_rate, _ONLINE_RATES))
-        last = min(_ONLINE_LAST_RADIUS, self._batch_last_radius())
+        last = _ONLINE_RADIUS_SHARE * self._batch_last_radius()
         radii = self._schedule(block, *self._radii(max(self.shape) / 10, last))
         weights = frame.enter_single(self.components_).T.copy()
-        learn_online(frame.enter_single(block), weights, rates, radii, grid.down, grid.across)
-        self.components_ = frame.leave(weights.T)
+        inside = frame.enter_single(block)
+        winners = learn_online(inside, weights, rates, radii, grid.down, grid.across)
+        self.components_, self.unit_means_ = frame.leave(weights.T), None
+        settled = winners[max(self.n_planned_ // 2 - self.n_samples_seen_, 0) :]
+        self.unit_sizes_ += np.bincount(settled, minlength=grid.n_units)
 
     def _radii(self, first: float, last: float) -> tuple[float, float]:
         # A map that starts in order needs no wide neighbourhood to untangle it.
@@ -237,8 +275,7 @@ class KohonenMap(PrototypeNetwork):
         return _path("radius", self.radius, (max(first, 2 * last), last))
 
     def _batch_last_radius(self) -> float:
-        # The width that keeps a large map smooth would shrink a small one towards the mean.
-        return 1.25 * min(1, math.sqrt(max(self.shape) / 20))
+        return float(np.clip(math.prod(self.shape) / _UNITS_PER_RADIUS, *_LAST_RADII))
 
     def _train(self, rows: Rows, rng: np.random.Generator) -> None:
         wanted = self._start_rows()
@@ -247,6 +284,8 @@ class KohonenMap(PrototypeNetwork):
         self._start(sample[:wanted], rng, rows)
         if self.algorithm == "online":
             self._present_shuffled(rows, rng)
+            frame = self._frame()
+            self._keep(sums_by_winner(rows.map(frame.enter_single), frame.enter(self.components_)))
         else:
             self._train_in_batches(rows, sample)
 
@@ -262,14 +301,25 @@ class KohonenMap(PrototypeNetwork):
         units = frame.enter(self.components_)
         with self._learning(self.n_planned_, record_all=True) as count_rows:
             for step in steps:
-                units = learn_batch(units, step, grid)
+                won = sums_by_winner(step.rows, units)
+                units = learn_batch(units, won, step, grid)
                 self.components_ = frame.leave(units)
                 count_rows(step.rows.n_rows)
+        self._keep(won)
+
+    def _keep(self, won: tuple[Array, Array]) -> None:
+        (sums, counts), frame = won, self._frame()
+        means = np.divide(sums, counts, out=frame.enter(self.components_), where=counts > 0)
+        self.unit_means_, self.unit_sizes_ = frame.leave(means), counts.max(axis=1).astype(np.int64)
 
 
-def suggested_shape(n_rows: int) -> tuple[int, int]:
-    """A square of about 5·√n_rows units, up to 30 x 30. Its side is even, so any torus closes."""
-    side = min(2 * max(round(math.sqrt(5 * math.sqrt(n_rows)) / 2), 1), 30)
+def suggested_shape(n_rows: int, n_clusters: int | None = None) -> tuple[int, int]:
+    """A square of about 5·√n_rows units, up to 30 x 30. Its side is even, so any torus closes.
+
+    For clustering it has about 10 units a cluster, and 100 at least.
+    """
+    n_units = max(100, 10 * n_clusters) if n_clusters else 5 * math.sqrt(n_rows)
+    side = min(2 * max(round(math.sqrt(n_units) / 2), 1), 30)
     return side, side
 
 

@@ -9,7 +9,7 @@ from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.elementary import exp32
 from infomax.filters.span import leading_signs
-from infomax.networks.codebook import Coordinates, nearest, sums_by_winner
+from infomax.networks.codebook import Coordinates, nearest
 from infomax.networks.grid import Grid
 from infomax.rows.blocks import ArrayRows, Rows
 
@@ -18,15 +18,23 @@ REACH = 3.0
 _EXACT_PCA_COLUMNS = 256
 _SAMPLED_STEPS, _SMALL_TABLE_STEPS = 18, 12
 _ROWS_PER_UNIT = (1, 6)
+# A small map samples as if it had this many units, or it would miss a population of 1%.
+_LEAST_UNITS = 400
 
 
 def principal_sheet(sample: Array, grid: Grid) -> Array:
     """Units spread over the plane of the two principal components, the first along the long side.
 
-    A torus has no corners to pin, so each of its two circles is laid in a principal plane.
+    A torus has no corners to pin, so each of its two circles is laid in a principal plane. Where
+    the data have too few dimensions, the spare side fills the gaps between the other's units:
+    units that start as one would never part.
     """
     mean = sample.mean(axis=0)
     axes = _principal_axes(sample - mean, 4)
+    lengths, n_gaps = np.linalg.norm(axes, axis=1), max(grid.rows, grid.columns)
+    rank = max(int(np.sum(lengths * n_gaps >= lengths[0])), 1)
+    for spare in range(rank, len(axes)):
+        axes[spare] += axes[spare - rank] / n_gaps
     across, down = grid.positions.T
     sides = [(across, float(grid.columns)), (down, grid.rows * grid.row_height)]
     sides.sort(key=lambda side: -side[1])
@@ -74,7 +82,7 @@ def full_steps(
 
 def sample_size(grid: Grid) -> int:
     """How many rows `sampled_steps` can use."""
-    return 2 * _ROWS_PER_UNIT[1] * max(grid.n_units, 100)
+    return 2 * _ROWS_PER_UNIT[1] * max(grid.n_units, _LEAST_UNITS)
 
 
 def sampled_steps(
@@ -82,17 +90,18 @@ def sampled_steps(
 ) -> list[BatchStep]:
     """Many quick steps on growing parts of a sample, then one pass over all the rows.
 
-    A wide neighbourhood averages many rows, so a small sample is enough to order the map. The
-    radius drops to its last value only in the full pass, which tightens the fit before the sheet
-    has time to fold.
+    A wide neighbourhood averages many rows, so a small sample is enough to order the map. A wide
+    last radius is reached only in the full pass, which tightens the fit before the sheet has time
+    to fold. A narrow one is reached sooner, because units need several steps to leave the gaps.
     """
     first, last = radii
     pool = ArrayRows(sample).map(frame.enter_single).collect()
-    n_units = max(grid.n_units, 100)
+    n_units = max(grid.n_units, _LEAST_UNITS)
     # Steps that can only go over the same rows again add little.
     count = _SAMPLED_STEPS if len(pool) >= _ROWS_PER_UNIT[1] * n_units else _SMALL_TABLE_STEPS
     sizes = np.geomspace(*_ROWS_PER_UNIT, count) * n_units
-    widths = np.geomspace(first, max(min(first, 1.5 * last), last), count)
+    next_to_last = last * np.clip(1.2 * last, 1, 1.5)
+    widths = np.geomspace(first, max(min(first, next_to_last), last), count)
     steps: list[BatchStep] = []
     start = 0
     for size, radius in zip(sizes.astype(int), widths, strict=True):
@@ -105,9 +114,12 @@ def sampled_steps(
     return [*steps, BatchStep(rows.map(frame.enter_single), last)]
 
 
-def learn_batch(units: Array, step: BatchStep, grid: Grid) -> Array:
-    """Move each unit to the mean of the rows, weighted by how near it their winners lie."""
-    smoothed = grid.smooth(np.hstack(sums_by_winner(step.rows, units)), step.radius)
+def learn_batch(units: Array, won: tuple[Array, Array], step: BatchStep, grid: Grid) -> Array:
+    """Move each unit to the mean of the rows, weighted by how near it their winners lie.
+
+    `won` is the `sums_by_winner` of the step's rows.
+    """
+    smoothed = grid.smooth(np.hstack(won), step.radius)
     sums, counts = smoothed[:, : units.shape[1]], smoothed[:, units.shape[1] :]
     means = np.divide(sums, counts, out=units.copy(), where=counts > 0)
     return means if step.stride == 1 else units + step.stride * (means - units)
@@ -116,17 +128,22 @@ def learn_batch(units: Array, step: BatchStep, grid: Grid) -> Array:
 @kernel
 def learn_online(
     block: Array, weights: Array, rates: Array, radii: Array, down: Array, across: Array
-) -> None:
-    """Kohonen's rule on float32 rows, with weights as inputs x units and a Grid's tables."""
+) -> Array:
+    """Kohonen's rule on float32 rows, with weights as inputs x units and a Grid's tables.
+
+    Returns each row's winner.
+    """
     n_inputs, n_units = weights.shape
     n_rows, n_columns = len(down), across.shape[2]
     costs = np.empty(n_units, np.float32)
     pull = np.empty(n_units, np.float32)
+    winners = np.empty(len(block), np.int64)
     for t in range(len(block)):
         x = block[t]
         for unit in range(n_units):
             costs[unit] = 0
-        row, column = divmod(nearest(x, weights, costs), n_columns)
+        winners[t] = nearest(x, weights, costs)
+        row, column = divmod(winners[t], n_columns)
         reach = np.float32((REACH * radii[t]) ** 2)
         first, last = 0, n_rows - 1
         while down[row, first] > reach:
@@ -151,3 +168,4 @@ def learn_online(
             if not np.isnan(value):
                 for u in range(np.uint64(start), np.uint64(stop)):
                     weights[j, u] += pull[u] * (value - weights[j, u])
+    return winners

@@ -48,6 +48,14 @@ def label_map(som: Any, X: Any, labels: Any) -> Figure:
 
 
 @styled
+def cluster_map(som: Any, n: int | None = None) -> Figure:
+    """The cluster of each unit, as `cluster_units` gives it."""
+    figure = Figure(figsize=(6.2, 4.6))
+    _draw_classes(figure.subplots(), som.grid_, som.cluster_units(n).tolist(), "Clusters")
+    return figure
+
+
+@styled
 def component_planes(som: Any, columns: Sequence[int | str] | None = None) -> Figure:
     """The value of each input across the map, for the columns given or else the first 24."""
     chosen = _choose_planes(som, columns)
@@ -59,16 +67,19 @@ def component_planes(som: Any, columns: Sequence[int | str] | None = None) -> Fi
 
 @styled
 def map_overview(som: Any, X: Any, labels: Any = None) -> Figure:
-    """The U-matrix, the hits and any labels, above the component planes."""
+    """The U-matrix, the hits, any labels and any `n_clusters`, above the component planes."""
     chosen = _choose_planes(som, None)
     heights = [3.8, 2.4 * _plane_layout(len(chosen))[0] + 0.3]
-    figure = Figure(figsize=(10 if labels is None else 13, sum(heights)))
+    count = 2 + (labels is not None) + bool(som.n_clusters)
+    figure = Figure(figsize=(max(10, 4.33 * count), sum(heights)))
     above, below = figure.subfigures(2, height_ratios=heights, squeeze=False)[:, 0]
-    panels = above.subplots(1, 2 if labels is None else 3)
+    panels = above.subplots(1, count)
     _draw_distances(panels[0], som)
     _draw_hits(panels[1], som, X)
     if labels is not None:
         _draw_labels(panels[2], som, X, labels)
+    if som.n_clusters:
+        _draw_classes(panels[-1], som.grid_, som.cluster_units().tolist(), "Clusters")
     _draw_planes(below, som, chosen)
     return figure
 
@@ -148,15 +159,18 @@ def _draw_hits(axes: Axes, som: Any, X: Any) -> None:
 
 
 def _draw_labels(axes: Axes, som: Any, X: Any, labels: Any) -> None:
-    commonest = som.label_map(X, labels).ravel()
-    counts = Counter(label for label in commonest if label is not None)
+    _draw_classes(axes, som.grid_, som.label_map(X, labels).ravel(), "Commonest label")
+
+
+def _draw_classes(axes: Axes, grid: Any, classes: Any, title: str) -> None:
+    counts = Counter(label for label in classes if label is not None)
     paired = mpl.colormaps["tab20"](np.r_[0:14:2, 16, 18, 1:14:2, 17, 19])  # Without its greys.
     palette: Any = COLOURS if len(counts) <= len(COLOURS) else list(map(tuple, paired))
     shown = [label for label, _ in counts.most_common(len(palette))]
     shown.sort(key=lambda label: (0, label) if isinstance(label, Real) else (1, str(label)))
     colour = dict(zip(shown, palette, strict=False))
-    faces = [_EMPTY if label is None else colour.get(label, GREY) for label in commonest]
-    _draw_cells(axes, som.grid_, facecolors=faces)
+    faces = [_EMPTY if label is None else colour.get(label, GREY) for label in classes]
+    _draw_cells(axes, grid, facecolors=faces)
     keys = [(colour[label], caption(label)) for label in shown]
     keys += [(GREY, "Others")] * (len(counts) > len(shown))
     axes.legend(
@@ -166,7 +180,7 @@ def _draw_labels(axes: Axes, som: Any, X: Any, labels: Any) -> None:
         bbox_to_anchor=(1, 0.5),
         fontsize=8,
     )
-    _name_panel(axes, "Commonest label")
+    _name_panel(axes, title)
 
 
 def _draw_planes(figure: Figure | SubFigure, som: Any, chosen: list[int]) -> None:

@@ -114,7 +114,7 @@ def weights_over_time(history: Array, times: Sequence[int], shape: tuple[int, in
     figure = Figure(figsize=(10, 0.7 + 8.4 * down * (height + 1) / (across * (width + 1))))
     tiles = centred.reshape(down, across, *shape)
     axes = draw_tiles(figure, tiles, times, "Weight, less the unit's mean")
-    axes.set(xlabel="Unit", ylabel="TrainingTable")
+    axes.set(xlabel="Unit", ylabel="Passes")
     return figure
 
 

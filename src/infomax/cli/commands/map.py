@@ -4,26 +4,29 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from infomax.cli.options import (
     checkpoint_option,
     figure_option,
     jobs_option,
+    model_and_table_arguments,
     model_option,
     output_option,
     scheduler_option,
     seed_option,
-    table_argument,
     table_options,
 )
 from infomax.cli.paths import (
     FIGURE_SUFFIXES,
     check_figure_path,
     check_model_path,
+    check_output,
     check_outputs,
 )
 from infomax.core.choices import MAX_UNITS
@@ -33,6 +36,11 @@ if TYPE_CHECKING:
 
     from infomax.io.tables import ReadOptions
     from infomax.rows.partitions import Spread
+
+_LEARNING_OPTIONS = {
+    *("shape", "radius", "hexagonal", "toroidal", "online", "epochs", "standardize", "kinds"),
+    *("figure", "label", "model_path", "checkpoint"),
+}
 
 
 def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -49,8 +57,23 @@ def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tup
     return rows, columns
 
 
+def _parse_radius(
+    _: click.Context, __: click.Parameter, text: str | None
+) -> str | tuple[float, float]:
+    if text is None:
+        return "auto"
+    number = r"(\d*\.?\d+)"
+    ends = re.fullmatch(rf"\s*{number}\s*(?:[,:\s]\s*{number}\s*)?", text)
+    first, last = (float(ends[1]), float(ends[2] or ends[1])) if ends else (0, 0)
+    if not first >= last > 0:
+        raise click.BadParameter(
+            f"write FIRST,LAST with FIRST >= LAST > 0, such as 3,0.1, or one number, not {text!r}."
+        )
+    return first, last
+
+
 @click.command()
-@table_argument
+@model_and_table_arguments
 @output_option
 @figure_option(
     help="Draw the map in this .png, .svg or .pdf file.  [default: a new file, NAME-map.png]",
@@ -58,10 +81,23 @@ def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tup
 @click.option("--no-figure", is_flag=True, help="Draw nothing.")
 @model_option(help="Save the map.")
 @click.option(
+    "--clusters",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Merge the units into N clusters, and give each row's.",
+)
+@click.option(
     "--shape",
     metavar="ROWSxCOLUMNS",
     callback=_parse_shape,
     help="Size of the map.  [default: chosen by the number of rows]",
+)
+@click.option(
+    "--radius",
+    metavar="FIRST,LAST",
+    callback=_parse_radius,
+    help="Width of the neighbourhood, in units. A smaller LAST fits the rows more closely, and a "
+    "larger gives a smoother map.  [default: chosen by the shape]",
 )
 @click.option(
     "--label", metavar="COLUMN", help="Colour the map by this column, and do not learn it."
@@ -81,7 +117,58 @@ def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tup
 @scheduler_option
 @checkpoint_option
 @table_options
-def command(
+def command(paths: tuple[str, ...], output: str | None, **settings: Any) -> None:
+    """Draw a self-organising map, and give each row's unit and cluster.
+
+    Rows that are alike in their columns of numbers land near each other. Blank cells are skipped.
+    The table is written out with three more columns: unit, map_row and map_column, counted from 0.
+    --clusters adds a fourth. With MODEL, the rows are placed on a map that --model saved.
+
+    \b
+    infomax map cells.csv --clusters 8 -o units.csv --model map.npz
+    infomax map map.npz new_cells.csv -o new_units.csv
+    """
+    if len(paths) > 2:
+        raise click.UsageError("Give a table, or a saved map and a table.")
+    if output and Path(output).suffix.lower() in FIGURE_SUFFIXES:
+        raise ValueError(f"-o names the table. For the picture, use --figure {output}.")
+    if len(paths) == 1:
+        _learn(paths[0], output, **settings)
+    else:
+        _refuse_learning_options()
+        _assign(paths[0], paths[1], output, **settings)
+
+
+def _refuse_learning_options() -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+        if is_given and option.name in _LEARNING_OPTIONS:
+            raise click.UsageError(
+                f"{'/'.join(option.opts + option.secondary_opts)} is for learning a map. Leave it "
+                "out to use the saved one."
+            )
+
+
+def _assign(
+    model: str,
+    table: str,
+    output: str | None,
+    clusters: int | None,
+    jobs: int | None,
+    spread: Spread,
+    options: ReadOptions,
+    **_: Any,
+) -> None:
+    from infomax.cli.saved_model import SavedModel
+
+    check_output(output, model)
+    saved = SavedModel.load(model, "cluster_units", "place rows on a map", jobs)
+    place = _placer(saved.model, saved.rows, clusters or saved.model.n_clusters)
+    saved.apply(lambda cells, _: place(cells), table, options, output, spread)
+
+
+def _learn(
     table: str,
     output: str | None,
     figure: str | None,
@@ -93,16 +180,7 @@ def command(
     options: ReadOptions,
     **settings: Any,
 ) -> None:
-    """Draw a self-organising map, and give each row's unit.
-
-    Rows that are alike in their columns of numbers land near each other. Blank cells are skipped.
-    The table is written out with three more columns: unit, map_row and map_column, counted from 0.
-
-    \b
-    infomax map penguins.csv --label species -o units.csv --figure map.png
-    """
     from infomax.cli.fitting import number_columns
-    from infomax.cli.frames import beside
     from infomax.cli.training_table import open_training_table
     from infomax.io.models import save
     from infomax.io.tables import check_table_path
@@ -111,8 +189,6 @@ def command(
     if figure and no_figure:
         raise click.UsageError("Give --figure or --no-figure, not both.")
     check_figure_path(figure)
-    if output and Path(output).suffix.lower() in FIGURE_SUFFIXES:
-        raise ValueError(f"-o names the table. For the picture, use --figure {output}.")
     check_table_path(output)
     figure = figure or (None if no_figure else _unused_name(table))
     check_model_path(model_path)
@@ -140,9 +216,7 @@ def command(
             click.echo(f"Drew {figure}{some}.", err=True)
         if model_path:
             save(som, model_path)
-        training.write(
-            lambda cells: beside(cells, _places(som.predict(cells[names]), som.shape[1])), output
-        )
+        training.write(_placer(som, lambda cells: cells[names], som.n_clusters), output)
 
 
 def _draw(som: Any, cells: pl.DataFrame, names: list[str], label: str | None, path: str) -> None:
@@ -161,6 +235,8 @@ def _unused_name(table: str) -> str:
 def _make_map(
     n_rows: int,
     shape: tuple[int, int] | None,
+    clusters: int | None,
+    radius: str | tuple[float, float],
     hexagonal: bool,
     toroidal: bool,
     online: bool,
@@ -172,21 +248,34 @@ def _make_map(
     from infomax.networks.kohonen import KohonenMap, suggested_shape
 
     return KohonenMap(
-        shape or suggested_shape(n_rows),
+        shape or suggested_shape(n_rows, clusters),
         topology="hexagonal" if hexagonal else "rectangular",
         toroidal=toroidal,
         standardize=standardize,
         algorithm="online" if online else "batch",
+        radius=radius,
         n_epochs=epochs,
+        n_clusters=clusters,
         random_state=seed,
         n_jobs=jobs,
     )
 
 
-def _places(units: Any, n_columns: int) -> pl.DataFrame:
+def _placer(
+    som: Any, numbers: Callable[[pl.DataFrame], Any], n_clusters: int | None
+) -> Callable[[pl.DataFrame], pl.DataFrame]:
+    """The function that adds each row's place on the map to a table."""
     import polars as pl
 
-    unit = pl.Series(units).replace(-1, None)
-    return pl.DataFrame(
-        {"unit": unit, "map_row": unit // n_columns, "map_column": unit % n_columns}
-    )
+    from infomax.cli.frames import beside
+
+    clusters = som.cluster_units(n_clusters) if n_clusters else None
+
+    def place(cells: pl.DataFrame) -> pl.DataFrame:
+        unit, width = pl.Series(som.predict(numbers(cells))).replace(-1, None), som.shape[1]
+        places = {"unit": unit, "map_row": unit // width, "map_column": unit % width}
+        if clusters is not None:
+            places["cluster"] = pl.Series(clusters).gather(unit)
+        return beside(cells, pl.DataFrame(places))
+
+    return place
