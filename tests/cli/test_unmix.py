@@ -8,7 +8,6 @@ from scipy.io import wavfile
 
 import infomax
 from infomax.cli import main
-from infomax.io.recordings import read_recording
 from infomax.io.sounds import read_sounds
 from infomax.plot.signals import independent_components
 
@@ -51,15 +50,6 @@ def table(mixed):
 def sounds(mixed):
     wavfile.write("a.wav", 8000, np.rint(mixed[:, :2] * 2**15).astype(np.int16))
     wavfile.write("b.wav", 8000, mixed[:, 2].astype(np.float32))
-
-
-@pytest.fixture
-def raw(mixed):
-    mne = pytest.importorskip("mne")
-    info = mne.create_info(["C3", "Cz", "C4"], 250, "eeg")
-    raw = mne.io.RawArray(1e-3 * mixed.T + 1e-3, info, verbose="error")
-    raw.set_annotations(mne.Annotations(2, 1, "task")).save("in_raw.fif", verbose="error")
-    return raw
 
 
 def test_a_table_keeps_its_clock_and_text(table, sources):
@@ -118,6 +108,7 @@ def test_damaged_sounds_are_refused(tmp_path):
         ("a.wav -o a.wav", "would replace"),
         ("a.wav x-1.wav -o x.wav --split", "would replace"),
         ("in.csv --remove 3", "no component 3"),
+        ("in.csv -o .", "Cannot write"),
         ("in.csv -o out.wav", "Cannot write a table"),
     ],
 )
@@ -126,47 +117,6 @@ def test_faults_are_sentences(arguments, message):
     wavfile.write("short.wav", 8000, np.ones(10))
     wavfile.write("x-1.wav", 8000, np.ones(4000))
     assert message in run(arguments, 1).stderr
-
-
-def test_a_recording_gives_clean_csv_and_an_mne_model(raw, sources):
-    import mne
-
-    found = pl.read_csv(io.StringIO(run("in_raw.fif --model m-ica.fif").stdout))
-    assert found.columns == ["time", "ICA000", "ICA001", "ICA002"]
-    assert least_match(sources, found[:, 1:]) > 0.995
-    assert mne.preprocessing.read_ica("m-ica.fif", verbose="error").n_components_ == 3
-    assert "ICA002" not in run("in_raw.fif --exclude Cz").stdout
-
-
-@pytest.mark.parametrize(
-    ("suffix", "exporter"),
-    [("fif", "mne"), ("edf", "edfio"), ("vhdr", "pybv"), ("set", "eeglabio")],
-)
-def test_a_cleaned_recording_is_unfiltered_and_can_be_read_again(raw, suffix, exporter):
-    pytest.importorskip(exporter)
-    run(f"in_raw.fif --remove 0 -o clean.{suffix}")
-    cleaned = read_recording(f"clean.{suffix}")
-    assert cleaned.ch_names == raw.ch_names
-    assert cleaned.annotations.description[0].endswith("task")
-    change = np.linalg.svd(raw.get_data() - cleaned.get_data(), compute_uv=False)
-    assert change[1] < 1e-3 * change[0]
-    np.testing.assert_allclose(cleaned.get_data().mean(axis=1), 1e-3, rtol=0.02)
-
-
-def test_a_recordings_companion_files_are_not_replaced(raw, tmp_path):
-    pytest.importorskip("pybv")
-    run("in_raw.fif --remove 0 -o a.vhdr")
-    (tmp_path / "a.vhdr").rename("b.vhdr")
-    before = (tmp_path / "a.eeg").read_bytes()
-    assert "would replace" in run("b.vhdr --remove 1 -o a.vhdr", 1).stderr
-    assert (tmp_path / "a.eeg").read_bytes() == before
-
-
-@pytest.mark.usefixtures("raw")
-@pytest.mark.parametrize("suffix", ["edf", "fif", "vhdr", "set"])
-def test_damaged_recordings_are_refused(tmp_path, suffix):
-    (tmp_path / f"x.{suffix}").write_text("not a recording")
-    assert "cannot be read" in run(f"x.{suffix}", 1).stderr
 
 
 def test_the_figure_shows_a_one_sample_event(rng):

@@ -1,11 +1,10 @@
-"""The work of `infomax unmix`, on a table, on sound or on a recording."""
+"""The work of `infomax unmix`, on a table or on sound."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import click
 import polars as pl
 
 from infomax.cli.fitting import number_columns
@@ -14,13 +13,9 @@ from infomax.cli.paths import check_output
 from infomax.cli.training_table import open_training_table
 from infomax.core.aliases import Array
 from infomax.filters.ica.estimator import InfomaxICA, chosen_components
-from infomax.io import recordings
-from infomax.io.atomic import replacing
 from infomax.io.models import save
 from infomax.io.sounds import is_sound, read_sounds, write_sound
 from infomax.io.tables import ReadOptions, write_table
-from infomax.io.tables.names import distinct, find_all
-from infomax.mne import fit_ica
 from infomax.progress import announce_once
 from infomax.rows.partitions import Spread
 
@@ -105,54 +100,3 @@ def unmix_sounds(job: UnmixJob, paths: tuple[str, ...], split: bool) -> None:
     files = zip(parts, result, strict=False) if split else [(target, result)]
     for path, samples in files:
         write_sound(samples.to_numpy(), sound.rate, path, normalise=not job.remove)
-
-
-def unmix_recording(job: UnmixJob, path: str, highpass: float | None, options: ReadOptions) -> None:
-
-    if job.model_path and not job.model_path.endswith(".fif"):
-        raise click.UsageError("A recording's --model is in MNE's format. Name it NAME-ica.fif.")
-    raw = recordings.read_recording(path)
-    in_use = [path, *filter(None, raw.filenames)]
-    for written in (job.output, job.figure, job.model_path):
-        check_output(written, *in_use)
-
-    with recordings.quiet_mne():
-        fitted = _fitting_copy(raw, 1.0 if highpass is None else highpass, options)
-        chosen_components(job.remove, job.settings["n_components"] or len(fitted.ch_names))
-        ica = fit_ica(fitted, **job.settings)
-        chosen_components(job.remove, ica.n_components_)
-        announce_once(f"Found {ica.n_components_} components in {len(ica.ch_names)} channels.")
-        if job.figure:
-            shown = ica.get_sources(fitted).get_data().T
-            extras = {"rate": raw.info["sfreq"], "scalp": recordings.scalp_layout(ica.info)}
-            _draw(job, shown, ica.get_components(), ica.ch_names, **extras)
-        ica.exclude = sorted(set(job.remove))
-        if job.model_path:
-            with replacing(job.model_path) as draft:
-                ica.save(draft, overwrite=True)
-        result = _cleaned(raw, ica) if job.remove else ica.get_sources(raw)
-    if job.output and recordings.is_recording(job.output):
-        recordings.write_recording(result, job.output, in_use)
-    else:
-        names = distinct(["time", *result.ch_names])
-        columns = zip(names, [result.times, *result.get_data()], strict=True)
-        write_table(pl.DataFrame(dict(columns)), job.output)
-
-
-def _cleaned(raw: Any, ica: Any) -> Any:
-    """The recording without the excluded components. Its offsets were not fitted, so they stay."""
-    offsets = raw.get_data(ica.ch_names).mean(axis=1, keepdims=True)
-    return ica.apply(raw).apply_function(
-        lambda data: data + (offsets - data.mean(axis=1, keepdims=True)),
-        ica.ch_names,
-        channel_wise=False,
-    )
-
-
-def _fitting_copy(raw: Any, highpass: float, options: ReadOptions) -> Any:
-    """The chosen channels of a recording, without the slow drifts that would mislead ICA."""
-
-    chosen = find_all(options.columns, raw.ch_names) or raw.ch_names
-    excluded = find_all(options.exclude, raw.ch_names)
-    copy = raw.copy().pick([name for name in chosen if name not in excluded])
-    return copy.filter(highpass, None) if highpass > raw.info["highpass"] else copy

@@ -2,6 +2,7 @@
 
 import math
 
+ARTEFACTS = ("eye", "muscle", "heart", "line")
 KINDS = ("continuous", "rounded", "category", "date", "constant", "ignored")
 WHITENING_METHODS = ("zca", "pca", "cholesky", "zca-cor", "pca-cor")
 MEASURING_METHODS = ("auto", "counts", "plugin", "gaussian", "ksg", "filter")

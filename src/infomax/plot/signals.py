@@ -10,10 +10,11 @@ from scipy.signal import welch
 
 from infomax.core.aliases import Array
 from infomax.core.extras import require
-from infomax.plot.style import BLUE, RED, SIGNED, styled
+from infomax.plot.style import BLUE, RED, SIGNED, caption, styled
 
 _MOST_COMPONENTS = 64
 _POINTS = 600
+_CLOSE_UP_SECONDS = 8
 _ROW_INCHES = 0.55
 
 
@@ -26,12 +27,14 @@ def independent_components(
     rate: float | None = None,
     marked: Collection[int] = (),
     scalp: Any = None,
+    labels: Sequence[str] | None = None,
 ) -> Figure:
     """A row for each of the first 64 sources: its course, a close-up, its spectrum and its pattern.
 
     `sources` is samples x components, and `patterns` channels x components, as `mixing_` is. `rate`
-    is in hertz. `marked` components are red. With `scalp`, an MNE Info that has the channels'
-    positions, patterns are drawn as scalp maps.
+    is in hertz. `marked` components are red. With `scalp`, an MNE Info that has the positions of
+    the channels, or of some of those in `names`, patterns are drawn as scalp maps. `labels` stand
+    in for the components' numbers.
     """
     total = np.shape(sources)[1]
     sources = np.asarray(sources)[:, :_MOST_COMPONENTS]
@@ -42,14 +45,11 @@ def independent_components(
     whole, close, spectra, maps = figure.subplots(1, 4, sharey=True, width_ratios=ratios)
 
     step = 1 / (rate or 1)
-    starts = np.arange(0, n_samples, -(-n_samples // _POINTS))
     excerpt = np.arange(n_samples)[max((n_samples - _POINTS) // 2, 0) :][:_POINTS]
     for row, source in enumerate(sources.T):
         colour = RED if row in marked else BLUE
-        # Each stretch's extremes are drawn, so that no brief event is lost.
-        course = _in_row(source, row)
-        low, high = np.minimum.reduceat(course, starts), np.maximum.reduceat(course, starts)
-        whole.plot(starts.repeat(2) * step, np.c_[low, high].ravel(), color=colour, linewidth=0.5)
+        places, extremes = _envelope(_in_row(source, row))
+        whole.plot(places * step, extremes, color=colour, linewidth=0.5)
         close.plot(excerpt * step, _in_row(source[excerpt], row), color=colour, linewidth=0.6)
         frequencies, power = welch(source, 1 / step, nperseg=min(512, n_samples))
         level = np.log(np.maximum(power[1:], max(power.max() * 1e-6, 1e-300)))
@@ -57,7 +57,7 @@ def independent_components(
 
     clock = "Time (s)" if rate else "Row"
     whole.set(title="Source", xlabel=clock, ylabel="Component", ylim=(count - 0.5, -0.5))
-    whole.set_yticks(range(count))
+    whole.set_yticks(range(count), labels and labels[:count])
     close.set(title="Close-up", xlabel=clock)
     spectra.set(title="Log power", xlabel="Frequency (Hz)" if rate else "Cycles a row")
     for axes in (whole, close, spectra):
@@ -65,10 +65,37 @@ def independent_components(
     if scalp is None:
         _pattern_grid(maps, patterns, names)
     else:
+        if names is not None and scalp["nchan"] < len(names):
+            patterns = patterns[[list(names).index(name) for name in scalp.ch_names]]
         _scalp_maps(maps, patterns, scalp)
     if total > count:
         figure.suptitle(f"The first {count} of {total} components")
     return figure
+
+
+@styled
+def before_and_after(before: Array, after: Array, name: str, unit: str, rate: float) -> Figure:
+    """One channel before and after cleaning: all of it, and the seconds that changed most."""
+    figure = Figure(figsize=(12, 1.9))
+    whole, close = figure.subplots(1, 2, sharey=True, width_ratios=[4, 5.7])
+    length = round(_CLOSE_UP_SECONDS * rate)
+    first = max(min(int(np.argmax(np.abs(before - after))) - length // 2, len(before) - length), 0)
+    for values, colour, label in ((before, RED, "Before"), (after, BLUE, "After")):
+        for axes, start, part in ((whole, 0, values), (close, first, values[first:][:length])):
+            places, extremes = _envelope(part)
+            axes.plot((start + places) / rate, extremes, color=colour, linewidth=0.6, label=label)
+            axes.set(xlabel="Time (s)", xmargin=0)
+    whole.set(title=f"{caption(name)}, the channel that changed most", ylabel=unit)
+    close.set(title="Close-up")
+    close.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def _envelope(values: Array) -> tuple[Array, Array]:
+    """Places and values that trace each stretch's extremes, so that no brief event is lost."""
+    starts = np.arange(0, len(values), -(-len(values) // _POINTS))
+    low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+    return starts.repeat(2), np.c_[low, high].ravel()
 
 
 def _in_row(values: Array, row: int) -> Array:

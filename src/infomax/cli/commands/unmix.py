@@ -19,18 +19,25 @@ from infomax.cli.paths import (
     check_figure_path,
     check_model_path,
     check_outputs,
+    check_page_path,
 )
+from infomax.core.choices import ARTEFACTS
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
     from infomax.rows.partitions import Spread
 
 
-def _parse_numbers(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> list[int]:
-    parts = " ".join(entries).replace(",", " ").split()
-    if not all(part.isdecimal() for part in parts) or (entries and not parts):
-        raise click.BadParameter(f"give component numbers such as 0,3, not {','.join(entries)!r}.")
-    return [int(part) for part in parts]
+def _parse_removals(
+    _: click.Context, __: click.Parameter, entries: tuple[str, ...]
+) -> list[int | str]:
+    parts = " ".join(entries).replace(",", " ").lower().split()
+    if not all(part.isdecimal() or part in ARTEFACTS for part in parts) or (entries and not parts):
+        raise click.BadParameter(
+            f"give component numbers such as 0,3, or some of {','.join(ARTEFACTS)}, "
+            f"not {','.join(entries)!r}."
+        )
+    return [int(part) if part.isdecimal() else part for part in parts]
 
 
 @click.command()
@@ -38,16 +45,29 @@ def _parse_numbers(_: click.Context, __: click.Parameter, entries: tuple[str, ..
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, allow_dash=True),
-    help="A table; .wav for sound; .fif, .edf, .vhdr or .set for a recording.  "
-    "[default: CSV on standard output]",
+    type=click.Path(allow_dash=True),
+    help="A table; .wav for sound; .fif, .edf, .bdf, .vhdr or .set for a recording. For many "
+    "recordings, a folder, or a name with {name} in it.  [default: CSV on standard output]",
 )
 @click.option(
     "--remove",
     multiple=True,
     metavar="0,3",
-    callback=_parse_numbers,
-    help="Write the input without these components, in place of the sources.",
+    callback=_parse_removals,
+    help="Write the input without these components, in place of the sources. For a recording, "
+    f"{', '.join(ARTEFACTS)} stand for the components of that kind.",
+)
+@click.option(
+    "--apply",
+    "saved",
+    metavar="NAME-ica.fif",
+    help="Clean recordings with a saved ICA. --remove replaces the components that it excludes.",
+)
+@click.option(
+    "--report",
+    type=click.Path(dir_okay=False),
+    help="Show what was removed from the recordings in this .html page.  "
+    "[default for many: report.html beside them]",
 )
 @figure_option(help="Draw the components in this .png, .svg or .pdf file.")
 @model_option(
@@ -93,7 +113,9 @@ def _parse_numbers(_: click.Context, __: click.Parameter, entries: tuple[str, ..
 def command(
     inputs: tuple[str, ...],
     output: str | None,
-    remove: list[int],
+    remove: list[int | str],
+    saved: str | None,
+    report: str | None,
     figure: str | None,
     model_path: str | None,
     highpass: float | None,
@@ -105,45 +127,57 @@ def command(
     options: ReadOptions,
     **settings: Any,
 ) -> None:
-    """Separate mixed signals into independent sources (ICA).
+    """Separate mixed signals into independent sources (ICA), or remove EEG and MEG artefacts.
 
-    INPUTS is one table with a row for each sample, WAV files recorded together, or one EEG or MEG
-    recording (EDF, BDF, FIF, BrainVision, EEGLAB). Components are numbered from 0. The same input
-    and options give the same components, so look at a figure, then run again with --remove.
+    INPUTS is one table with a row for each sample, WAV files recorded together, or any number of
+    EEG or MEG recordings (EDF, BDF, FIF, BrainVision, EEGLAB), continuous or in epochs. Components
+    are numbered from 0. The same input and options give the same components.
 
     \b
     infomax unmix mic1.wav mic2.wav -o voice.wav --split
     infomax unmix night.edf -o sources.fif --figure components.png
     infomax unmix night.edf -o clean.edf --remove 0,3
+    infomax unmix study/*.edf -o clean/ --remove eye,muscle
     """
-    from infomax.cli.unmixing import UnmixJob, unmix_recording, unmix_sounds, unmix_table
+    from infomax.cli.unmixing import UnmixJob, unmix_sounds, unmix_table
     from infomax.io.recordings import is_recording
     from infomax.io.sounds import is_sound
     from infomax.io.tables import check_table_path
 
-    sound, recording = all(map(is_sound, inputs)), is_recording(inputs[0])
-    if len(inputs) > 1 and not sound:
-        raise click.UsageError("Give one table, one recording, or else only WAV files.")
-    if highpass is not None and not recording:
-        raise click.UsageError("--highpass applies only to EEG and MEG recordings.")
-    if spread is not map and (sound or recording):
-        raise click.UsageError("--scheduler applies only to tables, such as Parquet or npy files.")
-    if checkpoint and recording:
-        raise click.UsageError("--checkpoint applies only to tables and WAV files.")
-    as_sound, as_recording = sound and is_sound(output or ""), is_recording(output or "")
-    if split and not as_sound:
-        raise click.UsageError("--split needs WAV inputs and -o NAME.wav.")
-    if not (as_sound or (recording and as_recording)):
-        check_table_path(output)
+    sound, recordings = all(map(is_sound, inputs)), all(map(is_recording, inputs))
+    if len(inputs) > 1 and not (sound or recordings):
+        raise click.UsageError("Give one table, only recordings, or only WAV files.")
+    numbers = [part for part in remove if isinstance(part, int)]
+    kinds = [part for part in remove if isinstance(part, str)]
+    as_sound = sound and is_sound(output or "")
+    misplaced = {
+        "--highpass applies only to EEG and MEG recordings": highpass is not None
+        and not recordings,
+        "--apply applies only to EEG and MEG recordings": saved and not recordings,
+        "--report applies only to EEG and MEG recordings": report and not recordings,
+        "Only a recording's components have names. Give --remove numbers": kinds and not recordings,
+        "--scheduler applies only to tables": spread is not map and (sound or recordings),
+        "--checkpoint applies only to tables and WAV files": checkpoint and recordings,
+        "--split needs WAV inputs and -o NAME.wav": split and not as_sound,
+    }
+    for message, applies in misplaced.items():
+        if applies:
+            raise click.UsageError(f"{message}.")
     check_figure_path(figure)
     check_model_path(model_path)
-    check_outputs([output, figure, model_path, checkpoint], inputs)
+    check_page_path(report)
 
     settings |= {"random_state": seed, "n_jobs": jobs}
-    job = UnmixJob(output, figure, model_path, checkpoint, remove, settings)
+    job = UnmixJob(output, figure, model_path, checkpoint, numbers, settings)
+    if recordings:
+        from infomax.cli.study import Study
+
+        Study(job, kinds, saved, 1.0 if highpass is None else highpass, options).run(inputs, report)
+        return
+    if not as_sound:
+        check_table_path(output)
+    check_outputs([output, figure, model_path, checkpoint], inputs)
     if sound:
         unmix_sounds(job, inputs, split)
-    elif recording:
-        unmix_recording(job, inputs[0], highpass, options)
     else:
         unmix_table(job, inputs[0], options, spread)

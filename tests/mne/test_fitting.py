@@ -163,3 +163,8 @@ def test_faults_are_explained(raw):
     raw[3, 40] = np.nan
     with pytest.raises(ValueError, match="'C4' is nan at sample 40"):
         fit_ica(raw)
+
+
+def test_limits_for_absent_types_are_accepted_as_by_mne(raw):
+    limits = {"mag": 4e-12, "eeg": 3.5e-4}
+    assert fit_ica(raw, reject=limits).n_samples_ == reference(raw, reject=limits).n_samples_

@@ -1,4 +1,4 @@
-"""Infomax ICA for MNE-Python."""
+"""Fitting MNE's ICA object with the infomax solver."""
 
 import math
 import warnings
@@ -109,7 +109,7 @@ def fit_ica(
     return ica
 
 
-def _scaffold(info: Any, data: Array, picks: Any, **settings: Any) -> Any:
+def scaffold(info: Any, data: Array, picks: Any, **settings: Any) -> Any:
     """MNE's ICA after it has chosen channels and run its PCA, but taken no step of its solver."""
     mne = require("mne", "mne")
     ica = mne.preprocessing.ICA(method="infomax", max_iter=0, **settings)
@@ -120,7 +120,7 @@ def _picked_names(info: Any, picks: Any) -> list[str]:
     """The channels that MNE's ICA would use. It also warns here of unfiltered data."""
     noise = np.random.default_rng(0).standard_normal((info["nchan"], 16))
     try:
-        return list(_scaffold(info, noise, picks, n_components=2).ch_names)
+        return list(scaffold(info, noise, picks, n_components=2).ch_names)
     except ValueError as error:
         if "len(picks)" in str(error):
             raise ValueError("ICA needs at least two good channels.") from None
@@ -146,8 +146,8 @@ def _clean_segments(
 ) -> tuple[Array, list[tuple[int, int]]]:
     """The whole segments whose peak-to-peak sizes are within limits, and the others' bounds."""
     reject, flat = reject or {}, flat or {}
-    if unknown := {*reject, *flat} - set(inst.get_channel_types()):
-        raise ValueError(f"reject or flat names {min(unknown)!r}, but no channel has that type.")
+    if unknown := {*reject, *flat} - set(require("mne", "mne").channel_indices_by_type(inst.info)):
+        raise ValueError(f"reject or flat names {min(unknown)!r}, which is not a type of channel.")
     kinds = inst.get_channel_types(names)
     most = np.array([[reject.get(kind, np.inf)] for kind in kinds])
     least = np.array([[flat.get(kind, 0)] for kind in kinds])
@@ -191,7 +191,7 @@ def _principal_components(
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The data has not been high-pass filtered")
-        ica = _scaffold(info, stand_in, names, n_components=n_components, noise_cov=noise_cov)
+        ica = scaffold(info, stand_in, names, n_components=n_components, noise_cov=noise_cov)
     ica.pca_explained_variance_ *= (1 - 1 / stand_in.shape[1]) / (1 - 1 / moments.count)
     ica.n_samples_, ica.n_components_ = moments.count, int(ica.n_components_)
     return ica
@@ -199,12 +199,8 @@ def _principal_components(
 
 def _unmix(ica: Any, model: InfomaxICA, rows: Rows, mean: Array) -> None:
     """Fit `model` to the principal components, and store it in MNE's order of falling variance."""
-    mne = require("mne", "mne")
-    # Unit impulses reveal MNE's projectors, scaling and PCA as one matrix.
     ica.unmixing_matrix_ = np.eye(ica.n_components_)
-    impulses = mne.io.RawArray(np.eye(len(mean), len(mean) + 1), ica.info)
-    responses = ica.get_sources(impulses).get_data()
-    to_principal = (responses[:, :-1] - responses[:, -1:]).T
+    to_principal = filters(ica).T
     model.fit(rows.map(lambda block: (block - mean) @ to_principal).collect())
 
     variances = model.components_**2 @ ica.pca_explained_variance_[: ica.n_components_]
@@ -213,3 +209,18 @@ def _unmix(ica: Any, model: InfomaxICA, rows: Rows, mean: Array) -> None:
     ica.unmixing_matrix_ = (model.components_ * signs[:, None])[order]
     ica.mixing_matrix_ = (model.mixing_ * signs)[:, order]
     ica.n_iter_ = model.n_iter_
+
+
+def filters(ica: Any) -> Array:
+    """Components x channels: MNE's projectors, scaling, PCA and unmixing as one matrix."""
+    count = len(ica.ch_names)
+    impulses = require("mne", "mne").io.RawArray(np.eye(count, count + 1), ica.info)
+    responses = ica.get_sources(impulses).get_data()
+    return responses[:, :-1] - responses[:, -1:]
+
+
+def patterns(ica: Any) -> Array:
+    """Channels x components, in the channels' own units."""
+    if ica.noise_cov is None:
+        return ica.pre_whitener_ * ica.get_components()
+    return np.linalg.pinv(ica.pre_whitener_, rcond=1e-14) @ ica.get_components()
