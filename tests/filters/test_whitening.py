@@ -126,13 +126,24 @@ def test_a_blank_is_located(X):
         Whitening().fit(X)
 
 
-def test_a_spike_is_whitened_with_the_rest_or_named(X):
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize("columns", [1, slice(None)])
+@pytest.mark.parametrize("size", [1e3, 1e6, -1e12])
+def test_a_spike_is_named_and_left_out(X, method, columns, size):
+    spiked = X.copy()
+    spiked[17, columns] = size
+    with pytest.warns(UserWarning, match="spikes.* row 17 .*left out"):
+        model = getattr(Whitening(), method)(spiked)
+    assert_white(np.delete(model.transform(spiked), 17, axis=0), 1e-9)
+
+
+def test_a_spike_that_is_kept_is_whitened_with_the_rest_or_refused(X):
     spike = 1e6 * (np.arange(len(X)) == 17)[:, None]
-    codes = Whitening().fit_transform(X + spike)
+    codes = Whitening(reject_spikes=False).fit_transform(X + spike)
     assert codes.shape == X.shape
     assert_white(codes, 1e-4)
     with pytest.raises(ValueError, match="Row 17"):
-        Whitening().fit(X * 1e-5 + spike)
+        Whitening(reject_spikes=False).fit(X * 1e-5 + spike)
 
 
 @every_method

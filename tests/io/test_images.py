@@ -26,6 +26,12 @@ def test_sixteen_bits_are_not_clipped(levels, tmp_path, suffix):
     np.testing.assert_allclose(read_image(path), levels / 255, atol=1e-6)
 
 
+def test_a_deep_tiff_whose_zero_is_white_is_not_inverted(levels, tmp_path):
+    stored = Image.fromarray(65535 - levels.astype(np.uint16) * 257)
+    stored.save(path := tmp_path / "a.tif", tiffinfo={262: 0})
+    np.testing.assert_allclose(read_image(path), levels / 255, atol=1e-6)
+
+
 def test_a_turned_photograph_is_upright(levels, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6

@@ -42,6 +42,8 @@ class InfomaxChannel(SecondOrderFilter):
         The paper's fixed step for the ascent. By default L-BFGS chooses the steps.
     tol, max_iter, random_state
         The ascent's relative gradient to reach, limit on steps, and starting point.
+    reject_spikes : bool
+        Leave out of the fit, and name, occasional rows that lie far beyond all the others.
     n_jobs : int, optional
         Threads; every core by default.
 
@@ -81,6 +83,7 @@ class InfomaxChannel(SecondOrderFilter):
         tol: float = 1e-6,
         max_iter: int = 20_000,
         random_state: Seed = None,
+        reject_spikes: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -94,6 +97,7 @@ class InfomaxChannel(SecondOrderFilter):
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
+        self.reject_spikes = reject_spikes
         self.n_jobs = n_jobs
 
     def transmit(self, X: Any, random_state: Seed = None) -> Array:

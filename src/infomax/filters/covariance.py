@@ -1,11 +1,14 @@
 """Means and covariances, summed over blocks of rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from infomax.core.affine import subtract_row
 from infomax.core.aliases import Array
 from infomax.core.state import record
+from infomax.filters.spikes import NEAREST_SPIKE, find_spikes
 from infomax.rows.blocks import Rows, block_length
 
 MAX_COLUMNS = 16_384
@@ -56,40 +59,75 @@ def check_width(columns: int) -> None:
         )
 
 
-def measure_moments(rows: Rows, *, refuse_spikes: bool = False) -> Moments:
-    """The mean and scatter of the rows, whatever their offset.
+def measure_moments(rows: Rows) -> Moments:
+    """The mean and scatter of the rows, whatever their offset."""
+    return _measure(rows, rows.pilot(_PILOT_ROWS).T, None)[0]
+
+
+def measure_ordinary_rows(
+    rows: Rows, reject_spikes: bool, label: Callable[[int], str]
+) -> tuple[Rows, Moments]:
+    """The rows with any spikes mended, and the moments of those that had none.
+
+    Spikes are looked for only if the first pass meets a value far enough out to be one.
+    """
+    pilot = rows.pilot(_PILOT_ROWS).T
+    middle = pilot[len(pilot) // 2]
+    with np.errstate(invalid="ignore"):
+        usual = np.sort(np.abs(pilot - middle), axis=0)[(len(pilot) - 1) * 9 // 10]
+    moments, far = _measure(rows, pilot, NEAREST_SPIKE * usual if reject_spikes else None)
+    if far and (spikes := find_spikes(rows, label)).count:
+        rows, pilot = spikes.mended, spikes.mended.pilot(_PILOT_ROWS).T
+        moments = _measure(rows, pilot, None)[0]
+        stand_ins = Moments(-spikes.count, spikes.centre, 0 * moments.scatter, moments.step)
+        moments = moments.merge(stand_ins)
+    _check_not_drowned(rows, moments, pilot)
+    return rows, moments
+
+
+def _measure(rows: Rows, pilot: Array, reach: Array | None) -> tuple[Moments, bool]:
+    """The moments, and whether any value lies beyond `reach` from its column's middle.
 
     Products are taken in float64. A large float32 table is first tried in its own precision, which
     is twice as fast, and the result is kept if no direction is weak enough to suffer from that.
     """
-    pilot = rows.pilot(_PILOT_ROWS).T
     check_width(pilot.shape[1])
     # Products are taken about a central value of each column, so that a flat one gives exactly 0.
     origin, step = pilot[len(pilot) // 2], _grid_step(pilot.T)
     if rows.dtype == np.float32 and rows.n_rows * len(origin) >= _LARGE_TABLE:
-        moments = _sum_products(rows, origin.astype(np.float32), step)
+        moments, far = _sum_products(rows, origin.astype(np.float32), step, reach)
         if _suits_float32(moments):
-            return moments
-    moments = _sum_products(rows, origin, step)
+            return moments, far
+    moments, far = _sum_products(rows, origin, step, reach)
     if not np.isfinite(moments.scatter).all():
         column = np.argmax(np.nan_to_num(np.diag(moments.scatter), nan=np.inf))
         raise ValueError(f"Column {column} is too large to square. Divide it by a constant.")
-    if refuse_spikes:
-        _check_spikes(rows, moments, pilot)
-    return moments
+    return moments, far
 
 
-def _sum_products(rows: Rows, origin: Array, step: Array) -> Moments:
-    def products(block: Array) -> tuple[Array, Array]:
+def _sum_products(
+    rows: Rows, origin: Array, step: Array, reach: Array | None
+) -> tuple[Moments, bool]:
+    def products(block: Array) -> tuple[Array, Array, bool]:
         with np.errstate(over="ignore", invalid="ignore"):
             shifted = subtract_row(block, origin)
-            return np.ones(len(block), shifted.dtype) @ shifted, shifted.T @ shifted
+            far = reach is not None and _reaches(shifted, reach)
+            return np.ones(len(block), shifted.dtype) @ shifted, shifted.T @ shifted, far
 
     with np.errstate(over="ignore", invalid="ignore"):
-        total, scatter = rows.sum(products, block_length(len(origin)))
+        total, scatter, far = rows.sum(products, block_length(len(origin)))
         shift = total / rows.n_rows
         scatter -= np.outer(shift, shift) * rows.n_rows
-    return Moments(rows.n_rows, origin + shift, scatter, step)
+    return Moments(rows.n_rows, origin + shift, scatter, step), bool(far)
+
+
+def _reaches(block: Array, reach: Array) -> bool:
+    """Whether any value is larger in size than its column's `reach`."""
+    # NumPy is slow along short rows, so 32 of them are laid end to end.
+    laid = block.reshape(-1, 32 * len(reach)) if len(block) % 32 == 0 else block
+    return bool(
+        (np.maximum(laid.max(axis=0), -laid.min(axis=0)).reshape(-1, len(reach)) > reach).any()
+    )
 
 
 def _suits_float32(moments: Moments) -> bool:
@@ -98,7 +136,7 @@ def _suits_float32(moments: Moments) -> bool:
     return bool(np.all((variances > 1e-30) & (variances < 1e30))) and moments.exceeds(0.001)
 
 
-def _check_spikes(rows: Rows, moments: Moments, pilot: Array) -> None:
+def _check_not_drowned(rows: Rows, moments: Moments, pilot: Array) -> None:
     """Refuse a row so far out that the other rows' covariance is lost in rounding beside it."""
     usual = pilot[len(pilot) * 9 // 10] - pilot[len(pilot) // 10]
     spread = np.sqrt(np.maximum(np.diag(moments.covariance), 0))

@@ -36,7 +36,7 @@ class LocalWhitening(WhiteningFilter):
         The place of each sensor. With neither this nor `shape`, columns lie evenly on a line.
     exponent : float
         The power of the distance. The thesis's figures need 2, though its text says 1.
-    shrinkage, ridge, n_jobs
+    shrinkage, ridge, reject_spikes, n_jobs
         As in `Whitening`.
     tol, max_iter
         The relative gradient to reach, and the most Newton steps to take.
@@ -68,6 +68,7 @@ class LocalWhitening(WhiteningFilter):
         ridge: float = 0.0,
         tol: float = 1e-5,
         max_iter: int = 300,
+        reject_spikes: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.shape = shape
@@ -77,6 +78,7 @@ class LocalWhitening(WhiteningFilter):
         self.ridge = ridge
         self.tol = tol
         self.max_iter = max_iter
+        self.reject_spikes = reject_spikes
         self.n_jobs = n_jobs
 
     def _check_parameters(self) -> None:

@@ -1,13 +1,15 @@
 """Filters that depend on their data only through its mean and covariance."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.parallel import threaded
+from infomax.core.parameters import check_choice
 from infomax.core.state import all_or_nothing
-from infomax.filters.covariance import Moments, check_width, measure_moments
+from infomax.filters.covariance import Moments, check_width, measure_ordinary_rows
 from infomax.filters.linear import LinearFilter
 from infomax.rows.blocks import Rows
 from infomax.rows.checks import (
@@ -20,7 +22,10 @@ from infomax.rows.checks import (
 
 
 class SecondOrderFilter(LinearFilter):
-    """Learns from rows, a stream or a covariance. A subclass turns `Moments` into the filter."""
+    """Learns from rows, a stream or a covariance.
+
+    A subclass has the parameter `reject_spikes`, and turns `Moments` into the filter.
+    """
 
     moments_: Moments
 
@@ -46,7 +51,7 @@ class SecondOrderFilter(LinearFilter):
     def _fit_rows(self, X: Any) -> Rows:
         with unchecked_rows(self, X, min_rows=2) as rows:
             self._check_settings()
-            moments = measure_moments(rows, refuse_spikes=True)
+            moments = self._measure(rows)
         self._learn(moments)
         return rows
 
@@ -55,7 +60,7 @@ class SecondOrderFilter(LinearFilter):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add rows to those seen so far. The result is that of `fit` on them all.
 
-        There is no filter until two rows have differed.
+        Spikes are judged within each call. There is no filter until two rows have differed.
         """
         first = not hasattr(self, "moments_")
         if not first and self.moments_.count == 0:
@@ -65,7 +70,7 @@ class SecondOrderFilter(LinearFilter):
         owner = self if first or self.__sklearn_is_fitted__() else self._columns()
         rows = check_rows(owner, X, reset=first)
         self._check_settings()
-        moments = measure_moments(rows)
+        moments = self._measure(rows)
         if not first:
             moments = self.moments_.merge(moments)
         if moments.scatter.any():
@@ -86,7 +91,11 @@ class SecondOrderFilter(LinearFilter):
             raise ValueError(f"mean must hold {size} finite numbers, one for each column.")
         return self._learn(Moments(0, centre, (matrix + matrix.T) / 2, np.zeros(size)))
 
+    def _measure(self, rows: Rows) -> Moments:
+        return measure_ordinary_rows(rows, self.reject_spikes, partial(column_label, self))[1]
+
     def _check_settings(self) -> None:
+        check_choice("reject_spikes", self.reject_spikes, (True, False))
         check_width(self.n_features_in_)
         self._check_parameters()
 

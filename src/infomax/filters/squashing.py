@@ -1,5 +1,6 @@
 """A non-linear filter for sparse, skewed images such as straight lines (Smith 1995, ch. 7)."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,7 @@ from infomax.core.messages import warn
 from infomax.core.parallel import threaded
 from infomax.core.parameters import check_choice, check_number, make_rng
 from infomax.core.state import all_or_nothing
-from infomax.filters.covariance import measure_moments
+from infomax.filters.covariance import measure_ordinary_rows
 from infomax.filters.linear import LinearFilter
 from infomax.filters.span import graded_svd
 from infomax.filters.white_filters import whiten
@@ -41,6 +42,8 @@ class SquashingFilter(LinearFilter):
         as often dark as bright, and a source's skewness is matched only up to about 6.
     tol, max_iter
         The relative gain at which to stop, and the limit on steps.
+    reject_spikes : bool
+        Leave out of the fit, and name, occasional rows that lie far beyond all the others.
     random_state, n_jobs
 
     Attributes
@@ -71,12 +74,14 @@ class SquashingFilter(LinearFilter):
         tol: float = 1e-5,
         max_iter: int = 500,
         random_state: Seed = None,
+        reject_spikes: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.method = method
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
+        self.reject_spikes = reject_spikes
         self.n_jobs = n_jobs
 
     @threaded
@@ -84,12 +89,14 @@ class SquashingFilter(LinearFilter):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the filter from the rows of X."""
         check_choice("method", self.method, ("entropy", "moments"))
+        check_choice("reject_spikes", self.reject_spikes, (True, False))
         check_number("tol", self.tol, above=0)
         check_number("max_iter", self.max_iter, at_least=1, whole=True)
         rows = check_rows(self, X, reset=True, min_rows=2)
-        moments = measure_moments(rows, refuse_spikes=True)
+        label = partial(column_label, self)
+        rows, moments = measure_ordinary_rows(rows, self.reject_spikes, label)
         white, span = whiten(moments, "pca-cor")
-        if loss := span.describe_loss(lambda column: column_label(self, column)):
+        if loss := span.describe_loss(label):
             warn(loss)
         rows = rows.map(affine(white.components, before=moments.mean)).cached()
 

@@ -119,6 +119,8 @@ class Whitening(WhiteningFilter):
     ridge : float
         Add this to every variance first. With either remedy it is the altered covariance that is
         whitened, so weak directions come out with a variance under 1.
+    reject_spikes : bool
+        Leave out of the fit, and name, occasional rows that lie far beyond all the others.
     n_jobs : int, optional
         Threads; every core by default.
 
@@ -145,6 +147,7 @@ class Whitening(WhiteningFilter):
         cutoff: float = 0.0,
         shrinkage: float | str = 0.0,
         ridge: float = 0.0,
+        reject_spikes: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.method = method
@@ -152,6 +155,7 @@ class Whitening(WhiteningFilter):
         self.cutoff = cutoff
         self.shrinkage = shrinkage
         self.ridge = ridge
+        self.reject_spikes = reject_spikes
         self.n_jobs = n_jobs
 
     def _check_parameters(self) -> None:

@@ -1,11 +1,12 @@
 """Grey images, and the square patches that filters are fitted to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from infomax.core.aliases import Array, FilePath, Seed
 from infomax.core.parameters import check_number, make_rng
@@ -30,7 +31,7 @@ def read_image(path: FilePath) -> Array:
             with Image.open(file, formats=_FORMATS) as image:
                 if getattr(image, "is_animated", False):
                     announce_once(f"{path} has several frames. Only the first is used.")
-                pixels = _brightness(ImageOps.exif_transpose(image))
+                pixels = _brightness(ImageOps.exif_transpose(image), getattr(image, "tag_v2", {}))
         except Image.DecompressionBombError as error:
             raise ValueError(f"{path} has too many pixels. Crop it or scale it down.") from error
         except (OSError, SyntaxError, ValueError) as error:
@@ -40,11 +41,12 @@ def read_image(path: FilePath) -> Array:
     return pixels
 
 
-def _brightness(image: Image.Image) -> Array:
-    if image.mode == "F":
-        return np.asarray(image)
-    if image.mode.startswith("I"):  # Pillow's conversions would clip 16 bits to 8.
-        return np.asarray(image, dtype=np.float32) / 65535
+def _brightness(image: Image.Image, tiff_tags: Mapping[int, Any]) -> Array:
+    # Past 8 bits, Pillow's conversions would clip, and it leaves a TIFF's WhiteIsZero to us.
+    if image.mode == "F" or image.mode.startswith("I"):
+        bits = min(16, *tiff_tags.get(ExifTags.Base.BitsPerSample, [16]))
+        values = np.asarray(image, dtype=np.float32) / (1 if image.mode == "F" else 2**bits - 1)
+        return 1 - values if tiff_tags.get(ExifTags.Base.PhotometricInterpretation) == 0 else values
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.asarray(image.convert("RGB").convert("F")) / 255

@@ -14,7 +14,7 @@ from infomax.core.parameters import check_number
 from infomax.filters.covariance import Moments, measure_moments
 from infomax.filters.ica.estimator import InfomaxICA
 from infomax.filters.span import find_span, leading_signs
-from infomax.filters.spikes import without_spikes
+from infomax.filters.spikes import find_spikes
 from infomax.rows.blocks import ArrayRows, Rows
 
 Limits = dict[str, float] | None
@@ -84,9 +84,7 @@ def fit_ica(
 
         rows: Rows = ArrayRows(data.T)
         if reject_spikes:
-            rows, spikes = without_spikes(rows, lambda index: repr(names[index]))
-            if spikes:
-                warn(spikes)
+            rows = find_spikes(rows, lambda index: repr(names[index])).mended
         moments = measure_moments(rows)
         ica = _principal_components(inst.info, names, moments, n_components, noise_cov)
         model = InfomaxICA(

@@ -65,6 +65,11 @@ def _parse_shrinkage(_: click.Context, __: click.Parameter, text: str) -> float 
 )
 @click.option("--ridge", type=click.FloatRange(min=0), default=0.0, help="Add to every variance.")
 @click.option(
+    "--reject-spikes/--keep-spikes",
+    default=True,
+    help="Whether isolated spikes are left out of the fit.",
+)
+@click.option(
     "--patch",
     type=click.IntRange(2, 64),
     default=8,
@@ -128,13 +133,12 @@ def _make_filter(
     method: str,
     components: int | None,
     cutoff: float,
-    shrinkage: float | str,
-    ridge: float,
     jobs: int | None,
+    **shared: Any,
 ) -> Any:
     from infomax import LocalWhitening, Whitening
 
-    shared: dict[str, Any] = {"shrinkage": shrinkage, "ridge": ridge, "n_jobs": jobs}
+    shared["n_jobs"] = jobs
     if method != "local":
         return Whitening(method, n_components=components, cutoff=cutoff, **shared)
     if components or cutoff:

@@ -22,7 +22,7 @@ from infomax.filters.ica.descent import Unmixing
 from infomax.filters.ica.solver import Settings, solve
 from infomax.filters.linear import LinearFilter
 from infomax.filters.span import Span, find_span, leading_signs
-from infomax.filters.spikes import without_spikes
+from infomax.filters.spikes import find_spikes
 from infomax.progress import progress
 from infomax.rows.blocks import Rows
 from infomax.rows.checkpoints import resuming
@@ -133,9 +133,7 @@ class InfomaxICA(LinearFilter):
     def _fit(self, rows: Rows, settings: Settings, rng: np.random.Generator, warm: bool) -> None:
         label = partial(column_label, self)
         if self.reject_spikes:
-            rows, spikes = without_spikes(rows, label)
-            if spikes:
-                warn(spikes)
+            rows = find_spikes(rows, label).mended
         moments = measure_moments(rows)
         span = find_span(moments, digitised=True)
         n = self._component_count(span)
