@@ -1,19 +1,25 @@
 import dataclasses
 import itertools
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import infomax
 from infomax import ContextReader
 from infomax.io.lexicons import read_lexicon
-from infomax.reading.alignment import align
+from infomax.io.models import load_reader
 from infomax.reading.alphabets import MAX_LETTERS, Alphabet
 from infomax.reading.base import LexiconWarning
+from infomax.reading.kernels import reranker
+from infomax.reading.kernels.alignment import align
+from infomax.reading.kernels.search import search
 from infomax.reading.ngram import fit_ngrams
-from infomax.reading.reranker import score_paths
-from infomax.reading.search import search
+from infomax.reading.reranker import compress, describe, score_paths
+from infomax.reading.search import search_letters
 from infomax.reading.sequences import pack, unpack
 
 
@@ -21,11 +27,12 @@ def step(trie, node, graphone):
     """The slow twin of the search: a log-probability by backing off, and the next node."""
     if node >= len(trie.log_backoff):
         node = trie.shorter[node]
-    for child in range(trie.children[node], trie.children[node + 1]):
+    first = 1 + int(trie.n_children[:node].sum())
+    for child in range(first, first + int(trie.n_children[node])):
         if trie.last[child] == graphone:
-            return trie.log_probability[child], child
+            return float(trie.log_probability[child]), child
     lower, child = step(trie, trie.shorter[node], graphone)
-    return trie.log_backoff[node] + lower, child
+    return float(trie.log_backoff[node]) + lower, child
 
 
 def log_probability(trie, path):
@@ -71,7 +78,7 @@ def test_every_context_has_probabilities_that_sum_to_one(entries, order):
     trie = fit_ngrams(pack(["\1\2\3", *entries]), order)
     for node in range(len(trie.last)):
         total = sum(np.exp(step(trie, node, graphone)[0]) for graphone in range(4))
-        assert total == pytest.approx(1, abs=1e-5)
+        assert total == pytest.approx(1, abs=2e-3)  # Logarithms are kept as float16.
 
 
 @pytest.mark.parametrize("word", ["cite", "shax", "ecs"])
@@ -95,17 +102,88 @@ def test_spelling_paths_have_their_ngram_probability(context_reader):
     assert found.log_probabilities == pytest.approx(expected, abs=1e-4)
 
 
-def test_the_network_is_a_distribution_and_reuse_changes_nothing(context_reader):
+@given(
+    words=st.lists(st.text("abcehinstx", min_size=1, max_size=9), min_size=1, max_size=5),
+    width=st.integers(1, 20),
+    margin=st.sampled_from([2, 6, 20]),
+)
+def test_numpy_and_the_kernel_find_the_same_paths(context_reader, words, width, margin):
+    model, letters = context_reader.model_, Alphabet(context_reader.letters_)
+    given = (
+        model.ngrams,
+        model.graphones,
+        model.letter_lookahead,
+        pack([*map(letters.encode, words)]),
+    )
+    found = search_letters(*given, width=width, margin=margin)
+    compiled = search(*given, spelling=False, width=width, margin=margin)
+    assert unpack(found.paths) == unpack(compiled.paths)
+    assert found.owners.tolist() == compiled.owners.tolist()
+    assert found.log_probabilities == pytest.approx(compiled.log_probabilities)
+
+
+@pytest.mark.parametrize("scorer", [score_paths, reranker.score_paths])
+def test_the_network_is_a_distribution_and_reuse_changes_nothing(context_reader, scorer):
     model = context_reader.model_.network, context_reader.model_.graphones
-    paths = sorted(every_path(context_reader, "cishe")[1], key=lambda path: path[::-1])
-    together = score_paths(*model, pack(paths))
+    letters, paths = every_path(context_reader, "cishe")
+
+    def score(paths):
+        contexts = describe(*model, pack(paths), pack([letters]), np.zeros(len(paths), int))
+        return scorer(*model, pack(paths), contexts)
+
+    together = score(paths := sorted(paths, key=lambda path: path[::-1]))
     assert np.exp(together).sum() == pytest.approx(1, abs=1e-4)
-    assert together == pytest.approx([score_paths(*model, pack([path]))[0] for path in paths])
+    assert together == pytest.approx([score([path])[0] for path in paths], abs=1e-4)
+
+
+@pytest.mark.parametrize(("n_large", "rank", "shape"), [(20, 16, (25, 16)), (45, 6, (50, 8))])
+def test_compression_keeps_the_large_rows_or_the_main_axes(n_large, rank, shape, rng):
+    weights = 1e-4 * rng.normal(size=(200, 16))
+    weights[:n_large] += rng.normal(size=(n_large, rank)) @ rng.normal(size=(rank, 16))
+    kept, codes, scales, axes = compress(weights, 400)
+    restored = np.zeros_like(weights)
+    restored[kept] = (codes * scales[:, None]) @ (np.eye(16) if axes is None else axes)
+    assert (codes.shape, codes.nbytes) == (shape, 400)
+    assert np.linalg.norm(restored - weights) < 0.01 * np.linalg.norm(weights)
+
+
+def test_a_model_loaded_without_its_estimator_answers_alike(context_reader, language, tmp_path):
+    infomax.save(context_reader, tmp_path / "reader.npz")
+    plain, words = load_reader(tmp_path / "reader.npz"), [*language[0][:20], *language[2]]
+    for ours, theirs in zip(
+        *(m.predict_nbest(words) for m in (plain, context_reader)), strict=True
+    ):
+        assert [sound for sound, _ in ours.guesses] == [sound for sound, _ in theirs.guesses]
+        assert [p for _, p in ours.guesses] == pytest.approx([p for _, p in theirs.guesses], 1e-4)
+    assert plain.spell(language[3][:5]) == context_reader.spell(language[3][:5])
+
+
+def test_a_file_from_the_first_release_answers_alike_without_its_estimator():
+    path = Path(__file__).parents[1] / "io/saved_models/format-1/ContextReader.npz"
+    recorded = json.loads(path.with_suffix(".json").read_text())["predict"]
+    assert load_reader(path).predict(["tat", "bab"]) == recorded
+
+
+def test_lists_stop_at_a_mass_or_a_threshold(context_reader):
+    def chances(**limits):
+        [(guesses, _)] = context_reader.predict_nbest(["acecie"], 20, **limits)
+        return [chance for _, chance in guesses]
+
+    every = chances(min_probability=0)
+    assert chances() == [chance for chance in every if chance >= 0.001] != every
+    assert chances(min_probability=every[2]) == every[:3]
+    assert chances(min_probability=0, mass=every[0] + every[1] / 2) == every[:2]
+    assert chances(min_probability=1) == chances(mass=1e-9) == every[:1]
+
+
+def test_a_listed_compound_keeps_its_own_entry(language):
+    reader = ContextReader(n_passes=1).fit([*language[0], "to-be"], [*language[1], list("TUBI")])
+    assert reader.predict(["To-be", "to-ta"]) == [list("TUBI"), list("TOTA")]
 
 
 def test_nbest_is_distinct_sorted_and_normalised(context_reader, language):
     words = [*language[2], "cite-cate"]
-    answers = context_reader.predict_nbest(words, 3)
+    answers = context_reader.predict_nbest(words, 3, min_probability=0)
     assert [guesses[0][0] for guesses, _ in answers] == context_reader.predict(words)
     assert max(len(guesses) for guesses, _ in answers) == 3
     for guesses, _ in answers:
@@ -139,7 +217,7 @@ def test_a_word_of_the_lexicon_gets_its_own_entries_first(language):
     phones = [*language[1], list("KENAL"), list("KONAL"), list("EKSES")]
     with pytest.warns(LexiconWarning, match="'x'"):
         reader = ContextReader().fit(words, phones)
-    [(guesses, _)] = reader.predict_nbest(["COLONEL"], 3)
+    [(guesses, _)] = reader.predict_nbest(["COLONEL"], 3, min_probability=0)
     assert sorted(sound for sound, _ in guesses[:2]) == [list("KENAL"), list("KONAL")]
     assert [chance for _, chance in guesses] == pytest.approx([0.5, 0.5, 0], abs=0.011)
     assert reader.predict(["x-x"]) == [list("EKSES") * 2]
@@ -180,12 +258,17 @@ def test_a_model_that_points_outside_itself_is_refused(context_reader):
     model = context_reader.model_
     with pytest.raises(ValueError, match="do not fit"):
         dataclasses.replace(model, graphones=model.graphones[:-1])
+    with pytest.raises(ValueError, match="weights do not fit"):
+        dataclasses.replace(model.network, n_rows=2**40)
 
 
-def test_french_beats_phonetisaurus(data_dir):
+def test_french_beats_phonetisaurus(data_dir, tmp_path):
     folder = data_dir / "lexicons" / "sigmorphon2021"
     train, test = (read_lexicon(folder / f"fre_{part}.tsv")[:2] for part in ("train", "test"))
-    assert ContextReader().fit(*train).evaluate(*test).word_error < 0.108
+    infomax.save(reader := ContextReader().fit(*train), tmp_path / "french.npz")
+    assert reader.evaluate(*test).word_error < 0.108
+    assert (tmp_path / "french.npz").stat().st_size < 3.4e6
+    assert all(reader.predict(["h", "e", "hh"]))
 
 
 def test_a_failed_refit_leaves_no_mixture_of_two_lexicons():

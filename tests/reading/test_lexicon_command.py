@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from click.testing import CliRunner
 
@@ -49,7 +52,7 @@ def test_words_come_from_arguments_a_file_or_standard_input(run, tmp_path):
 
 
 def test_nbest_output_is_a_lexicon(run, tmp_path):
-    run("read model.npz cite -n 3 -p -o out.dict")
+    run("read model.npz cite -n 3 --min-probability 0 -p -o out.dict")
     chances = [
         float(line.split("\t")[1]) for line in (tmp_path / "out.dict").read_text().splitlines()
     ]
@@ -58,17 +61,35 @@ def test_nbest_output_is_a_lexicon(run, tmp_path):
     assert words == ["cite"] * 3 and phones[0] == ["S", "I:", "T"]
 
 
+def test_lists_are_not_padded(run, context_reader):
+    assert run("read model.npz cite -n 5").stdout == "cite\tS I: T\n"
+    [(guesses, _)] = context_reader.predict_nbest(["acecie"], 20, min_probability=0)
+    mass = guesses[0][1] + guesses[1][1] / 2
+    assert run(f"read model.npz acecie --mass {mass} --min-probability 0").stdout.count("\n") == 2
+
+
+def test_a_short_list_is_read_with_numpy_alone(run):
+    """Each of the others would take longer to load than the list takes to read."""
+    code = (
+        "import sys; from infomax.cli import main; "
+        "main(['lexicon', 'read', 'model.npz', 'box'], standalone_mode=False); "
+        "assert not (found := {'numba', 'scipy', 'sklearn', 'polars'} & set(sys.modules)), found"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"box\tB O K S\n"
+
+
 def test_unreadable_words_are_counted_and_named(run):
-    result = run("read model.npz bat жук bát")
-    assert (result.exit_code, result.stdout) == (0, "bat\tB A T\nbát\tB A T\n")
-    assert "1 of 3 words could not be read:\n  жук: the lexicon never had 'ж'" in result.stderr
+    result = run("read model.npz bat b52 bát bøt")
+    assert (result.exit_code, result.stdout) == (0, "bat\tB A T\nbát\tB A T\nbøt\tB O T\n")
+    assert "1 of 4 words could not be read:\n  b52: the lexicon never had '5'" in result.stderr
+    assert "bøt: read 'ø'" in result.stderr
     assert "bát: read without" in result.stderr
 
 
 def test_a_list_of_which_nothing_can_be_read_fails_and_keeps_the_old_output(run, tmp_path):
     (tmp_path / "out").write_text("old")
-    result = run("read model.npz жук -o out")
-    assert result.exit_code == 1 and "cyrillic" in result.stderr
+    result = run("read model.npz 42 -o out")
+    assert result.exit_code == 1 and "digit four" in result.stderr
     assert (tmp_path / "out").read_text() == "old"
 
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import infomax
-from infomax.reading.alphabets import MAX_LETTERS, MAX_PHONES
+from infomax.reading.alphabets import MAX_LETTERS, MAX_PHONES, Alphabet
 from infomax.reading.base import LexiconWarning
 from infomax.reading.scoring import compare, edit_distance
 
@@ -39,6 +39,29 @@ def test_an_unseen_accent_is_named_and_the_word_still_read(reader):
         assert reader.predict(["baté"]) == reader.predict(["bate"])
 
 
+@pytest.mark.parametrize(
+    ("word", "nearest", "named"),
+    [
+        ("tøn", "ton", "'ø' .latin small letter o with stroke. as 'o'"),
+        ("Łódź", "lods", "'ł' .* as 'l', without .*acute.*, 'z' .* as 's'"),
+        ("шип", "ship", "sha. as 'sh'"),
+        ("kæt", "caet", "'k' .* as 'c', 'æ' .* as 'ae'"),
+    ],
+)
+def test_an_unknown_letter_is_named_and_read_as_its_nearest(reader, word, nearest, named):
+    with pytest.warns(LexiconWarning, match=named):
+        assert reader.predict([word]) == reader.predict([nearest])
+
+
+@pytest.mark.parametrize(
+    ("letters", "word", "nearest"),
+    [("ийкшс", "kіш", "киш"), ("ийкшс", "x", "кс"), ("ぁあかた", "カアt", "かあた")],
+)
+def test_the_nearest_letter_may_be_of_any_script(letters, word, nearest):
+    alphabet = Alphabet(letters)
+    assert alphabet.prepare_word(word, True).parts == [alphabet.encode(nearest)]
+
+
 def test_variant_letters_stand_for_known_ones(reader):
     assert reader.predict(["ｂａｔ", "baß"]) == reader.predict(["bat", "bass"])
 
@@ -47,7 +70,7 @@ def test_variant_letters_stand_for_known_ones(reader):
     ("word", "why"),
     [
         ("bat9", "never had '9'"),
-        ("bat-ж", "cyrillic small letter zhe"),
+        ("bat€", "euro sign"),
         ("", "has no letters"),
         ("...", "full stop"),
         ("a" * (MAX_LETTERS + 1), "limit of 200 letters"),

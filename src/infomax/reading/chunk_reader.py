@@ -2,8 +2,8 @@
 
 from infomax.core.parameters import check_choice, check_number
 from infomax.reading.alphabets import Alphabet, normalise
-from infomax.reading.base import Reader
 from infomax.reading.chunks import SCORINGS, ChunkTable, correct, learn_table
+from infomax.reading.estimator import Reader
 from infomax.reading.sequences import EDGE, Guesses
 
 EDGE_MARK = "#"

@@ -1,29 +1,32 @@
 """A pronunciation tool: aligned chunks, a joint n-gram, and re-ranking by letter context."""
 
-import functools
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 
 from infomax.core.aliases import Seed
-from infomax.core.parallel import parallel_map, threaded
 from infomax.core.parameters import check_number, make_rng
 from infomax.reading.alphabets import normalise
-from infomax.reading.base import Reader
-from infomax.reading.joint_model import JointModel, best_outputs, fit_joint_model
-from infomax.reading.known_words import KnownWords, remember
-from infomax.reading.sequences import Guesses
-from infomax.rows.blocks import spans
+from infomax.reading.context_model import ContextModel, JointModel, remember
+from infomax.reading.estimator import Reader
+from infomax.reading.kernels.alignment import align, number_graphones
+from infomax.reading.kernels.reranker import fit_network
+from infomax.reading.ngram import fit_lookahead, fit_ngrams
+from infomax.reading.sequences import matched_side, pack
+
+# The size of the n-gram and the network together, for each node of the n-gram. The network's
+# compression then changes about one answer in 400.
+_BYTES_A_NODE = 21
 
 
-class ContextReader(Reader):
+class ContextReader(ContextModel, Reader):
     """Learn to pronounce and to spell new words from a lexicon, in any script.
 
     Letters are aligned with phones by expectation-maximisation. An n-gram over the aligned chunks
     (Bisani and Ney 2008) proposes candidates, and a small network re-ranks them by the letters
     round each chunk and by letter classes learned from the lexicon. It sees one word at a time,
-    so it cannot choose between homographs, and it cannot read a letter that it never met.
+    so it cannot choose between homographs. A letter that it never met is read as the nearest that
+    it knows.
 
     Parameters
     ----------
@@ -65,9 +68,6 @@ class ContextReader(Reader):
     ['hip']
     """
 
-    model_: JointModel
-    known_words_: KnownWords
-
     def __init__(
         self,
         order: int = 8,
@@ -105,13 +105,17 @@ class ContextReader(Reader):
         return len(phones) <= self.max_phones * len(word)
 
     def _learn(self, words: list[str], sounds: list[str]) -> None:
-        self.model_ = fit_joint_model(
-            words,
-            sounds,
-            order=self.order,
-            max_phones=self.max_phones,
-            n_passes=self.n_passes,
-            rng=make_rng(self.random_state),
+        written, spoken = pack(words), pack(sounds)
+        counts = align(written, spoken, self.max_phones)
+        graphones, entries = number_graphones(written, spoken, counts)
+        ngrams = fit_ngrams(entries, self.order)
+        n_bytes = _BYTES_A_NODE * len(ngrams.last) - ngrams.nbytes
+        self.model_ = JointModel(
+            graphones,
+            ngrams,
+            fit_network(entries, graphones, self.n_passes, n_bytes, make_rng(self.random_state)),
+            fit_lookahead(entries, *matched_side(graphones, spelling=False)),
+            fit_lookahead(entries, *matched_side(graphones, spelling=True)),
         )
         letters, phones = self._alphabets()
         unaligned = [
@@ -121,12 +125,5 @@ class ContextReader(Reader):
         ]
         self.known_words_ = remember([*zip(words, sounds, strict=True), *unaligned])
 
-    @threaded
-    def _convert(self, inputs: list[str], n: int, spelling: bool) -> list[Guesses]:
-        self._check_parameters()
-        blocks = [inputs[span] for span in spans(len(inputs), 32 if spelling else 512) if inputs]
-        work = functools.partial(best_outputs, self.model_, n=n, beam=self.beam, spelling=spelling)
-        found = list(chain(*parallel_map(work, blocks)))
-        if spelling or not self.look_up:
-            return found
-        return [self.known_words_.put_first(*pair, n) for pair in zip(inputs, found, strict=True)]
+    def _is_worth_compiling(self, inputs: list[str], n: int) -> bool:
+        return True  # Fitting has loaded the kernels, or else later calls will repay it.

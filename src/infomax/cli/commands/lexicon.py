@@ -17,9 +17,12 @@ from infomax.core.extras import require
 from infomax.io.atomic import replacing
 
 if TYPE_CHECKING:
-    from infomax.reading.base import Answer, Reader
+    from infomax.reading.base import Answer, LexiconModel
 
 _EXISTING = click.Path(exists=True, dir_okay=False, allow_dash=True)
+_MANY = 20
+# An aligner takes each line for a real variant, so the bar is higher than in Python.
+_UNLIKELY = 0.01
 
 
 def _check_encoding(_: click.Context, __: click.Parameter, name: str) -> str:
@@ -35,7 +38,22 @@ _input = click.option(
     "-i", "--input", "listing", type=_EXISTING, help="A file with one on each line."
 )
 _nbest = click.option(
-    "-n", "--nbest", type=click.IntRange(1, 100), default=1, help="Answers for each (default 1)."
+    "-n",
+    "--nbest",
+    type=click.IntRange(1, 100),
+    help=f"The most answers for each (default 1, or {_MANY} with --mass or --min-probability).",
+)
+_mass = click.option(
+    "--mass",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="P",
+    help="Stop once the answers hold this much probability, such as 0.9.",
+)
+_min_probability = click.option(
+    "--min-probability",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help=f"Leave out further answers that are less likely than this (default {_UNLIKELY}).",
 )
 _probabilities = click.option(
     "-p", "--probabilities", is_flag=True, help="Add a column of probabilities after the word."
@@ -114,6 +132,8 @@ def train(
 @_input
 @_output
 @_nbest
+@_mass
+@_min_probability
 @_probabilities
 @_encoding
 def read(
@@ -121,7 +141,9 @@ def read(
     words: tuple[str, ...],
     listing: str | None,
     output: str | None,
-    nbest: int,
+    nbest: int | None,
+    mass: float | None,
+    min_probability: float | None,
     probabilities: bool,
     encoding: str,
 ) -> None:
@@ -131,7 +153,8 @@ def read(
     check_output(output, model, listing or "-")
     reader = _load(model)
     given = _gather(words, listing, encoding, "words", column=0)
-    answers = dict(zip(given, reader.predict_nbest(given, nbest), strict=True))
+    limits = _limits(nbest, mass, min_probability)
+    answers = dict(zip(given, reader.predict_nbest(given, **limits), strict=True))
     _account_for(answers, "words", "read")
     lines = (
         format_entry(word, phones, chance if probabilities else None)
@@ -147,6 +170,8 @@ def read(
 @_input
 @_output
 @_nbest
+@_mass
+@_min_probability
 @_probabilities
 @_encoding
 def spell(
@@ -154,7 +179,9 @@ def spell(
     pronunciations: tuple[str, ...],
     listing: str | None,
     output: str | None,
-    nbest: int,
+    nbest: int | None,
+    mass: float | None,
+    min_probability: float | None,
     probabilities: bool,
     encoding: str,
 ) -> None:
@@ -169,7 +196,8 @@ def spell(
     if len(pronunciations) > 1 and set(pronunciations) <= set(reader.phones_):
         pronunciations = (" ".join(pronunciations),)  # One pronunciation, typed without quotes.
     given = _gather(pronunciations, listing, encoding, "pronunciations", column=-1)
-    answers = dict(zip(given, reader.spell_nbest(given, nbest), strict=True))
+    limits = _limits(nbest, mass, min_probability)
+    answers = dict(zip(given, reader.spell_nbest(given, **limits), strict=True))
     _account_for(answers, "pronunciations", "spelled")
     lines = (
         format_entry(word, [phones], chance if probabilities else None)
@@ -208,11 +236,20 @@ def evaluate(
         raise click.ClickException(f"The model has no answer for any entry of {lexicon}.")
 
 
-def _load(path: str) -> Reader:
-    from infomax.reading.base import Reader
+def _limits(nbest: int | None, mass: float | None, least: float | None) -> dict[str, Any]:
+    return {
+        "n": nbest or (1 if mass is None and least is None else _MANY),
+        "mass": mass or 1.0,
+        "min_probability": _UNLIKELY if least is None else least,
+    }
 
-    model = infomax.load(path)
-    if not isinstance(model, Reader):
+
+def _load(path: str) -> LexiconModel:
+    from infomax.io.models import load_reader
+    from infomax.reading.base import LexiconModel
+
+    model = load_reader(path)
+    if not isinstance(model, LexiconModel):
         raise ValueError(
             f"{path} holds a {type(model).__name__}. Make a reader with `infomax lexicon train`."
         )
@@ -257,7 +294,7 @@ def _account_for(answers: dict[str, Answer[Any]], what: str, done: str) -> None:
     noted = {given: answer for given, answer in answers.items() if answer.note}
     altered = [f"{given}: {note}" for given, (guesses, note) in noted.items() if guesses]
     failed = [f"{given}: {note}" for given, (guesses, note) in noted.items() if not guesses]
-    _list_faults(f"of {len(answers):,} {what} have marks that the lexicon never had", altered)
+    _list_faults(f"of {len(answers):,} {what} have characters that the lexicon never had", altered)
     _list_faults(f"of {len(answers):,} {what} could not be {done}", failed)
     if len(failed) == len(answers):
         raise click.ClickException(f"None of the {what} could be {done}.")

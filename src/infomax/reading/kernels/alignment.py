@@ -8,7 +8,7 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel, scalar
-from infomax.reading.sequences import Packed
+from infomax.reading.sequences import Packed, starts_of
 
 ROUNDS = 10
 # One phone a letter is favoured: each phone more or fewer costs this factor.
@@ -46,6 +46,19 @@ def align(words: Packed, sounds: Packed, max_phones: int) -> Array:
     counts = np.zeros(len(words.symbols), np.int64)
     _best_paths(*lattices, np.log(probabilities), np.log(prior), counts)
     return counts
+
+
+def number_graphones(words: Packed, sounds: Packed, counts: Array) -> tuple[Array, Packed]:
+    """The table of distinct graphones, and the aligned entries as paths."""
+    first_phone = starts_of(counts)[:-1]
+    columns = [words.symbols]
+    numbers = words.symbols.astype(np.int64)
+    for k in range(counts.max()):
+        columns.append(np.where(k < counts, sounds.symbols.take(first_phone + k, mode="clip"), 0))
+        _, numbers = np.unique(numbers << 16 | columns[-1], return_inverse=True)
+    table = np.zeros((numbers.max() + 2, len(columns)), np.int32)
+    table[numbers + 1] = np.column_stack(columns)
+    return table, Packed((numbers + 1).astype(np.int32), words.starts)
 
 
 @scalar
