@@ -78,6 +78,21 @@ def load_to_apply(path: FilePath) -> Any:
     )
 
 
+def load_reader(path: FilePath) -> Any:
+    """Like `load`, but a `ContextReader` comes as a `ContextModel`, which needs only NumPy."""
+    from infomax.reading.context_model import ContextModel
+
+    def build(saved: Saved) -> Any:
+        if saved.name != "ContextReader":
+            return _build_estimator(saved)
+        model, fields = ContextModel(), _build(saved.fields)
+        vars(model).update({name: fields[name] for name in ("letters_", "phones_", "model_")})
+        vars(model).update(_build(saved.parameters), known_words_=fields["known_words_"])
+        return model
+
+    return _load(path, build)
+
+
 def _load(path: FilePath, build: Callable[[Saved], Any]) -> Any:
     with Path(path).open("rb") as file:
         try:
