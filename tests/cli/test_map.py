@@ -1,4 +1,5 @@
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,8 @@ def test_a_saved_map_gives_new_rows_their_units_and_clusters(table):
 
 def test_a_european_file_on_standard_input_gives_the_same_result(table):
     text = table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
-    assert run("-", "--no-figure", input=text).stdout == run("data.csv", "--no-figure").stdout
+    typed = run("-", "--no-figure", input=text).stdout
+    assert re.sub(r'"(-?\d+),(\d+)"', r"\1.\2", typed) == run("data.csv", "--no-figure").stdout
     assert not list(Path().glob("*.png"))
 
 

@@ -1,6 +1,7 @@
 import datetime as dt
 import io
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -27,7 +28,7 @@ def run(*arguments, stdin=None):
 
 
 def output_of(*arguments, stdin=None):
-    text = run(*arguments, stdin=stdin).stdout_bytes
+    text = run(*arguments, stdin=stdin).stdout_bytes.replace(b"'=", b"=")
     return pl.read_csv(io.BytesIO(text), try_parse_dates=True, schema_overrides={"id": pl.String})
 
 
@@ -202,7 +203,7 @@ def test_impute_draws_keep_each_rows_copies_together(model, gappy):
 def test_sample_follows_its_seed_and_never_repeats_a_batch(model, small_batches):
     first, again, other = (run("sample", model, "-n", 600, "--seed", s).stdout for s in (1, 1, 2))
     assert first == again != other
-    assert len(set(first.splitlines())) == 601 and first.startswith(",".join(MODELLED))
+    assert len(set(first.splitlines())) == 601 and first.startswith(",".join(["id", *MODELLED]))
 
 
 def test_sample_given(model):
@@ -295,22 +296,24 @@ def test_a_late_fault_leaves_the_old_output(table, model, tmp_path, small_batche
 def test_a_closed_pipe_ends_quietly(model):
     command = [*COMMAND, "sample", model, "-n", "100000000"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert process.stdout.readline().startswith(b"size")
+        assert process.stdout.readline().startswith(b"id,size")
         process.stdout.close()
         assert b"Error" not in process.stderr.read()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-def test_ctrl_c_leaves_no_file(model, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_command_that_is_stopped_leaves_no_file(model, tmp_path, stop):
     command = [*COMMAND, "sample", model, "-n", "100000000", "-o", tmp_path / "rows.parquet"]
     # A test run in the background would hand down an ignored signal.
     listen = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
     with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen) as process:
         while process.poll() is None and not any(f.stat().st_size for f in tmp_path.iterdir()):
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         message = process.stderr.read()
-    assert b"Aborted" in message and b"Traceback" not in message and not list(tmp_path.iterdir())
+    assert b"Aborted" in message if stop == signal.SIGINT else process.returncode == -stop
+    assert b"Traceback" not in message and not list(tmp_path.iterdir())
 
 
 def test_help_loads_no_heavy_library():
@@ -341,3 +344,79 @@ assert not (found := {{"sklearn", "scipy.stats", "pandas"}} & set(sys.modules)),
     subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, check=True, stdout=subprocess.DEVNULL
     )
+
+
+@pytest.fixture(scope="module")
+def typed(tmp_path_factory):
+    """A table as someone typed it, with one blank in each column, and its model."""
+    rng, n = np.random.default_rng(0), 120
+    columns = {
+        "host": [f"192.168.100.{200 + i % 3}" for i in range(n)],
+        "born": [f"1/13/{40 + i % 56}" for i in range(n)],
+        "price": [f"{value:.2f} €".replace(".", ",") for value in rng.lognormal(3, 1, n)],
+        "rate": [f"{value:.1f}%" for value in rng.uniform(1, 5, n)],
+        "weight": [f"{value:.3f}" for value in rng.normal(size=n)],
+        "language": rng.choice(["Polish", "Polish", "polish", " Czech"], n),
+        "unit": rng.choice(["MW", "kW"], n),
+        "start": [f"{9 + i % 5:02}:{15 * (i % 4):02}" for i in range(n)],
+    }
+    frame = pl.DataFrame(columns)
+    frame = pl.DataFrame(
+        [column.scatter(j, "NA" * (j % 2) or None) for j, column in enumerate(frame)]
+    )
+    frame.write_csv(table := tmp_path_factory.mktemp("typed") / "typed.csv")
+    run("fit", table, "-o", table.with_suffix(".npz"), "--effort", 0.05)
+    frame[-1, "unit"] = "mW"
+    return frame, table.with_suffix(".npz")
+
+
+def text_of(*arguments, stdin):
+    return pl.read_csv(run(*arguments, stdin=stdin).stdout_bytes, infer_schema=False)
+
+
+def test_cells_that_are_passed_on_are_written_as_they_were_typed(typed):
+    frame, model = typed
+    assert text_of("score", model, "-", stdin=frame.write_csv())[frame.columns].equals(frame)
+    whitened = text_of("whiten", "-", stdin=frame[8:].write_csv())
+    assert whitened.drop("price", "rate", "weight").equals(
+        frame[8:].drop("price", "rate", "weight")
+    )
+    filled = text_of("impute", model, "-", stdin=frame.write_csv())
+    forms = [r"192\.168\.100\.20\d", r"1/\d\d/[4-9]\d", r"\d+,\d\d €", r"\d\.\d%", r"-?\d\.\d{3}"]
+    for j, form in enumerate([*forms, "Polish|Czech", "MW|kW", r"\d\d:(00|15|30|45)"]):
+        assert re.fullmatch(form, filled[j, j])
+        assert filled[:, j].scatter(j, frame[j, j]).equals(frame[:, j])
+
+
+def test_one_row_has_the_century_and_scale_of_the_training_rows(typed, tmp_path):
+    frame, model = typed
+    row = frame[-1].with_columns(born=pl.lit("1/13/41"), rate=pl.lit("2.8%"), unit=pl.lit("MW"))
+    plain = row.with_columns(born=pl.lit("1941-01-13"), rate=0.028)
+    assert len({run("encode", model, "-", stdin=r.write_csv()).stdout for r in (row, plain)}) == 1
+    assert "not seen: 'mW'" in run("score", model, "-", stdin=frame[-1].write_csv()).stderr
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_row_of_blanks_is_encoded_and_decoded(model, tmp_path, suffix):
+    text = ",".join(MODELLED) + "\n" + "50.5,EU,150,3,true,2024-03-25\nNA,,,,,\n" * 2
+    run("encode", model, "-", "-o", code := tmp_path / f"code.{suffix}", stdin=text)
+    assert output_of("decode", model, code)["rooms"].to_list() == [3, None, 3, None]
+
+
+def test_text_is_guarded_unless_it_is_asked_for_bare(table, model):
+    assert ",=1+1," in run("score", model, table, "--bare-text").stdout
+    assert ",=1+1," not in run("score", model, table).stdout
+
+
+def test_the_index_that_pandas_saved_is_passed_on_but_not_modelled(houses, tmp_path):
+    frame = houses["size", "price"].to_pandas().set_axis(np.arange(400) ** 2 / 2)
+    frame.rename_axis("at").to_parquet(table := tmp_path / "t.parquet")
+    run("fit", table, "-o", model := tmp_path / "m.npz", "--effort", 0.05)
+    assert list(infomax.load(model).column_kinds_) == ["size", "price"]
+    for job in [("score", model, table), ("whiten", table)]:
+        assert output_of(*job)["at"].to_list() == frame.index.tolist()
+
+
+def test_sampled_identifiers_are_unique_across_batches(houses, model, small_batches):
+    made = output_of("sample", model, "-n", 600)["id"]
+    assert made.n_unique() == 600 and not set(made) & set(houses["id"])

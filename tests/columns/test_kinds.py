@@ -55,7 +55,7 @@ def sampled(model):
 
 def test_kinds(model):
     assert model.describe_columns() == {
-        "id": "ignored",
+        "id": "ignored: identifier, fresh values in samples",
         "group": "category, 2 labels",
         "skewed": "continuous",
         "spend": "continuous, point mass at 0",
@@ -66,7 +66,7 @@ def test_kinds(model):
         "member": "category, 2 labels",
         "joined": "date",
         "seen": "date",
-        "comment": "ignored",
+        "comment": "ignored: free text, blank in samples",
     }
 
 
@@ -87,7 +87,7 @@ def test_off_grid_values_and_changed_constants_round_trip(model, table):
 
 
 def test_samples_respect_each_kind(sampled, table):
-    assert sampled.schema == table.drop("id", "comment").schema
+    assert sampled.schema == table.schema
     assert (sampled["spend"] == 0).mean() == pytest.approx(0.7, abs=0.03)
     assert sampled["spend"].min() == 0
     assert set(sampled["month"]) == set(range(1, 13))

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from infomax.columns.text.spelling import Spelling
 from infomax.io.tables import (
     ReadOptions,
     Wanted,
@@ -21,7 +22,6 @@ from infomax.io.tables import (
     read_table,
     source,
 )
-from infomax.io.tables.blanks import PADDING
 
 CLEAN = "id,town,price,rooms\n007,Ely,1234.5,3\n008,York,-12.25,12000\n009,Ely,0.5,\n"
 EXPECTED = pl.DataFrame(
@@ -34,7 +34,7 @@ EXPECTED = pl.DataFrame(
 )
 HEADER, BODY = CLEAN.split("\n", 1)
 SEMICOLONS = CLEAN.replace(",", ";")
-NUMBER, DATE = Wanted("number"), Wanted("date")
+NUMBER, DATE, TEXT = Wanted(Spelling("float")), Wanted(Spelling("date")), Spelling("text")
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,9 @@ def small_chunks(monkeypatch):
 
 def read_for(path, wanted, **options):
     with open_table(path, ReadOptions(**options), wanted) as table:
-        return pl.concat((batch.cells for batch in table.batches(False)), how="vertical_relaxed")
+        return pl.concat(
+            (batch.cells for batch in table.passages(as_text=True)), how="vertical_relaxed"
+        )
 
 
 SPELLINGS = {
@@ -94,11 +96,13 @@ SPELLINGS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Empty rows")
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_everyday_spellings_give_the_clean_table(file, spelling):
     assert_frame_equal(read_table(file(SPELLINGS[spelling])), EXPECTED, check_dtypes=False)
 
 
+@pytest.mark.filterwarnings("ignore:Empty rows")
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_batches_give_the_clean_table(file, spelling, monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 40)
@@ -117,7 +121,7 @@ def test_batches_give_the_clean_table(file, spelling, monkeypatch):
         ("1 0.5\n 2   0.25\n", {"column_1": [1, 2], "column_2": [0.5, 0.25]}),
         ("# a b\n1e0 2.5\n2e0 3.5\n", {"a": [1.0, 2.0], "b": [2.5, 3.5]}),
         ("x\n1,5\n2,25\n3\n", {"x": [1.5, 2.25, 3.0]}),
-        ("x\n1 234\n2 500\n", {"x": [1234.0, 2500.0]}),
+        ("x\n1 234\n2 500\n", {"x": [1234, 2500]}),
         ("town\nNew York\nEly\n", {"town": ["New York", "Ely"]}),
         ("0,1\n0.5,0.25\n1.5,2.5\n", {"0": [0.5, 1.5], "1": [0.25, 2.5]}),
         ("0,1\n1,0\n", {"column_1": [0, 1], "column_2": [1, 0]}),
@@ -207,17 +211,18 @@ def test_zones_become_utc(file):
         ("a,b\n1,01/02/2024\n", "Row 2, column 'b'.*--date-order"),
         ("a;b\n1;1.234\n2;2.500\n", "Row 2, column 'b'.*--decimal"),
         ("a;b\n1;1,234\n2;2,500\n", "Row 2, column 'b'.*--decimal"),
-        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Row 3 has 2 cells where the table has 3"),
+        ("a,b,c\nx,2,3\ny,5,6\nSource: census\n", "Row 4 has 1 cell where the table has 3"),
+        ("a,b,c\nx,2,3\ny,5,6\nSource: census,,\n", "Row 4 looks like a note"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "Row 3 has 3 cells where the table has 2"),
         ("a,b\n1,2,5\n3,4,5\n", "Row 2 has 3 cells where the table has 2"),
         ('a,b\n1,x\n2,"y\n3,z\n', "quote opens in row 3"),
         ("a,b\n1,USD 2.5\n2,USD 3\n", "Row 2, column 'b': 'USD 2.5'"),
         ("a,b\n1,Infinity\n2,inf\n", "Row 2, column 'b': the value is infinite"),
-        ("a,b\n1,5\n2,-1.5.2\n3,-2.5.1\n4,-3.5.1\n", "Row 3, column 'b': '-1.5.2'"),
-        ("a,b\n5%,1\n0.1,2\n", "Row 2, column 'a': '5%'"),
+        ("a,b\n1,5\n2,-1.5.2\n3,-2.5\n4,-3.5\n", "Row 3, column 'b': '-1.5.2'"),
+        ("a,b\n5%,1\n0.1,2\n", "Row 3, column 'a': '0.1'"),
         ("a,b\n1.5,1\nlots,2\n", "Row 3, column 'a': 'lots'"),
         ("a\tb\n1.234\t1\n567\t2\n", "Row 2, column 'a'.*--decimal"),
-        ('{"a": 1, "b": 2}\n{"a": 2, "b": 3}\n', "JSON"),
+        ('[{"a": 1, "b": 2},\n{"a": 2, "b": 3}]\n', "JSON"),
         ("a,b\n", "no rows"),
         ("\n\n", "no table"),
         ("a,b\nLée,1\n".encode("cp1252"), "--encoding"),
@@ -287,11 +292,6 @@ def test_labels_are_tidied_however_many_they_are(file, count):
     assert frame["name"].to_list() == ["a", "\u00e9", "b c", None, None, *typed[5:]]
 
 
-def test_padding_is_what_polars_strips():
-    characters = pl.Series([chr(code) for code in range(0xD800)])
-    assert "".join(characters.filter(characters.str.strip_chars() == "")) == PADDING
-
-
 def test_one_label_typed_in_two_ways_is_merged_unless_declared(file):
     path = file("sex,n\nmale,1\nMALE,2\nmale,3\n")
     with pytest.warns(UserWarning, match="'MALE' is read as 'male'"):
@@ -303,16 +303,16 @@ def test_one_label_typed_in_two_ways_is_merged_unless_declared(file):
     "text",
     [
         "code,zone,flag,body_mass\n01,NA,true,5\n",
-        "BODY MASS,Flag ,zone,Code\n5,TRUE,NA,01\n",
+        "BODY MASS,Flag ,zone,Code\n5,true,NA,01\n",
         "01,NA,true,5\n",
         "Survey,of,four,columns\ncode,zone,flag,body_mass\n01,NA,true,5\n",
     ],
 )
 def test_one_row_is_read_as_the_model_needs(file, text):
     wanted = {
-        "code": Wanted("text", ("01", "02")),
-        "zone": Wanted("text", ("NA", "Europe")),
-        "flag": Wanted("text", ("true", "maybe")),
+        "code": Wanted(TEXT, ("01", "02")),
+        "zone": Wanted(TEXT, ("NA", "Europe")),
+        "flag": Wanted(TEXT, ("true", "maybe")),
         "body_mass": NUMBER,
     }
     assert read_for(file(text), wanted)[list(wanted)].rows() == [("01", "NA", "true", 5)]
@@ -326,7 +326,7 @@ def test_other_columns_are_carried_as_typed(file):
 def test_carried_columns_get_a_type_only_if_every_row_allows(file, small_chunks):
     text = "x,late_word,late_code,n\n" + "1,2,3,4.5\n" * 30 + "1,two,003,4\n"
     with open_table(file(text), wanted={"x": NUMBER}) as table:
-        frame = pl.concat(batch.cells for batch in table.batches(fixed_types=True))
+        frame = pl.concat(batch.originals for batch in table.passages(as_text=False))
     assert frame.row(-1) == (1, "two", "003", 4.0)
 
 
@@ -345,7 +345,7 @@ def test_later_batches_settle_what_the_first_cannot(file, small_chunks):
 
 
 def test_a_fault_in_a_late_batch_has_its_row_number(file, small_chunks):
-    path = file("title\nx,note\n" + '0.5,"a\nb"\n\n' * 150 + "oops,c\n")
+    path = file("title\nx,note\n" + "".join(f'{i}.5,"a\nb"\n\n' for i in range(150)) + "oops,c\n")
     with pytest.raises(ValueError, match="Row 303, column 'x'"):
         read_for(path, {"x": NUMBER})
     with pytest.raises(ValueError, match="Row 303, column 'x'"):

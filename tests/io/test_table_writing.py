@@ -42,7 +42,7 @@ def test_floats_come_back_exactly(tmp_path_factory, suffix, values):
 def test_nan_is_written_as_a_blank_and_a_duration_as_text(tmp_path):
     frame = pl.DataFrame({"x": [np.nan], "^y$": [np.inf], "": [dt.timedelta(days=1)]})
     write_table(frame, tmp_path / "t.csv")
-    assert (tmp_path / "t.csv").read_text() == 'x,^y$,""\n,inf,P1D\n'
+    assert (tmp_path / "t.csv").read_text() == 'x,^y$,""\n,inf,24:00:00\n'
 
 
 def test_batches_make_one_array(tmp_path, rng):

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from infomax.cli import commands
+from infomax.io.atomic import unwinding_when_stopped
 from infomax.progress import show_progress
 
 
@@ -23,7 +24,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Run a command, turning each failure into a sentence."""
         try:
-            with show_progress(), warnings.catch_warnings():
+            with unwinding_when_stopped(), show_progress(), warnings.catch_warnings():
                 warnings.showwarning = _show_warning
                 return super().invoke(ctx)
         except BrokenPipeError:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from infomax.columns.kinds import is_free_text, is_identifier
+from infomax.columns.identifiers import is_identifier
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
-from infomax.io.tables import ReadOptions, open_table
+from infomax.io.tables import ReadOptions, Table, open_table
 from infomax.io.tables.source import Batch
 from infomax.progress import announce_once
 
@@ -17,24 +17,12 @@ from infomax.progress import announce_once
 def read_whole(table: str, options: ReadOptions) -> tuple[Batch, dict[str, str] | None]:
     """The table, and the kinds declared for its columns."""
     with open_table(table, options) as opened:
-        whole = opened.whole()
-    return whole, column_kinds(whole.cells, opened.kinds)
+        return opened.whole(), declared_kinds(opened)
 
 
-def column_kinds(frame: pl.DataFrame, declared: dict[str, str]) -> dict[str, str] | None:
-    """The `kinds` to give a model, from a table's rows and what the user declared."""
-    return (
-        _kinds_of_numerals(frame) | {n: kind for n, kind in declared.items() if n in frame} or None
-    )
-
-
-def _kinds_of_numerals(frame: pl.DataFrame) -> dict[str, str]:
-    """Digits that the reader kept as text are codes, which a model must not turn into floats."""
-    return {
-        column.name: "ignored" if is_free_text(column.unique_counts().to_numpy()) else "category"
-        for column in frame
-        if column.dtype == pl.String and column.str.contains(r"^[0-9]{16}").any()
-    }
+def declared_kinds(table: Table) -> dict[str, str] | None:
+    """The `kinds` to give a model."""
+    return {name: kind for name, kind in table.kinds.items() if name in table.columns} or None
 
 
 def number_columns(
@@ -48,7 +36,7 @@ def number_columns(
     numbers = [column for column in cells if column.dtype.is_numeric() and column.count()]
 
     def counts_rows(column: pl.Series) -> bool:
-        values = column.drop_nulls().to_numpy()
+        values = column.drop_nulls().cast(pl.Float64).to_numpy()
         return is_identifier(column.name, values) or (not clocks and _is_clock(values))
 
     counters = [c.name for c in numbers if c.name not in declared and counts_rows(c)]

@@ -22,12 +22,34 @@ model_and_table_arguments = click.argument(
     metavar="[MODEL] TABLE",
     type=click.Path(exists=True, allow_dash=True),
 )
-output_option = click.option(
+_table_output_option = click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, allow_dash=True),
     help="File to write: .csv, .tsv, .xlsx, .parquet or .npy.  [default: CSV on standard output]",
 )
+
+
+def _write_bare(context: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        from infomax.io.tables.formulas import GUARDING
+
+        context.call_on_close(functools.partial(GUARDING.reset, GUARDING.set(False)))
+
+
+bare_text_option = click.option(
+    "--bare-text",
+    is_flag=True,
+    expose_value=False,
+    callback=_write_bare,
+    help="In a CSV, put no apostrophe before text that a spreadsheet would run as a formula.",
+)
+
+
+def output_option(command: Command) -> Command:
+    return _table_output_option(bare_text_option(command))
+
+
 seed_option = click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),
@@ -130,6 +152,12 @@ _READING: dict[str, Callable[[Command], Command]] = {
     ),
     "header": click.option(
         "--header/--no-header", default=None, help="Whether a row names the columns."
+    ),
+    "header_rows": click.option(
+        "--header-rows",
+        type=click.IntRange(1, 100),
+        metavar="N",
+        help="Rows that the header takes. The first names the columns.",
     ),
     "skip_rows": click.option(
         "--skip-rows", type=click.IntRange(0, 10_000), metavar="N", help="Rows above the table."

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -10,7 +11,9 @@ import polars as pl
 
 from infomax.cli.frames import frame_of, write_counting
 from infomax.cli.paths import check_output
-from infomax.columns.fitted import FittedColumns, on_polars
+from infomax.columns.fitted import FittedColumns, in_plain_values, on_polars, sampling_from
+from infomax.columns.text.spelling import CLOCK, DATE, FAMILIES, NUMBER, Spelling
+from infomax.columns.text.survey import Survey
 from infomax.core.messages import quoted
 from infomax.io.models import load, load_to_apply
 from infomax.io.tables import (
@@ -18,14 +21,17 @@ from infomax.io.tables import (
     Wanted,
     check_table_path,
     open_table,
-    read_cells,
     stores_types,
 )
-from infomax.io.tables.names import numbered
+from infomax.io.tables.cells import Reader
+from infomax.io.tables.names import find, numbered
+from infomax.io.tables.passages import Passage
 from infomax.io.tables.source import Batch, batch_rows
+from infomax.rows.blocks import spans
 from infomax.rows.partitions import Spread
 
-_TYPES: dict[str, Any] = {"text": "text", "boolean": "boolean", "date": "date", "datetime": "date"}
+NUMBERS = Wanted(Spelling("float"))
+_EXAMPLES = {NUMBER: " such as 1234.5", DATE: " such as 2024-01-31", CLOCK: " such as 09:30"}
 
 
 class SavedModel:
@@ -59,55 +65,65 @@ class SavedModel:
 
     def frame(self, rows: Any) -> pl.DataFrame:
         """Rows that the model gave back, as a frame."""
-        if isinstance(rows, np.ndarray):
-            return frame_of(rows, self.columns)
-        return rows.with_columns(pl.selectors.duration().dt.total_seconds(fractional=True))
+        return frame_of(rows, self.columns) if isinstance(rows, np.ndarray) else rows
 
-    def filled(self, frame: pl.DataFrame, rows: Any) -> pl.DataFrame:
-        """The frame with its blanks, and nothing else, taken from rows that the model gave."""
-        return frame.with_columns(frame[new.name].fill_null(new) for new in self.frame(rows))
+    def sample(self, first_row: int, count: int, **settings: Any) -> pl.DataFrame:
+        """One batch of a sample."""
+        is_filter = isinstance(self.model, FittedColumns)
+        model = sampling_from(self.model, first_row) if is_filter else self.model
+        return self.frame(model.sample(count, **settings))
 
-    def given(self, texts: Mapping[str, str]) -> dict[Any, Any]:
-        """Values typed for some columns, as the model's `sample` takes them."""
+    def given(self, texts: Mapping[str, str]) -> dict[str, Any]:
+        """Values typed for some columns, read by the same rules as a table's cells."""
         if "given" not in inspect.signature(self.model.sample).parameters:
             raise ValueError(f"A {self.title} cannot hold columns fixed.")
-        return read_cells(texts, self.wanted)
+        row = {find(name, self.names): text for name, text in texts.items()}
+        return {name: _read_cell(name, text, self.wanted[name]) for name, text in row.items()}
 
     def apply(
+        self, work: Callable[[pl.DataFrame, int], pl.DataFrame], *files: Any, **settings: Any
+    ) -> None:
+        """`apply_to_passages` for work on typed cells. What it leaves alone goes on as typed."""
+        self.apply_to_passages(
+            lambda batch, number: batch.restored(work(batch.cells, number)), *files, **settings
+        )
+
+    def apply_to_passages(
         self,
-        work: Callable[[pl.DataFrame, int], pl.DataFrame],
+        work: Callable[[Passage, int], pl.DataFrame],
         table: str,
         options: ReadOptions,
         output: str | None,
         spread: Spread,
         wanted: Mapping[str, Wanted] | None = None,
+        *,
+        replaces: bool = False,
         copies: int = 1,
     ) -> None:
         """Write `work(batch, its number)` for each batch of the table, read as `wanted`.
 
-        Batches are smaller where `work` gives several `copies` of each row.
+        Either `work` passes on the cells that it reads, or it `replaces` them. Batches are smaller
+        where it gives several `copies` of each row.
         """
         wanted = self.wanted if wanted is None else wanted
         check_output(output, table)
         check_table_path(output)
         needed = [name for name, column in wanted.items() if not column.optional]
-        typed = stores_types(output)
 
-        def run(job: tuple[int, tuple[pl.DataFrame, bool]]) -> tuple[pl.DataFrame, int]:
-            number, (part, is_alone) = job
-            result = work(part, number)
-            if typed and not is_alone:
-                result = _floats_stay_floats(part, result)
-            return result, part.height
+        def run(job: tuple[int, Passage]) -> tuple[pl.DataFrame, int]:
+            return work(job[1], job[0]), len(job[1].rows)
 
         with open_table(table, options, wanted) as opened:
 
-            def parts() -> Iterator[tuple[pl.DataFrame, bool]]:
-                for cells, rows in opened.batches(fixed_types=typed):
+            def parts() -> Iterator[Passage]:
+                passages = opened.passages(
+                    not stores_types(output), set(needed if replaces else ())
+                )
+                for cells, rows, originals, spellings in passages:
                     if not self.takes_blanks:
                         self._refuse_blanks(cells[needed], rows, opened.label)
-                    for part in cells.iter_slices(max(1, batch_rows(cells.width) // copies)):
-                        yield part, part.height == len(rows) and not opened.is_long
+                    for span in spans(len(rows), max(1, batch_rows(cells.width) // copies)):
+                        yield Passage(cells[span], rows[span], originals[span], spellings)
 
             write_counting(spread(run, enumerate(parts())), output, opened.row_count)
 
@@ -134,7 +150,7 @@ def read_for_model(
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{paths[0]} was fitted without column names. Give only the table.")
     with open_table(paths[1], options, fitted.wanted) as opened:
-        return opened.whole(), fitted.model
+        return opened.whole(), in_plain_values(fitted.model)
 
 
 def _on_polars(model: Any, names: list[str]) -> Any:
@@ -150,19 +166,25 @@ def _first_layer(model: Any) -> Any:
 
 def _wanted_columns(model: Any, names: list[str]) -> dict[str, Wanted]:
     if not isinstance(model, FittedColumns):
-        return dict.fromkeys(names, Wanted("number"))
+        return dict.fromkeys(names, NUMBERS)
     return {
-        name: Wanted(
-            _TYPES.get(column.storage, "number"),
+        column.name: Wanted(
+            column.text_spelling,
             labels=tuple(column.labels) if column.storage == "text" else (),
             optional=column.kind == "ignored",
         )
-        for name, column in zip(names, model.columns_, strict=True)
+        for column in model.columns_
     }
 
 
-def _floats_stay_floats(given: pl.DataFrame, result: pl.DataFrame) -> pl.DataFrame:
-    """Results that are whole in one batch may have fractions in the next."""
-    floats = {column.name for column in given if column.dtype.is_float()}
-    whole = (column for column in result if column.name in floats and column.dtype.is_integer())
-    return result.with_columns(column.cast(pl.Float64) for column in whole)
+def _read_cell(name: str, text: str, wanted: Wanted) -> Any:
+    if wanted.spelling.type == "text":
+        return text
+    with suppress(ValueError):
+        spelling = Survey({name: {text: 1}}).spelling(name, wanted.spelling)
+        if (value := Reader(spelling)(pl.Series(name, [text]), pl.Series([1])).item()) is not None:
+            return value
+    family = FAMILIES[wanted.spelling.type]
+    raise ValueError(
+        f"Column {name!r} takes {family}{_EXAMPLES.get(family, '')}, not {quoted(text)}."
+    )

@@ -7,8 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from infomax.cli.frames import write_counting
-from infomax.io.tables import ReadOptions, Table, open_table
+from infomax.cli.fitting import declared_kinds
+from infomax.cli.frames import beside, write_counting
+from infomax.io.tables import ReadOptions, Table, open_table, stores_types
+from infomax.io.tables.passages import Passage
 from infomax.io.tables.source import Batch
 from infomax.rows.partitions import RowError, Spread
 
@@ -19,7 +21,7 @@ class TrainingTable:
     """`rows` is what an estimator takes: a frame, or the parts of one."""
 
     def __init__(self, table: Table, spread: Spread) -> None:
-        self.kinds, self._table, self._spread = table.kinds, table, spread
+        self.kinds, self._table, self._spread = declared_kinds(table) or {}, table, spread
         self._whole = table.whole() if spread is map and not table.is_large else None
         self.rows: Any = self._whole.cells if self._whole else table.parts(spread)
         self.n_rows = len(self._whole.rows) if self._whole else table.row_count or 0
@@ -28,7 +30,7 @@ class TrainingTable:
         return self.rows[names] if self._whole else self.rows.select(names)
 
     def _batches(self) -> Iterator[Batch]:
-        return iter([self._whole]) if self._whole else self._table.settled_batches()
+        return iter([self._whole]) if self._whole else self._table.batches()
 
     @cached_property
     def head(self) -> pl.DataFrame:
@@ -58,9 +60,16 @@ class TrainingTable:
         return int(batch.rows[position])
 
     def write(self, work: Callable[[pl.DataFrame], pl.DataFrame], output: str | None) -> None:
-        """Write the result of the row-wise `work`."""
-        results = self._spread(work, (batch.cells for batch in self._batches()))
-        write_counting(((frame, frame.height) for frame in results), output, self.n_rows)
+        """Write the result of the row-wise `work`. What it left unchanged goes as it was typed."""
+        columns, used = self._table.columns, set(self._table.columns)
+
+        def run(passage: Passage) -> tuple[pl.DataFrame, int]:
+            index = [column for column in passage.originals if column.name not in used]
+            result = passage.restored(work(passage.cells[columns]))
+            return beside(pl.DataFrame(index), result) if index else result, result.height
+
+        passages = self._table.passages(as_text=not stores_types(output))
+        write_counting(self._spread(run, passages), output, self.n_rows)
 
 
 @contextmanager

@@ -1,19 +1,19 @@
 """Turning given values into a model's cells."""
 
-import datetime as dt
 import functools
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from infomax.columns.frames_in import SECONDS_A_DAY, TypedTable, read_given
+from infomax.columns.frames_in import TypedTable, read_given, spelt_as
 from infomax.columns.kinds import UNSEEN, Column
 from infomax.columns.local_days import to_days
+from infomax.columns.text.labels import matcher
+from infomax.columns.text.spelling import FAMILIES, VALUE_BLANKS, Spelling
+from infomax.columns.text.times import SECONDS_A_DAY
 from infomax.core.aliases import Array
-from infomax.core.messages import listed
+from infomax.core.messages import listed, quoted
 from infomax.rows.blocks import Rows
 from infomax.rows.partitions import RowError
 
@@ -32,22 +32,6 @@ def by_name(settings: Mapping[Any, Any], names: list[str]) -> dict[str, Any]:
     return named
 
 
-def read_number(word: str) -> float:
-    try:
-        value = float(word)
-    except ValueError:
-        return math.nan
-    return value if math.isfinite(value) and "_" not in word else math.nan
-
-
-def _seconds(word: str) -> float:
-    try:
-        moment = dt.datetime.fromisoformat(word.strip())
-    except ValueError:
-        return math.nan
-    return moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp()
-
-
 def unseen_values(source: TypedTable, column: Column, limit: int) -> list[str]:
     """The first few values of a labelled column that are not among its labels, as text."""
     j = [field.name for field in source.fields].index(column.name)
@@ -62,21 +46,23 @@ def unseen_values(source: TypedTable, column: Column, limit: int) -> list[str]:
     return [repr(words[int(value)]) if words else f"{value:g}" for value in values]
 
 
-def parse_words(source: TypedTable, j: int, storage: str) -> Array:
-    """The number that each word of a text field spells."""
+def parse_words(source: TypedTable, j: int, spelling: Spelling, strict: bool = True) -> Array:
+    """The value that each word of a text field spells. If it spells none: an error, or infinity."""
     field = source.fields[j]
-    values = np.array(list(map(_seconds if storage in TIMES else read_number, field.vocabulary)))
-    if np.isnan(values).any():
-        faulty = np.flatnonzero(np.isnan(values))
-        first = source.rows.find(lambda block: np.isin(block[:, j], faulty))[1]
+    values, faulty = spelling.read(field.vocabulary, VALUE_BLANKS)
+    if strict and faulty.any():
+        first = source.rows.find(lambda block: np.isin(block[:, j], np.flatnonzero(faulty)))[1]
         raise RowError(
-            f"{field.vocabulary[int(source.rows.take(first)[0, j])]!r} in",
+            f"{quoted(field.vocabulary[int(source.rows.take(first)[0, j])])} in",
             int(first[0]),
-            f", column {field.name!r} is not a {'date' if storage in TIMES else 'number'}. "
-            "Correct it or leave it blank; or, if the column holds labels, give it the kind "
-            "'category'.",
+            f", column {field.name!r} is not {FAMILIES[spelling.type]}. Correct it or leave it "
+            "blank; or, if the column holds labels, give it the kind 'category'.",
         )
-    return values / SECONDS_A_DAY if storage == "date" else values
+    return np.where(faulty, np.inf, values / (SECONDS_A_DAY if spelling.type == "date" else 1))
+
+
+def text_columns(columns: list[Column]) -> set[str]:
+    return {column.name for column in columns if column.storage == "text"}
 
 
 def to_cells(source: TypedTable, columns: list[Column]) -> Rows:
@@ -124,28 +110,27 @@ def _converter(source: TypedTable, j: int, column: Column) -> Callable[[Array], 
     field = source.fields[j]
     if column.storage in ("date", "datetime") and field.storage in ("integer", "float"):
         return functools.partial(_refuse_as_dates, column.name)
-    spells_days = field.storage == "text" and all(len(w.strip()) == 10 for w in field.vocabulary)
-    if (zone := column.day_zone) and not (field.storage == "date" or spells_days):
-        to_moments = _converter(source, j, replace(column, storage="datetime"))
-        return lambda values: to_days(to_moments(values) if to_moments else values, zone)
-    if field.storage != "text":
-        scale = {("date", "datetime"): SECONDS_A_DAY, ("datetime", "date"): 1 / SECONDS_A_DAY}.get(
-            (field.storage, column.storage), 1
-        )
-        if column.is_labelled:
-            return lambda values: _positions(column, values * scale)
-        return None if scale == 1 else lambda values: values * scale
-    if column.storage == "text":
-        place = {label: position for position, label in enumerate(column.labels)}
-        table = np.array([place.get(word, UNSEEN) for word in field.vocabulary])
-    elif column.is_labelled:
-        truth = {"true": "1", "false": "0"}
-        read = _seconds if column.storage in TIMES else read_number
-        values = np.array([read(truth.get(word.lower(), word)) for word in field.vocabulary])
-        table = _positions(column, values / (SECONDS_A_DAY if column.storage == "date" else 1))
+    if field.storage == "text" and column.storage == "text":
+        places = map(matcher(column.labels), field.vocabulary)
+        table = np.array([UNSEEN if place is None else place for place in places])
+    elif field.storage == "text":
+        spelling = spelt_as(field, column.text_spelling)
+        table = parse_words(source, j, spelling, strict=not column.is_labelled)
+        if convert := _from_values(spelling.type, column):
+            table[~np.isnan(table)] = convert(table[~np.isnan(table)])
     else:
-        table = parse_words(source, j, column.storage)
+        return _from_values(field.storage, column)
     return lambda positions: table[positions.astype(np.int64)]
+
+
+def _from_values(storage: str, column: Column) -> Callable[[Array], Array] | None:
+    if (zone := column.day_zone) and storage != "date":
+        return lambda seconds: to_days(seconds, zone)
+    scales = {("date", "datetime"): SECONDS_A_DAY, ("datetime", "date"): 1 / SECONDS_A_DAY}
+    scale = scales.get((storage, column.storage), 1)
+    if column.is_labelled:
+        return lambda values: _positions(column, values * scale)
+    return None if scale == 1 else lambda values: values * scale
 
 
 def _refuse_as_dates(name: str, numbers: Array) -> Array:
@@ -160,7 +145,11 @@ def _refuse_as_dates(name: str, numbers: Array) -> Array:
 
 def _positions(column: Column, values: Array) -> Array:
     """Where numbers stand among a column's labels, which may be numerals."""
-    labels = np.array([read_number(str(label)) for label in column.labels] + [np.nan])
+    labels = (
+        np.array([*column.labels, np.nan])
+        if column.storage != "text"
+        else np.r_[Spelling("float", ".").read(column.labels, frozenset())[0], np.nan]
+    )
     order = np.argsort(labels, kind="stable")
     nearest = order[np.minimum(np.searchsorted(labels[order], values), len(order) - 1)]
     return np.where(labels[nearest] == values, nearest, UNSEEN)

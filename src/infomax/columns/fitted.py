@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from infomax.columns.cells import given_cells, to_cells, unseen_values
+from infomax.columns.cells import given_cells, text_columns, to_cells, unseen_values
 from infomax.columns.frames_in import TypedTable, column_names, match_frame, read_source
-from infomax.columns.frames_out import build_table, fill_table, modelled_part
+from infomax.columns.frames_out import build_sample, build_table, fill_table, modelled_part
 from infomax.columns.kinds import Column
 from infomax.columns.partitioned_frames import holds_frames, part_cells
 from infomax.core.aliases import Array
@@ -28,6 +28,7 @@ class FittedColumns:
     columns_: list[Column]
     container_: str | None
     _gives_polars = False
+    _first_row = 0  # Of a sample that is made in batches.
 
     def _check_fitted(self) -> None:
         """Only an estimator can be unfitted."""
@@ -59,12 +60,19 @@ class FittedColumns:
     def _modelled(self) -> list[Column]:
         return [column for column in self.columns_ if column.kind != "ignored"]
 
+    @property
+    def _library(self) -> str | None:
+        return "polars" if self._gives_polars else self.container_
+
     def _cells(self, X: Any) -> Rows:
         self._check_fitted()
         X, columns = open_input(X), self._modelled
         needed = [column.name for column in columns]
         if not holds_frames(X):
-            return _cells_naming_unseen(read_source(self, X, reset=False, needed=needed), columns)
+            return _cells_naming_unseen(
+                read_source(self, X, reset=False, needed=needed, labelled=text_columns(columns)),
+                columns,
+            )
         parts, names = match_frame(self, X, reset=False, needed=needed)
         labels = dict(zip(names, parts.template.columns, strict=True))
         return part_cells(parts.select([labels[n] for n in needed]), columns, _cells_naming_unseen)
@@ -76,13 +84,12 @@ class FittedColumns:
     def _builder(self, is_lazy: bool = False) -> Callable[[Array], Any]:
         """The function that makes a table of the modelled columns from cells."""
         # The partitions of a Dask data frame are pandas frames.
-        container = "pandas" if is_lazy and self.container_ else self.container_
-        container = "polars" if self._gives_polars else container
+        container = "pandas" if is_lazy and self._library else self._library
         return functools.partial(build_table, self._modelled, container=container)
 
-    def _generated_table(self, cells: Array, rng: np.random.Generator) -> Any:
-        """New rows as a table."""
-        return self._builder()(cells)
+    def _generated_table(self, cells: Array, rng: np.random.Generator, blanks: bool = True) -> Any:
+        """New rows with all the input columns. Identifiers have `blanks` as the real ones did."""
+        return build_sample(self.columns_, cells, self._library, self._first_row, rng, blanks)
 
     def _filled_table(self, X: Any, blank: Array, cells: Array) -> Any:
         """A copy of X in which only the `blank` cells are taken from `cells`."""
@@ -102,6 +109,32 @@ def on_polars(model: Model, names: list[str]) -> Model:
     vars(view).update(
         columns_=columns, feature_names_in_=np.array(names, object), _gives_polars=True
     )
+    return view
+
+
+def in_plain_values(model: Model) -> Model:
+    """A view of a model that gives Polars frames of the modelled columns, to compute with.
+
+    Numbers and dates come as such, even if it was fitted on their text.
+    """
+    view = copy.copy(model)
+    view._gives_polars = True
+    view.columns_ = [
+        replace(column, frame_type=None, is_spelt=False, in_samples=column.kind != "ignored")
+        for column in model.columns_
+    ]
+    return view
+
+
+def read_in_plain_values(model: FittedColumns, table: Any) -> Any:
+    """A table's modelled columns as `in_plain_values` gives them. An unseen label is blank."""
+    return in_plain_values(model)._builder()(np.asarray(model._cells(table).collect()))
+
+
+def sampling_from(model: Model, first_row: int) -> Model:
+    """A view of a model whose sample goes on from this row, so that it repeats no identifier."""
+    view = copy.copy(model)
+    view._first_row = first_row
     return view
 
 

@@ -2,20 +2,22 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from infomax.columns.frame_types import FrameType, type_of
+from infomax.columns.text.numbers import LONG_CODE
+from infomax.columns.text.spelling import Spelling
+from infomax.columns.text.survey import AmbiguityError, Survey
+from infomax.columns.text.times import SECONDS_A_DAY
 from infomax.core.aliases import Array
 from infomax.rows.blocks import ArrayRows, Rows
 from infomax.rows.checks import check_rows, is_blank, select_columns, template_of, validate
 from infomax.rows.partitions import RowError
-
-SECONDS_A_DAY = 86_400
-EXACT_INTEGERS = 2**53  # Beyond this, a float cannot tell neighbouring whole numbers apart.
 
 
 class Field(NamedTuple):
@@ -26,7 +28,15 @@ class Field(NamedTuple):
     storage: str
     time_zone: str | None = None
     vocabulary: tuple[str, ...] = ()
-    is_categorical: bool = False  # The caller's type says so.
+    counts: tuple[int, ...] = ()  # The rows that have each word.
+    frame_type: FrameType | None = None
+    spelling: Spelling | None = None  # If the values were given as text.
+    is_thinned: bool = False  # Whether `vocabulary` is only some of too many words.
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether the caller's type says so."""
+        return bool(self.frame_type and self.frame_type.is_categorical)
 
 
 class TypedTable(NamedTuple):
@@ -35,14 +45,21 @@ class TypedTable(NamedTuple):
     container: str | None  # The library whose frame this was.
 
 
-def read_source(estimator: Any, X: Any, *, reset: bool, needed: Iterable[str] = ()) -> TypedTable:
+def read_source(
+    estimator: Any,
+    X: Any,
+    *,
+    reset: bool,
+    needed: Iterable[str] = (),
+    labelled: Collection[str] = (),
+) -> TypedTable:
     """Check X against the estimator, or with `reset` record its columns there.
 
     Of a frame with names, a fitted estimator reads only the `needed` columns.
     """
     frame = X if type(X) is np.ndarray else nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        return read_frame(*match_frame(estimator, X, reset=reset, needed=needed))
+        return read_frame(*match_frame(estimator, X, reset=reset, needed=needed), labelled)
     if isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype.kind in "OUS":
         X = validate(
             estimator, np.asarray(X, object), reset=reset, dtype=None, ensure_all_finite=False
@@ -66,11 +83,12 @@ def match_frame(
     return X, column_names(estimator)
 
 
-def read_frame(X: Any, names: list[str]) -> TypedTable:
-    """A frame in memory, whose first columns are given these names."""
+def read_frame(X: Any, names: list[str], labelled: Collection[str] = ()) -> TypedTable:
+    """A frame in memory, whose first columns are given these names. Some must be `labelled`."""
     frame = nw.from_native(X, eager_only=True)
     container = "pandas" if frame.implementation.is_pandas_like() else "polars"
-    return _join(list(map(_read_series, names, frame.iter_columns())), len(frame), container)
+    read = map(read_series, names, frame.iter_columns(), (name in labelled for name in names))
+    return _join(list(read), len(frame), container)
 
 
 def read_given(given: Mapping[str, Any], n: int) -> TypedTable:
@@ -100,34 +118,52 @@ def _join(read: list[tuple[Field, Array]], n_rows: int, container: str | None) -
     return TypedTable([field for field, _ in read], ArrayRows(values), container)
 
 
-def _read_series(name: str, series: Any) -> tuple[Field, Array]:
-    dtype, present = series.dtype, np.ones(len(series), bool)
+def read_series(name: str, series: Any, as_labels: bool = False) -> tuple[Field, Array]:
+    """With `as_labels`, whatever is no number is read as the text that it prints."""
+    dtype, present, frame_type = series.dtype, np.ones(len(series), bool), type_of(series)
+    if frame_type.pandas.startswith("period") and not (as_labels or frame_type.is_categorical):
+        series = nw.from_native(series.to_native().dt.start_time, series_only=True)
+        dtype = series.dtype
     if series.null_count():
         present, series = ~series.is_null().to_numpy().astype(bool), series.drop_nulls()
-    if dtype.is_numeric() or dtype == nw.Boolean:
+    field = Field(name, "duration")
+    if dtype.is_numeric() or (dtype == nw.Boolean and not as_labels):
         storage = "integer" if dtype.is_integer() else "boolean" if dtype == nw.Boolean else "float"
         field, found = Field(name, storage), series.cast(nw.Float64).to_numpy()
+    elif as_labels:
+        field, found = _read_objects(name, series.to_list(), as_labels)
     elif dtype == nw.Date:
-        field, found = (
-            Field(name, "date"),
-            series.dt.timestamp("ms").to_numpy() / (1e3 * SECONDS_A_DAY),
-        )
+        field = Field(name, "date")
+        found = series.dt.timestamp("ms").to_numpy() / (1e3 * SECONDS_A_DAY)
     elif dtype == nw.Datetime:
-        field, found = (
-            Field(name, "datetime", dtype.time_zone),
-            series.dt.timestamp("us").to_numpy() / 1e6,
-        )
+        field = Field(name, "datetime", dtype.time_zone)
+        found = series.dt.timestamp("us").to_numpy() / 1e6
     elif dtype == nw.Duration:
-        field, found = Field(name, "duration"), series.dt.total_microseconds().to_numpy() / 1e6
+        found = series.dt.total_microseconds().to_numpy() / 1e6
+    elif dtype == nw.Time and series.implementation.is_polars():
+        found = series.cast(nw.Int64).to_numpy() / 1e9
     else:
         field, found = _read_objects(name, series.to_list())
-        field = field._replace(is_categorical=dtype in (nw.Categorical, nw.Enum))
     values = np.full(len(present), np.nan)
     values[present] = found
-    return field, values
+    return field._replace(frame_type=frame_type), values
 
 
-def _read_objects(name: str, objects: Any) -> tuple[Field, Array]:
+def survey_of(fields: Iterable[Field]) -> Survey:
+    return Survey({f.name: dict(zip(f.vocabulary, f.counts, strict=True)) for f in fields})
+
+
+def spelt_as(field: Field, like: Spelling | None, survey: Survey | None = None) -> Spelling:
+    """How a field of text is spelt. `like` is what it must hold, if that is known."""
+    try:
+        return (survey or survey_of([field])).spelling(field.name, like)
+    except AmbiguityError as doubt:
+        raise ValueError(
+            f"{doubt} Convert the column to numbers or dates, or give it the kind 'category'."
+        ) from None
+
+
+def _read_objects(name: str, objects: Any, as_labels: bool = False) -> tuple[Field, Array]:
     positions: dict[Any, int] = defaultdict(itertools.count().__next__)
     try:
         which = np.fromiter(map(positions.__getitem__, objects), np.int64, len(objects))
@@ -138,7 +174,8 @@ def _read_objects(name: str, objects: Any) -> tuple[Field, Array]:
     present = {position: item for item, position in positions.items() if not is_blank(item)}
     values = np.full(len(positions), np.nan)
     whole = (int(item) for item in positions if isinstance(item, int | np.integer))
-    exact = max(map(abs, whole), default=0) <= EXACT_INTEGERS
+    exact = max(map(abs, whole), default=0) < LONG_CODE
+    exact = exact and not (as_labels and any(isinstance(item, bool) for item in positions))
     for storage, types in (("boolean", bool | np.bool_), ("integer", Integral), ("float", Real)):
         if exact and present and all(isinstance(item, types) for item in present.values()):
             values[list(present)] = list(present.values())
@@ -146,4 +183,6 @@ def _read_objects(name: str, objects: Any) -> tuple[Field, Array]:
     vocabulary = sorted({str(item) for item in present.values()})
     place = {word: position for position, word in enumerate(vocabulary)}
     values[list(present)] = [place[str(item)] for item in present.values()]
-    return Field(name, "text", vocabulary=tuple(vocabulary)), values[which]
+    rows_of = np.bincount(which, minlength=len(positions))[list(present)]
+    counts = np.bincount(values[list(present)].astype(int), rows_of).astype(int).tolist()
+    return Field(name, "text", None, tuple(vocabulary), tuple(counts)), values[which]

@@ -1,31 +1,81 @@
-"""Cells back to the arrays and frames that callers use."""
+"""Cells back to the arrays and frames that callers use, in the types that they came in."""
 
 import importlib.util
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from infomax.columns.frame_types import cast_pandas, cast_polars
+from infomax.columns.frames_in import read_series, spelt_as
+from infomax.columns.fresh_identifiers import fresh
 from infomax.columns.kinds import Column
-from infomax.columns.local_days import to_seconds
+from infomax.columns.local_days import is_named_zone, to_seconds
+from infomax.columns.text.times import SECONDS_A_DAY
+from infomax.columns.text.writing import with_template, write
 from infomax.core.aliases import Array
+
+_NUMBERS = ("float", "integer", "boolean")
+_MICROSECONDS = {"s": 10**6, "ms": 10**3}
 
 
 def build_table(columns: list[Column], cells: Array, container: str | None) -> Any:
     """A frame of the named library, or else an array: of floats if it can be, or of objects."""
+    return _table(columns, list(map(_values, columns, cells.T)), container)
+
+
+def build_sample(
+    columns: list[Column],
+    cells: Array,
+    container: str | None,
+    first_row: int,
+    rng: np.random.Generator,
+    blanks: bool,
+) -> Any:
+    """The same, with fresh identifiers and blank free text among the modelled columns."""
+    modelled, count = iter(cells.T), len(cells)
+
+    def values(column: Column) -> Array:
+        if column.kind != "ignored":
+            return _values(column, _in_whole_numbers(column, next(modelled)))
+        if not column.form:
+            return _values(column, np.full(count, np.nan))
+        made = fresh(column.form, first_row, count, rng)
+        if column.storage != "text":
+            made = (
+                made.astype(np.int64) if column.form.longest < 18 else np.array([*map(int, made)])
+            )
+        if (blank := rng.random(count) < column.form.blank_share * blanks).any():
+            return np.where(blank, np.array(None), made)
+        return made
+
+    shown = [column for column in columns if column.in_samples]
+    return _table(shown, list(map(values, shown)), container)
+
+
+def _in_whole_numbers(column: Column, cells: Array) -> Array:
+    """Drawn cells as a frame's integer type needs them. A fraction that was given stays."""
+    if column.storage != "integer" or not column.frame_type:
+        return cells
+    rounded = np.round(cells)
+    return np.where(np.abs(cells - rounded) < 1e-3, rounded, cells) if column.step else rounded
+
+
+def _table(columns: list[Column], values: Sequence[Array], container: str | None) -> Any:
     if container == "pandas" and importlib.util.find_spec("pandas"):
         import pandas as pd
 
-        return pd.DataFrame({c.name: _pandas(c, v) for c, v in zip(columns, cells.T, strict=True)})
+        return pd.DataFrame({c.name: _pandas(c, v) for c, v in zip(columns, values, strict=True)})
     if container:
         import polars as pl
 
-        return pl.DataFrame([_polars(c, v) for c, v in zip(columns, cells.T, strict=True)])
-    numeric = all(column.storage in ("float", "integer", "boolean") for column in columns)
-    table = np.empty(cells.shape, float if numeric else object)
-    for j, column in enumerate(columns):
-        table[:, j] = (_numbers if numeric else _values)(column, cells[:, j])
+        return pl.DataFrame(list(map(_polars, columns, values)))
+    numeric = all(column.storage in _NUMBERS and not column.is_spelt for column in columns)
+    table = np.empty((len(values[0]), len(columns)), float if numeric else object)
+    for j, column in enumerate(values):
+        table[:, j] = column
     return table
 
 
@@ -40,8 +90,7 @@ def fill_table(X: Any, names: list[str], columns: list[Column], blank: Array, ce
         numeric = np.asarray(X).dtype.kind not in "OUS"
         table: Any = np.array(X, None if numeric else object)
         for j, column in wanting:
-            values = (_numbers if numeric else _values)(column, cells[blank[:, j], j])
-            table[blank[:, j], names.index(column.name)] = values
+            table[blank[:, j], names.index(column.name)] = _values(column, cells[blank[:, j], j])
         return table
     is_pandas = frame.implementation.is_pandas_like()
     table = X.copy() if is_pandas else frame.to_polars()
@@ -49,9 +98,27 @@ def fill_table(X: Any, names: list[str], columns: list[Column], blank: Array, ce
         name = (
             column.name if column.name in frame.columns else frame.columns[names.index(column.name)]
         )
-        fill = _fill_pandas if is_pandas else _fill_polars
-        table = fill(table, name, column, blank[:, j], cells[:, j])
+        like = _as_in(frame.get_column(name), column, blank[:, j])
+        values = _values(like, cells[blank[:, j], j])
+        if is_pandas:
+            table[name] = _fill_pandas(table[name], _pandas(like, values), blank[:, j])
+        else:
+            table = table.with_columns(
+                _fill_polars(table[name], _polars(like, values), blank[:, j])
+            )
     return table
+
+
+def _as_in(series: Any, column: Column, blank: Array) -> Column:
+    """The column with the type and spelling of the series that is to be filled, if it shows any."""
+    if blank.all() and (series.dtype in (nw.Object, nw.Unknown, nw.Float64, nw.String)):
+        return column
+    field = read_series(column.name, series)[0]
+    like = replace(column, frame_type=field.frame_type, is_spelt=False)
+    if field.storage != "text" or column.storage == "text" or field.is_categorical:
+        return like
+    spelling = with_template(spelt_as(field, column.text_spelling), field.vocabulary)
+    return replace(like, is_spelt=True, spelling=spelling)
 
 
 def modelled_part(table: Any, columns: list[Column], named: bool) -> Any:
@@ -64,35 +131,36 @@ def modelled_part(table: Any, columns: list[Column], named: bool) -> Any:
     return frame[:, [columns[j].name for j in kept] if by_name else kept].to_native()
 
 
-def _fill_pandas(table: Any, name: Any, column: Column, blank: Array, cells: Array) -> Any:
-    old, new = table[name], _pandas(column, cells).set_axis(table.index)
-    if old.dtype == np.float32 and new.dtype.kind in "if":
-        new = new.astype(np.float32)
-    elif not blank.all() and isinstance(old.iloc[blank.argmin()], str):
-        new = new.astype(str).where(new.notna())  # Numbers or dates that were given as text.
+def _fill_pandas(old: Any, new: Any, blank: Array) -> Any:
+    if blank.all():
+        return new.set_axis(old.index)
+    if old.dtype.name == "category":
+        old = old.cat.add_categories(
+            [v for v in new.dropna().unique() if v not in old.cat.categories]
+        )
+        new = new.astype(object).astype(old.dtype)
     try:
-        table[name] = old.mask(blank, new)
+        filled = old.copy()
+        filled.iloc[np.flatnonzero(blank)] = new.array
     except (TypeError, ValueError):  # The column's type cannot hold the new values.
-        table[name] = old.astype(object).mask(blank, new).infer_objects()
-    return table
+        filled = old.astype(object)
+        filled.iloc[np.flatnonzero(blank)] = new.astype(object).array
+        return filled.where(filled.notna(), np.nan).infer_objects()
+    return filled
 
 
-def _fill_polars(table: Any, name: str, column: Column, blank: Array, cells: Array) -> Any:
+def _fill_polars(old: Any, new: Any, blank: Array) -> Any:
     import polars as pl
 
-    old, new = table[name], _polars(column, np.where(blank, cells, np.nan))
-    if old.null_count() == len(old) or (old.dtype.is_integer() and new.dtype.is_float()):
-        old = old.cast(new.dtype)
     if old.dtype == pl.Date and new.dtype == pl.Datetime:
         new = new.dt.date()  # A cast would give the day in UTC.
-    if old.dtype == pl.Time:
+    if old.dtype == pl.Time and new.dtype == pl.String:
         new = new.str.to_time("%H:%M:%S%.f")
-    new = new.cast(pl.String) if old.dtype == pl.Categorical else new
-    return table.with_columns(new.cast(old.dtype).zip_with(pl.Series(blank), old).alias(name))
-
-
-def _numbers(column: Column, cells: Array) -> Array:
-    return _labels(column, cells, np.nan).astype(float) if column.is_labelled else cells
+    # `new` has another type only if that of `old` cannot hold it.
+    widens = blank.all() or old.dtype.is_integer() or old.dtype == pl.Enum
+    old, new = (old.cast(new.dtype), new) if widens else (old, new.cast(old.dtype))
+    rows = pl.Series(np.maximum(blank.cumsum() - 1, 0))
+    return new.gather(rows).zip_with(pl.Series(blank), old).alias(old.name)
 
 
 def _labels(column: Column, cells: Array, blank: Any) -> Array:
@@ -106,8 +174,12 @@ def _values(column: Column, cells: Array) -> Array:
         return _labels(column, cells, None)
     if zone := column.day_zone:
         return _values(replace(column, storage="datetime"), to_seconds(cells, zone))
-    values = _numbers(column, cells)
+    values = _labels(column, cells, np.nan) if column.is_labelled else column.tidy(cells)
     blank = np.isnan(values)
+    if column.is_spelt:
+        return write(
+            column.text_spelling, values * (SECONDS_A_DAY if column.storage == "date" else 1)
+        )
     if column.storage == "boolean":
         return np.where(blank, np.array(None), values > 0) if blank.any() else values > 0
     if column.storage == "integer" and _is_whole(values):
@@ -115,8 +187,12 @@ def _values(column: Column, cells: Array) -> Array:
     if column.storage in ("float", "integer"):
         return values
     unit, per_cell, limit = ("D", 1, 7e5) if column.storage == "date" else ("us", 1e6, 6e10)
-    ticks = np.round(np.clip(np.where(blank, 0, values), -limit, 4 * limit) * per_cell)
-    times = ticks.astype(np.int64).view(f"{'m' if column.storage == 'duration' else 'M'}8[{unit}]")
+    arguments = column.frame_type.arguments if column.frame_type and unit == "us" else []
+    tick = _MICROSECONDS.get(arguments[0], 1) if arguments else 1
+    ticks = np.round(np.clip(np.where(blank, 0, values), -limit, 4 * limit) * (per_cell / tick))
+    times = (tick * ticks.astype(np.int64)).view(
+        f"{'m' if column.storage == 'duration' else 'M'}8[{unit}]"
+    )
     times[blank] = "NaT"
     return times
 
@@ -125,26 +201,31 @@ def _is_whole(values: Array) -> bool:
     return bool(((values == np.round(values)) & (np.abs(values) < 2**62)).all())
 
 
-def _pandas(column: Column, cells: Array) -> Any:
+def _pandas(column: Column, values: Array) -> Any:
     import pandas as pd
 
-    series = pd.Series(_values(column, cells))
-    return (
-        series.dt.tz_localize("UTC").dt.tz_convert(column.time_zone) if column.time_zone else series
-    )
+    series = pd.Series(values)
+    if column.storage in ("integer", "float") and values.dtype == object and not column.is_spelt:
+        series = series.astype("Int64" if column.form and column.form.longest < 19 else object)
+    if column.time_zone and values.dtype.kind == "M":
+        series = series.dt.tz_localize("UTC").dt.tz_convert(column.time_zone)
+    return cast_pandas(series, column.frame_type)
 
 
-def _polars(column: Column, cells: Array) -> Any:
+def _polars(column: Column, values: Array) -> Any:
     import polars as pl
 
-    values = _values(column, cells)
     if values.dtype == object:
-        return pl.Series(
-            column.name, values.tolist(), pl.String if column.storage == "text" else pl.Boolean
-        )
-    series = pl.Series(column.name, values, nan_to_null=True)
-    if column.time_zone:
-        return series.dt.replace_time_zone("UTC").dt.convert_time_zone(column.time_zone)
-    if column.storage == "integer" and _is_whole(series.drop_nulls().to_numpy()):
-        return series.cast(pl.Int64)
-    return series
+        is_text = column.storage == "text" or column.is_spelt
+        dtype = pl.String if is_text else pl.Boolean if column.storage == "boolean" else None
+        series = pl.Series(column.name, values.tolist(), dtype)
+    else:
+        series = pl.Series(column.name, values, nan_to_null=True)
+    if column.time_zone and series.dtype == pl.Datetime:
+        zone = column.time_zone if is_named_zone(column.time_zone) else "UTC"
+        series = series.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
+    if series.dtype == pl.Duration and column.text_spelling.type == "time":
+        series = (series.cast(pl.Int64) % (SECONDS_A_DAY * 10**6) * 1000).cast(pl.Time)
+    if column.storage == "integer" and series.dtype.is_float():
+        series = series.cast(pl.Int64) if _is_whole(series.drop_nulls().to_numpy()) else series
+    return cast_polars(series, column.frame_type)

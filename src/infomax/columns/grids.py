@@ -31,6 +31,7 @@ def profile(values: Array, copies: float, find_ties: bool) -> dict[str, Any]:
         "levels": distinct.tolist() if is_tiered else [],
         "low": low,
         "high": high,
+        "decimals": decimal_places(distinct),
     }
 
 

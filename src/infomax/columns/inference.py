@@ -1,32 +1,29 @@
 """Deciding what each given column is."""
 
-import math
-import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from infomax.columns.cells import TIMES, by_name, parse_words, read_number
-from infomax.columns.frames_in import EXACT_INTEGERS, SECONDS_A_DAY, Field, TypedTable
+from infomax.columns.cells import TIMES, by_name, parse_words
+from infomax.columns.frames_in import Field, TypedTable, spelt_as, survey_of
+from infomax.columns.fresh_identifiers import MOST_STUDIED, learn_form
 from infomax.columns.grids import profile
-from infomax.columns.kinds import (
-    MAX_COLUMNS,
-    MAX_LABELS,
-    Column,
-    is_free_text,
-    is_identifier,
-)
+from infomax.columns.identifiers import are_long_codes, is_identifier, role_of_text
+from infomax.columns.kinds import IDENTIFIER, MAX_COLUMNS, MAX_LABELS, Column
 from infomax.columns.local_days import are_midnights, to_days
+from infomax.columns.text.shapes import witnesses
+from infomax.columns.text.spelling import VALUE_BLANKS, Spelling, latest_year
+from infomax.columns.text.survey import DECLARED
+from infomax.columns.text.times import SECONDS_A_DAY
+from infomax.columns.text.writing import with_template
 from infomax.core.aliases import Array
 from infomax.core.choices import KINDS
 from infomax.core.messages import listed
 from infomax.core.parallel import parallel_map
 from infomax.core.parameters import check_choice
 from infomax.rows.blocks import Rows
-
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
-_FEW_LABELS = 20
 
 
 def first_twins(values: Array) -> Array:
@@ -55,15 +52,27 @@ def infer_columns(
     numbered = [
         j for j, f in enumerate(source.fields) if _numbers_are_labels(f, chosen.get(f.name))
     ]
-    labels = dict(zip(numbered, _distinct(source.rows, numbered), strict=True))
+    labels = dict(zip(numbered, _distinct(source.rows, numbered, MAX_LABELS), strict=True))
+    spelt = spellings(source.fields, chosen)
 
     def infer(j: int) -> Column:
-        kind = chosen.get(names[j])
-        if source.container and _holds_long_codes(source.fields[j], sample[:, j], kind):
-            return Column(names[j], "ignored", "integer")
-        if j in labels:
-            return _labelled(source.fields[j], labels[j].tolist(), kind)
-        return _infer(source, j, sample[:, j].astype(np.float64), kind, copies)
+        field, kind = source.fields[j], chosen.get(names[j])
+        values = sample[~np.isnan(sample[:, j]), j].astype(np.float64)
+        share = min(len(sample) / source.rows.n_rows, 1)
+        if j in spelt:
+            field, values = _read_words(source, j, spelt[j], values, share < 1)
+        if role := _role(field, values, kind, share, bool(source.container)):
+            return _set_aside(source, j, field, values, role, len(sample))
+        if field.storage == "text" or j in labels:
+            found = _labelled(
+                field, labels[j].tolist() if j in labels else [*field.vocabulary], kind
+            )
+        else:
+            found = _measured(field, values, kind, copies)
+        spelling = found.spelling or field.spelling
+        return replace(
+            found, frame_type=field.frame_type, spelling=spelling, is_spelt=bool(field.spelling)
+        )
 
     columns = parallel_map(infer, range(len(names)))
     if all(column.kind == "ignored" for column in columns):
@@ -74,15 +83,80 @@ def infer_columns(
     return columns
 
 
-def _holds_long_codes(field: Field, values: Array, kind: str | None) -> bool:
-    """Whether whole numbers are too long for a float, so that they would come back altered."""
-    if field.storage != "integer" or not (np.abs(values) > EXACT_INTEGERS).any():
-        return False
-    if kind == "category":
+def spellings(fields: list[Field], kinds: Mapping[str, str]) -> dict[int, Spelling]:
+    """By position, how the fields of text that hold numbers, dates or times spell them."""
+    texts = {j: field for j, field in enumerate(fields) if field.storage == "text"}
+    survey, found = survey_of(texts.values()), {}
+    for j, field in texts.items():
+        kind = kinds.get(field.name)
+        if kind in DECLARED or not (kind or field.is_categorical):
+            spelling = spelt_as(field, DECLARED.get(kind or ""), survey)
+            if spelling.type != "text":
+                found[j] = with_template(spelling, field.vocabulary)
+    return found
+
+
+def as_values(field: Field, spelling: Spelling) -> Field:
+    """The field that text becomes once it is read."""
+    storage = "duration" if spelling.type == "time" else spelling.type
+    return Field(field.name, storage, frame_type=field.frame_type, spelling=spelling)
+
+
+def _read_words(
+    source: TypedTable, j: int, spelling: Spelling, positions: Array, with_ends: bool
+) -> tuple[Field, Array]:
+    table = parse_words(source, j, spelling)
+    values = table[positions.astype(int)]
+    if with_ends:  # The first and last words are not the least and greatest values.
+        values = np.r_[values, np.setdiff1d([np.fmin.reduce(table), np.fmax.reduce(table)], values)]
+    return as_values(source.fields[j], spelling), values[~np.isnan(values)]
+
+
+def _role(field: Field, values: Array, kind: str | None, share: float, is_named: bool) -> str:
+    """Why a column is not modelled, if it is not."""
+    is_long = is_named and field.storage == "integer" and are_long_codes(values)
+    if is_long and kind == "category":
         raise ValueError(
             f"Column {field.name!r} holds codes too long to keep as numbers. Convert it to text."
         )
-    return kind is None
+    if kind:
+        return kind if kind in ("ignored", IDENTIFIER) else ""
+    if field.storage == "text":
+        return role_of_text(field.name, field.vocabulary, np.array(field.counts))
+    is_number = is_named and field.storage in ("integer", "float")
+    return IDENTIFIER if is_long or (is_number and is_identifier(field.name, values, share)) else ""
+
+
+def _set_aside(
+    source: TypedTable, j: int, field: Field, values: Array, role: str, sampled: int
+) -> Column:
+    """An ignored column, which keeps its type and none of its values."""
+    given, kind = source.fields[j], field.frame_type and replace(field.frame_type, categories=[])
+    storage = "text" if field.spelling else field.storage
+    column = Column(field.name, "ignored", storage, field.time_zone, frame_type=kind)
+    if role != IDENTIFIER:
+        return replace(column, role="" if role == "ignored" else role)
+    if storage in (*TIMES, "boolean") or (given.storage != "text" and (values % 1).any()):
+        raise ValueError(
+            f"Column {field.name!r} cannot be an identifier. Give it the kind 'ignored'."
+        )
+    rows, present = source.rows.n_rows, len(values) / sampled
+    if given.storage == "text":
+        texts = [word for word in given.vocabulary if word.strip() not in VALUE_BLANKS]
+        present = present if given.is_thinned else sum(given.counts) / rows
+        each = float(np.mean(given.counts)) if texts else 1.0
+    else:
+        distinct = np.unique(values)
+        if sampled < rows:
+            distinct = np.union1d(distinct, _distinct(source.rows, [j], MOST_STUDIED)[0])
+        texts = [str(int(value)) for value in distinct.tolist()]
+        is_unique = len(np.unique(values)) >= 0.99 * len(values) or are_long_codes(values)
+        each = 1.0 if is_unique else max(present * rows / len(texts), 1.0)
+    are_all = len(texts) <= MOST_STUDIED and not given.is_thinned
+    if len(texts) > MOST_STUDIED:
+        texts = [*texts[:: 1 + len(texts) // MAX_LABELS], *witnesses(texts)]
+    form = learn_form(texts, are_all, each, max(1 - present, 0)) if texts else None
+    return replace(column, role=role, form=form)
 
 
 def _numbers_are_labels(field: Field, kind: str | None) -> bool:
@@ -90,7 +164,7 @@ def _numbers_are_labels(field: Field, kind: str | None) -> bool:
     return field.storage != "text" and (kind == "category" or by_type)
 
 
-def _distinct(rows: Rows, columns: list[int]) -> list[Array]:
+def _distinct(rows: Rows, columns: list[int], limit: int) -> list[Array]:
     """The values in each of these columns over all the rows, up to one more than the limit."""
 
     def values(block: Array) -> list[Array]:
@@ -98,31 +172,18 @@ def _distinct(rows: Rows, columns: list[int]) -> list[Array]:
         return [column[~np.isnan(column)] for column in found]
 
     def unite(first: list[Array], second: list[Array]) -> list[Array]:
-        return [np.union1d(a, b)[: MAX_LABELS + 1] for a, b in zip(first, second, strict=True)]
+        return [np.union1d(a, b)[: limit + 1] for a, b in zip(first, second, strict=True)]
 
     return rows.reduce(values, unite, 2**15) if columns else []
 
 
-def _infer(source: TypedTable, j: int, values: Array, kind: str | None, copies: float) -> Column:
-    field, values = source.fields[j], values[~np.isnan(values)]
+def _measured(field: Field, values: Array, kind: str | None, copies: float) -> Column:
     name, storage = field.name, field.storage
-    if kind == "ignored":
-        return Column(name, kind, storage)
-    if storage == "text":
-        words = field.vocabulary
-        storage = meaning_of_text(field, kind)
-        if storage == "text":
-            if kind is None and is_free_text(np.bincount(values.astype(int), minlength=len(words))):
-                return Column(name, "ignored", storage)
-            return _labelled(field, list(words), kind)
-        values = parse_words(source, j, storage)[values.astype(int)]
     if kind == "constant" or not len(values) or values.min() == values.max():
         distinct, counts = np.unique(values, return_counts=True)
         return Column(
             name, "constant", storage, field.time_zone, distinct[counts.argsort()[-1:]].tolist()
         )
-    if kind is None and storage not in TIMES and source.container and is_identifier(name, values):
-        return Column(name, "ignored", storage)
     if kind == "date" and storage not in TIMES:
         raise ValueError(f"Column {name!r} holds numbers, not dates.")
     if storage == "datetime" and (zone := field.time_zone) and are_midnights(values, zone):
@@ -135,7 +196,28 @@ def _infer(source: TypedTable, j: int, values: Array, kind: str | None, copies: 
     if kind == "rounded" and not found["step"]:
         raise ValueError(f"Column {name!r} cannot be rounded: its values lie on no regular grid.")
     kind = "date" if storage in TIMES else "rounded" if found["step"] else "continuous"
-    return Column(name, kind, storage, field.time_zone, **found)
+    spelling = field.spelling or Spelling(storage)
+    least, most = field.frame_type.limits if field.frame_type else (-np.inf, np.inf)
+    if spelling.type == "time" or (field.frame_type and field.frame_type.name == "Time"):
+        spelling, least, most = (
+            replace(spelling, type="time"),
+            0,
+            SECONDS_A_DAY - (found["step"] or 1),
+        )
+    found.update(low=max(found["low"], least), high=min(found["high"], max(most, values.max())))
+    if storage in ("date", "datetime"):
+        spelling = replace(
+            spelling, last_year=_last_year(values / (1 if storage == "date" else SECONDS_A_DAY))
+        )
+    return Column(name, kind, storage, field.time_zone, spelling=spelling, **found)
+
+
+def _last_year(days: Array) -> int:
+    """Of the hundred years in which new dates are placed if they give only two digits."""
+    first, middle, last = (
+        (1970 + np.quantile(days, [0.01, 0.5, 0.99]) // 365.2425).astype(int).tolist()
+    )
+    return max(min((first + last) // 2 + 50, latest_year()), middle)
 
 
 def _labelled(field: Field, labels: list[Any], kind: str | None) -> Column:
@@ -148,18 +230,3 @@ def _labelled(field: Field, labels: list[Any], kind: str | None) -> Column:
         raise ValueError(f"Column {field.name!r} is not constant: it has {len(labels)} labels.")
     kind = "category" if len(labels) > 1 else "constant"
     return Column(field.name, kind, field.storage, field.time_zone, labels)
-
-
-def meaning_of_text(field: Field, kind: str | None) -> str:
-    """The storage of text that spells numbers or ISO dates, and otherwise "text"."""
-    if kind in ("category", "constant") or (kind is None and field.is_categorical):
-        return "text"
-    words = field.vocabulary[:: max(1, len(field.vocabulary) // 1000)]
-    dates = [word for word in words if _ISO_DATE.fullmatch(word.strip())]
-    if kind == "date" or (kind is None and len(dates) > 0.9 * len(words)):
-        return "date" if all(len(word.strip()) == 10 for word in dates) else "datetime"
-    numerals = [word for word in words if not math.isnan(read_number(word))]
-    # Leading zeros, or more digits than a float holds, mark codes and not quantities.
-    padded = any(re.match(r"0\d|\d{16}", word) for word in numerals)
-    spelt = len(words) > _FEW_LABELS and len(numerals) > 0.9 * len(words) and not padded
-    return "float" if kind or spelt else "text"

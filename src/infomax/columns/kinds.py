@@ -1,12 +1,13 @@
 """What kind of thing each column holds."""
 
-import re
 from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
 
+from infomax.columns.frame_types import FrameType
 from infomax.columns.grids import decimal_places
+from infomax.columns.text.spelling import Spelling
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
 from infomax.core.state import record
@@ -14,9 +15,20 @@ from infomax.core.state import record
 MAX_COLUMNS = 2000
 MAX_LABELS = 10_000
 UNSEEN = -2  # The cell of a label that a column does not have.
-_IDENTIFIER = re.compile(
-    r"(?i:(^|[\W_])(id|idx|index|key|uuid|row|rowid|no|nr|unnamed)($|[\W_\d]))|[a-z]I[Dd]$|^#?$"
-)
+IDENTIFIER, FREE_TEXT = "identifier", "free text"
+
+
+@record
+class Form:
+    """What a column's identifiers look like, and which ones are free: see `fresh_identifiers`."""
+
+    alphabets: list[str]  # The characters that each place may hold.
+    longest: int
+    rows_each: float
+    blank_share: float
+    gaps: list[int] = field(default_factory=list)  # Where each free stretch of numbers starts.
+    gap_size: int = 1
+    beyond: int = 0  # From here on, all are free.
 
 
 @record
@@ -33,6 +45,17 @@ class Column:
     levels: list[float] = field(default_factory=list)  # All the values, if they are a few tiers.
     low: float = -np.inf  # Generated values stay within these.
     high: float = np.inf
+    decimals: int | None = None  # In how many places its values are exact, if in few.
+    frame_type: FrameType | None = None
+    spelling: Spelling | None = None  # How its values are read from text, and written as text.
+    is_spelt: bool = False  # Whether values came as text, and so go back as text.
+    role: str = ""  # Why it is ignored, unless it was declared so: IDENTIFIER or FREE_TEXT.
+    form: Form | None = None
+    in_samples: bool = True
+
+    @property
+    def text_spelling(self) -> Spelling:
+        return self.spelling or Spelling(self.storage)
 
     @property
     def is_number(self) -> bool:
@@ -63,9 +86,24 @@ class Column:
             return values
         snapped = self.origin + self.step * np.round((values - self.origin) / self.step)
         decimals = decimal_places(np.array([self.step, self.origin]))
+        decimals = self.decimals if decimals is None else decimals
         return (snapped if decimals is None else np.round(snapped, decimals)) + 0.0
 
+    def tidy(self, values: Array) -> Array:
+        """The values without the error that arithmetic leaves beyond the column's decimals."""
+        if self.decimals is None:
+            return values
+        with np.errstate(over="ignore", invalid="ignore"):
+            rounded = np.round(values, self.decimals) + 0.0
+            slack = min(1e-3 * 10.0**-self.decimals, 1e-8 * (self.high - self.low))
+            return np.where(np.abs(rounded - values) < slack, rounded, values)
+
     def describe(self) -> str:
+        if self.role:
+            fate = "fresh values" if self.form else "blank"
+            return f"ignored: {self.role}" + f", {fate} in samples" * (
+                self.role == FREE_TEXT or bool(self.form)
+            )
         if self.kind == "category":
             return f"category, {len(self.labels)} labels"
         details = [self.kind]
@@ -83,18 +121,3 @@ def mark_flag(column: Column, values: Array) -> Column:
         return column
     ends = [float(values.min()), float(values.max())]
     return replace(column, labels=ends) if np.isin(values, ends).all() else column
-
-
-def is_identifier(name: str, values: Array) -> bool:
-    """Whether numbers only name their rows: whole, all different, and under a name that says so."""
-    if len(values) < 10 or not _IDENTIFIER.search(name):
-        return False
-    return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
-
-
-def is_free_text(counts: Array) -> bool:
-    """Whether labels with these counts are too often unique to be learnt from."""
-    rows, single = counts.sum(), np.count_nonzero(counts == 1)
-    return bool(
-        len(counts) > MAX_LABELS or (rows >= 10 and single == rows) or single > 10 + rows / 2
-    )

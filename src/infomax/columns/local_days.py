@@ -5,19 +5,23 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from infomax.columns.frames_in import SECONDS_A_DAY
+from infomax.columns.text.times import SECONDS_A_DAY
 from infomax.core.aliases import Array
 
 _DAYS = (-719_000, 2_932_000)  # Python's dates end a little beyond these.
 
 
+def is_named_zone(zone: str) -> bool:
+    """As against a fixed offset."""
+    try:
+        return bool(ZoneInfo(zone))
+    except (KeyError, ValueError, OSError):
+        return False
+
+
 def are_midnights(seconds: Array, zone: str | None) -> bool:
     """Whether every moment begins a day in a named zone, whose clocks may therefore change."""
-    if zone is None or zone == "UTC" or (seconds % 900).any():
-        return False
-    try:
-        ZoneInfo(zone)
-    except (KeyError, ValueError, OSError):  # A fixed offset.
+    if zone is None or zone == "UTC" or (seconds % 900).any() or not is_named_zone(zone):
         return False
     return bool(np.isin(seconds, _midnights(seconds / SECONDS_A_DAY, zone)[1]).all())
 

@@ -2,16 +2,19 @@
 
 import heapq
 import zlib
+from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from infomax.columns.cells import by_name, to_cells
+from infomax.columns.cells import by_name, text_columns, to_cells
 from infomax.columns.frames_in import Field, TypedTable, read_frame
-from infomax.columns.inference import meaning_of_text
+from infomax.columns.inference import as_values, spellings
 from infomax.columns.kinds import MAX_LABELS, Column
+from infomax.columns.text.shapes import witnesses
 from infomax.core.aliases import Array
 from infomax.rows.blocks import Rows
 from infomax.rows.partitions import PartitionRows, Partitions
@@ -33,13 +36,12 @@ def survey(parts: Partitions, names: list[str], kinds: Mapping[Any, str] | None)
             lambda first, second: list(map(_merge, first, second)),
         )
         for j, field in zip(texts, found, strict=True):
-            if len(field.vocabulary) > MAX_LABELS:
-                storage = meaning_of_text(field, chosen.get(field.name))
-                field = field if storage == "text" else Field(field.name, storage)
             fields[j] = field
+        for j, spelling in spellings(fields, chosen).items():
+            fields[j] = as_values(fields[j], spelling)
 
     # Free text is not read again: that its words are too many is all that matters.
-    read = [j for j, field in enumerate(fields) if len(field.vocabulary) <= MAX_LABELS]
+    read = [j for j, field in enumerate(fields) if not field.is_thinned]
     columns = [_as_given(fields[j]) for j in read]
     rows = part_cells(parts.select([labels[j] for j in read or [0]]), columns)
     width = len(fields)
@@ -61,7 +63,7 @@ def part_cells(
     names = [column.name for column in columns]
 
     def read(part: Any) -> Array:
-        return convert(read_frame(part, names), columns).collect(8192)
+        return convert(read_frame(part, names, text_columns(columns)), columns).collect(8192)
 
     return PartitionRows(parts, read, np.zeros((1, len(columns))))
 
@@ -71,22 +73,30 @@ def holds_frames(parts: Any) -> bool:
 
 
 def _as_given(field: Field) -> Column:
-    kind = "category" if field.storage == "text" else "continuous"
-    return Column(field.name, kind, field.storage, field.time_zone, list(field.vocabulary))
+    kind, labels = "category" if field.storage == "text" else "continuous", list(field.vocabulary)
+    return Column(field.name, kind, field.storage, field.time_zone, labels, spelling=field.spelling)
 
 
 def _thinned(field: Field) -> Field:
     """Of too many words, an even selection that does not depend on the order of the rows."""
     if len(field.vocabulary) <= MAX_LABELS:
         return field
-    kept = heapq.nsmallest(MAX_LABELS + 1, field.vocabulary, lambda word: zlib.crc32(word.encode()))
-    return field._replace(vocabulary=tuple(sorted(kept)))
+    words, counts = field.vocabulary, dict(zip(field.vocabulary, field.counts, strict=True))
+    even = heapq.nsmallest(MAX_LABELS + 1, words, lambda word: zlib.crc32(word.encode()))
+    kept = tuple(sorted({*even, *witnesses(words)}))
+    return field._replace(vocabulary=kept, counts=tuple(counts[w] for w in kept), is_thinned=True)
 
 
 def _merge(first: Field, second: Field) -> Field:
     if first.storage == second.storage:
-        words = tuple(sorted({*first.vocabulary, *second.vocabulary}))
-        return _thinned(first._replace(vocabulary=words))
+        counts = Counter(dict(zip(first.vocabulary, first.counts, strict=True)))
+        counts.update(dict(zip(second.vocabulary, second.counts, strict=True)))
+        words, kind = tuple(sorted(counts)), first.frame_type
+        if kind and second.frame_type:  # Each partition may have categories of its own.
+            categories = dict.fromkeys(kind.categories + second.frame_type.categories)
+            kind = replace(kind, categories=list(categories))
+        tallies = tuple(counts[word] for word in words)
+        return _thinned(first._replace(vocabulary=words, counts=tallies, frame_type=kind))
     for blank, other in ((first, second), (second, first)):
         if blank.storage == "text" and not blank.vocabulary:
             return other

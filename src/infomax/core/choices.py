@@ -3,7 +3,7 @@
 import math
 
 ARTEFACTS = ("eye", "muscle", "heart", "line")
-KINDS = ("continuous", "rounded", "category", "date", "constant", "ignored")
+KINDS = ("continuous", "rounded", "category", "date", "constant", "identifier", "ignored")
 WHITENING_METHODS = ("zca", "pca", "cholesky", "zca-cor", "pca-cor")
 MEASURING_METHODS = ("auto", "counts", "plugin", "gaussian", "ksg", "filter")
 UNITS = {"nats": 1.0, "bits": math.log(2)}

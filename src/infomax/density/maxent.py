@@ -37,7 +37,8 @@ class MaxEntFilter(TableModel, TransformerMixin, DensityMixin, TableEstimator):
         Scales the size of the model, and with it the time of every method. Try 4 for a better fit.
     kinds : dict, optional
         Overrides the inferred kinds, by column name or position: "continuous", "rounded",
-        "category", "date", "constant" or "ignored". Ignored columns are in no output.
+        "category", "date", "constant", "identifier" or "ignored". The last two are not modelled:
+        in samples an identifier has fresh values, and an ignored column is blank.
     n_jobs : int, optional
         Threads; every core by default. The result does not depend on it.
     random_state : int or generator, optional
@@ -122,7 +123,7 @@ class MaxEntFilter(TableModel, TransformerMixin, DensityMixin, TableEstimator):
             lines.append(
                 f"Settings were chosen on {self.n_searched_rows_:,} rows, then fitted to all."
             )
-        shown = [name for j, name in enumerate(described) if j < 30 or described[name] == "ignored"]
+        shown = [name for j, name in enumerate(described) if j < 30 or "ignored" in described[name]]
         lines += [f"  {name:{width}}  {described[name]}" for name in shown]
         if len(shown) < len(described):
             lines.append(f"  and {len(described) - len(shown):,} more")

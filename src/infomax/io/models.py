@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 FORMAT = 2
 MAX_BYTES = 2**32
 MAX_HEADER_BYTES = 2**26
-_DAMAGE = (
+DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     struct.error,
@@ -102,7 +102,7 @@ def _load(path: FilePath, build: Callable[[Saved], Any]) -> Any:
                 return build(_read_model(archive))
         except _RefusedError as refusal:
             raise ValueError(f"{path} {refusal}.") from None
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise ValueError(f"{path} is damaged and cannot be loaded ({error}).") from error
 
 

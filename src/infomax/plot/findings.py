@@ -87,7 +87,7 @@ def count_copies(table: pl.DataFrame, samples: pl.DataFrame) -> Copies:
 
 def describe_column(cells: pl.Series, description: str) -> dict[str, Any]:
     present = cells.drop_nulls().alias("cell")
-    if description == "ignored":
+    if description.startswith("ignored"):
         examples = ""  # Names, identifiers and notes have no place on the page.
     elif not len(present):
         examples = "none"

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from infomax.columns.fitted import in_plain_values, read_in_plain_values
 from infomax.core.aliases import Array, FilePath, Seed
 from infomax.core.parameters import make_rng
 from infomax.io.atomic import replacing
@@ -41,13 +42,17 @@ def write_report(
     names = list(model.get_feature_names_out())
     if not hasattr(model, "feature_names_in_"):
         frame.columns = list(model.column_kinds_)
+    values = tables.as_polars(read_in_plain_values(model, table))
+    spelt = [c.name for c in values if c.dtype != pl.String and frame[c.name].dtype != pl.Float32]
+    frame = frame.with_columns(
+        values[name] for name in spelt if model.column_kinds_[name] != "category"
+    )
     rows = np.arange(frame.height) if row_numbers is None else np.asarray(row_numbers)
     shown = names[:_MOST_COLUMNS]
     figures: dict[str, Figure] = {}
 
     with progress("Report", 5) as advance:
-        samples = tables.as_polars(model.sample(_SAMPLES, random_state=rng))
-        samples.columns = names
+        samples = tables.as_polars(in_plain_values(model).sample(_SAMPLES, random_state=rng))
         figures["marginals"] = tables.marginals(frame, samples, shown)
         advance(1)
 

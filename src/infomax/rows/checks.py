@@ -16,6 +16,7 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
 from infomax.rows.blocks import ArrayRows, Rows, as_float, is_surely_finite, spans
+from infomax.rows.formats import file_format
 from infomax.rows.partitions import PartitionRows, Partitions, RowError
 
 
@@ -53,17 +54,17 @@ def _unmasked(X: Any) -> Any:
 def _open_path(path: Path) -> Any:
     from infomax.rows.parquet import parquet_parts
 
-    if path.is_dir():
-        return parquet_parts(path)
-    with path.open("rb") as file:
-        start = file.read(6)
-    if start == b"\x93NUMPY":
+    try:
+        found = file_format(path)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    if found == "npy":
         return np.load(path, mmap_mode="r")
-    if start.startswith(b"PAR1"):
+    if found == "parquet":
         return parquet_parts(path)
     raise ValueError(
-        f"{path} is not Parquet or .npy. For a text file, pass polars.scan_csv(path), or use the "
-        "infomax command."
+        f"{path} is not Parquet or .npy. Pass infomax.io.tables.read_table(path) or a Polars scan "
+        "of it, or use the infomax command."
     )
 
 
@@ -225,7 +226,7 @@ def _numbers(part: Any, dtype: np.dtype[Any]) -> Array:
         return part.cast(polars.Float32 if dtype == np.float32 else polars.Float64).to_numpy()
     if nw.dependencies.is_pandas_dataframe(part):
         return part.to_numpy(dtype, na_value=np.nan)
-    return np.asarray(part)
+    return np.asarray(_unmasked(part))
 
 
 class KnownColumns:

@@ -1,45 +1,62 @@
 """Parquet data sets and other Polars lazy frames, read a part at a time."""
 
+import base64
 import functools
 import itertools
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from infomax.core.aliases import Array
+from infomax.rows.formats import is_parquet
 from infomax.rows.partitions import Piece, StreamedPartitions
 
 _PART_CELLS = 2**23
-_DASK_INDEX = "__null_dask_index__"
+_NAMELESS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+# Such a table's log says which of its files are current.
+_LOGS = {
+    "_delta_log": "a Delta Lake",
+    ".hoodie": "a Hudi",
+    "metadata/*.metadata.json": "an Iceberg",
+}
 
 
 class ParquetSet:
     """One file, or a folder of them whose subfolders may be named column=value.
 
-    It is read a span of rows at a time, since a scan of it all reads ahead on every core.
+    It is read a span of rows at a time, since a scan of it all reads ahead on every core. `index`
+    names the columns that pandas would make the index. One that has no name is left out.
     """
 
     def __init__(self, path: Path) -> None:
         path = path.absolute()  # Workers have folders of their own.
         self._files = _data_files(path) if path.is_dir() else [path]
+        self._in_folder_names = _folder_columns(path, self._files)
         with parquet_errors():
-            self.schema = self._stored = _scan_alone(self._files[0]).collect_schema()
-            if path.is_dir():
-                whole = pl.scan_parquet(self._files, glob=False, hive_partitioning=True)
-                self.schema = whole.collect_schema()
-        self._in_folder_names = {n: t for n, t in self.schema.items() if n not in self._stored}
-        self._all_names = self.schema.names()
-        if _DASK_INDEX in self.schema:
-            self.schema = pl.Schema({n: t for n, t in self.schema.items() if n != _DASK_INDEX})
+            notes = pl.read_parquet_metadata(self._files[0])
+            # Polars panics at a zone such as +05:30, which Arrow's own schema spells out.
+            offsets = re.findall(
+                rb"[-+]\d\d:(?!00)\d\d", base64.b64decode(notes.get("ARROW:schema", ""))
+            )
+            self._needs_arrow = bool(offsets)
+            # A column that is all blank in one file has its type only in the others.
+            schemas = {str(s): s for s in (scan.collect_schema() for scan in self._scans())}
+            empty = (pl.DataFrame(schema=schema) for schema in schemas.values())
+            schema = pl.concat(empty, how="diagonal_relaxed").schema
+        self.schema = pl.Schema({n: t for n, t in schema.items() if not _NAMELESS_INDEX.match(n)})
+        index = json.loads(notes.get("pandas", "{}")).get("index_columns", [])
+        self.index = [name for name in self.schema if name in index]
 
     @functools.cached_property
     def _starts(self) -> Array:
         with parquet_errors():
-            counts = [_scan_alone(file).select(pl.len()).collect().item() for file in self._files]
+            counts = [scan.select(pl.len()).collect().item() for scan in self._scans()]
         return np.cumsum([0, *counts])
 
     @property
@@ -58,29 +75,82 @@ class ParquetSet:
     def read(self, span: slice, names: list[str]) -> pl.DataFrame:
         first, last = np.searchsorted(self._starts, [span.start, span.stop - 1], "right") - 1
         with parquet_errors():
-            scan = self._scan(self._files[first : last + 1], names)
-            return scan.slice(
-                span.start - int(self._starts[first]), span.stop - span.start
-            ).collect()
+            scan = pl.concat(self._conformed(scan, names) for scan in self._scans(first, last + 1))
+            offset = span.start - int(self._starts[first])
+            return scan.slice(offset, span.stop - span.start).collect()
 
-    def read_all(self) -> pl.DataFrame:
-        """Every row, without the cost of counting them first."""
-        with parquet_errors():
-            return self._scan(self._files, self.schema.names()).collect()
+    def _scans(self, start: int = 0, stop: int | None = None) -> Iterator[pl.LazyFrame]:
+        for place, file in list(enumerate(self._files))[start:stop]:
+            scan = _scan_in_utc(file) if self._needs_arrow else _scan_alone(file)
+            stored = scan.collect_schema()
+            changed = [
+                _from_pandas(pl.nth(j), dtype).alias(name)
+                for j, (name, dtype) in enumerate(stored.items())
+                if isinstance(dtype, pl.Extension)
+            ]
+            changed += [
+                pl.lit(column[place], column.dtype).alias(column.name)
+                for column in self._in_folder_names
+                if column.name not in stored
+            ]
+            yield scan.with_columns(changed) if changed else scan
 
-    def _scan(self, files: list[Path], names: list[str]) -> pl.LazyFrame:
-        scan = pl.scan_parquet(
-            files,
-            glob=False,
-            schema=self._stored,
-            hive_partitioning=bool(self._in_folder_names),
-            hive_schema=self._in_folder_names or None,
-        )
-        return scan if names == self._all_names else _select(scan, names)
+    def _conformed(self, scan: pl.LazyFrame, names: list[str]) -> pl.LazyFrame:
+        stored, types = scan.collect_schema(), {name: self.schema[name] for name in names}
+        if list(stored.items()) == list(types.items()):
+            return scan
+        absent = (pl.lit(None).alias(name) for name in names if name not in stored)
+        changed = {name: dtype for name, dtype in types.items() if stored.get(name) != dtype}
+        return _select(scan.with_columns(absent), names).cast(changed)  # type: ignore[arg-type]
 
 
 def _scan_alone(file: Path) -> pl.LazyFrame:
     return pl.scan_parquet(file, glob=False, hive_partitioning=False)
+
+
+def _scan_in_utc(file: Path) -> pl.LazyFrame:
+    import pyarrow as pa
+    from pyarrow import dataset
+
+    fields = [
+        field.with_type(pa.timestamp(field.type.unit, "UTC"))
+        if ":" in (getattr(field.type, "tz", None) or "")
+        else field
+        for field in dataset.dataset(file).schema
+    ]
+    return pl.scan_pyarrow_dataset(dataset.dataset(file, pa.schema(fields)))
+
+
+def _from_pandas(column: pl.Expr, dtype: pl.Extension) -> pl.Expr:
+    """An interval as the label that pandas prints, and a period as the moment when it starts."""
+    stored, name = column.ext.storage(), dtype.ext_name()
+    if name not in ("pandas.interval", "pandas.period"):
+        return stored
+    details = json.loads(dtype.ext_metadata() or "{}")
+    if name == "pandas.interval":
+        brackets = {"right": "(]", "left": "[)", "both": "[]"}.get(details["closed"], "()")
+        ends = (stored.struct.field(end) for end in ("left", "right"))
+        return pl.format("{}, {}".join(brackets), *ends)
+    import pandas as pd
+
+    def starts(ordinals: pl.Series) -> pl.Series:
+        periods = pd.PeriodIndex.from_ordinals(ordinals.fill_null(-(2**63)), freq=details["freq"])
+        return pl.Series(periods.start_time.to_numpy("M8[us]"))
+
+    return stored.map_batches(starts, pl.Datetime("us"), is_elementwise=True)
+
+
+def _folder_columns(folder: Path, files: list[Path]) -> pl.DataFrame:
+    """A row for each file, of the values that name its folders below the data set's own."""
+    pairs = ([part.split("=", 1) for part in f.relative_to(folder).parts[:-1]] for f in files)
+    rows = [{unquote(p[0]): unquote(p[1]) for p in each if len(p) == 2} for each in pairs]
+    columns = []
+    for name in dict.fromkeys(itertools.chain(*rows)):
+        text = pl.Series(name, [row.get(name) for row in rows], pl.String)
+        text = text.replace("__HIVE_DEFAULT_PARTITION__", None)
+        whole = text.cast(pl.Int64, strict=False)
+        columns.append(whole if whole.count() == text.count() else text)
+    return pl.DataFrame(columns)
 
 
 def _part_rows(width: int) -> int:
@@ -95,12 +165,18 @@ def _select(frame: pl.LazyFrame, names: list[str]) -> pl.LazyFrame:
 
 def _data_files(folder: Path) -> list[Path]:
     """In natural order, so that part.2 comes before part.10."""
+    for log, name in _LOGS.items():
+        if any(folder.glob(log)):
+            raise ValueError(
+                f"This is {name} table, whose files may hold rows that were since changed or "
+                "deleted. Read it with its own library, and save the rows as plain Parquet."
+            )
     files = [
         file
         for file in folder.rglob("*")
-        if file.suffix.lower() in (".parquet", ".parq", ".pq")
-        and file.is_file()
+        if file.is_file()
         and not any(part[0] in "._" and "=" not in part for part in file.relative_to(folder).parts)
+        and is_parquet(file)
     ]
     if not files:
         raise ValueError("This is a folder without Parquet files. Name a table file.")
@@ -116,9 +192,9 @@ def parquet_errors(subject: str = "The Parquet data") -> Iterator[None]:
 
 
 def parquet_parts(path: Path) -> StreamedPartitions:
-    """The data set without the unnamed index that pandas may have saved in it."""
+    """The data set without the index that pandas may have saved in it."""
     files = ParquetSet(path)
-    kept = {n: t for n, t in files.schema.items() if not re.fullmatch(r"__index_level_\d+__", n)}
+    kept = {n: t for n, t in files.schema.items() if n not in files.index}
 
     def produce(names: list[str]) -> Iterator[Piece]:
         for span in files.spans():

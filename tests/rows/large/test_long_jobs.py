@@ -47,7 +47,7 @@ def test_fit_streams(stream, table, name):
     stream()
     assert "then fitted to all" in run("fit", name, "-o", "streamed.npz", "--effort", 0.1).stderr
     held, streamed = load("held.npz"), load("streamed.npz")
-    assert [vars(c) for c in streamed.columns_] == [vars(c) for c in held.columns_]
+    assert repr(streamed.columns_) == repr(held.columns_)
     assert streamed.score(table) == pytest.approx(held.score(table), abs=0.02)
 
 
@@ -70,7 +70,7 @@ def test_late_types_and_spellings_are_read_as_in_a_whole_table(stream, tmp_path)
     expected = read_table("t.csv")
     stream()
     with open_table("t.csv") as opened:
-        assert_frame_equal(pl.concat(batch.cells for batch in opened.settled_batches()), expected)
+        assert_frame_equal(pl.concat(batch.cells for batch in opened.batches()), expected)
 
 
 @pytest.fixture

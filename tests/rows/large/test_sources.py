@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tracemalloc
+from dataclasses import replace
 
 import dask
 import dask.array as da
@@ -99,7 +100,9 @@ def test_mixed_table(store, table, how, fitted):
     memory = fitted.get("table") or fitted.setdefault("table", quick_filter().fit(table))
     X = store(table, how)
     model = quick_filter().fit(X)
-    assert [vars(c) for c in model.columns_] == [vars(c) for c in memory.columns_]
+    assert [repr(replace(c, frame_type=None)) for c in model.columns_] == [
+        repr(replace(c, frame_type=None)) for c in memory.columns_
+    ]
     assert model.columns_[0].labels == ["elm", "oak", "yew"]
     assert model.score(X) == pytest.approx(memory.score(table), abs=0.02)
     assert "chosen on 2,0" in model.summary()
@@ -253,3 +256,13 @@ def test_dask_is_not_imported_until_it_is_used(tmp_path):
         "assert not {'dask', 'distributed'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
+
+
+def test_masked_cells_of_a_dask_array_are_blank(rng):
+    X = np.ma.masked_array(rng.normal(size=(300, 2)), rng.random((300, 2)) < 0.1)
+    X.data[X.mask] = -999
+    model = quick_filter().fit(lazy := da.from_array(X, (100, 2)))
+    assert repr(model.columns_) == repr(quick_filter().fit(X).columns_)
+    assert_allclose(model.impute(lazy).compute(), model.impute(X))
+    with pytest.raises(ValueError, match="is blank"):
+        Whitening().fit(lazy)

@@ -44,8 +44,7 @@ def command(
     unchanged.
     """
     from infomax.cli.frames import in_place_of
-    from infomax.cli.saved_model import SavedModel
-    from infomax.io.tables import Wanted
+    from infomax.cli.saved_model import NUMBERS, SavedModel
 
     check_output(output, model)
     fitted = SavedModel.load(model, "inverse_transform", "decode", jobs)
@@ -55,4 +54,6 @@ def command(
         rows = fitted.model.inverse_transform(frame[names].to_numpy())
         return in_place_of(frame, names, fitted.frame(rows))
 
-    fitted.apply(decode, table, options, output, spread, dict.fromkeys(names, Wanted("number")))
+    fitted.apply(
+        decode, table, options, output, spread, dict.fromkeys(names, NUMBERS), replaces=True
+    )

@@ -53,4 +53,4 @@ def command(
         code = frame_of(fitted.model.transform(fitted.rows(frame)), fitted.code_names())
         return in_place_of(frame, fitted.columns, code)
 
-    fitted.apply(encode, table, options, output, spread)
+    fitted.apply(encode, table, options, output, spread, replaces=True)

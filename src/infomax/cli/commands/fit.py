@@ -65,10 +65,10 @@ def command(
 ) -> None:
     """Learn a model of a table.
 
-    TABLE is a CSV, TSV, xlsx, Parquet or npy file, a folder of Parquet files, or - for standard
-    input. The model can then encode, decode, score, sample and impute.
+    TABLE is a CSV, TSV, xlsx, Parquet, Feather, JSON lines or npy file, a folder of Parquet files,
+    or - for standard input. The model can then encode, decode, score, sample and impute.
     """
-    from infomax.cli.fitting import column_kinds, table_title
+    from infomax.cli.fitting import table_title
     from infomax.cli.training_table import open_training_table
     from infomax.density.maxent import MaxEntFilter
     from infomax.io.models import save
@@ -78,7 +78,7 @@ def command(
     check_page_path(report)
     with open_training_table(table, options, spread) as training:
         frame, rows = training.excerpt
-        kinds = column_kinds(frame, training.kinds)
+        kinds = training.kinds or None
         model = MaxEntFilter(code, effort=effort, kinds=kinds, n_jobs=jobs, random_state=seed)
         model.fit(training.rows, checkpoint=checkpoint)
     save(model, output)

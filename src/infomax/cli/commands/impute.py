@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from infomax.io.tables import ReadOptions
+    from infomax.io.tables.passages import Passage
     from infomax.rows.partitions import Spread
 
 
@@ -57,7 +58,7 @@ def command(
 ) -> None:
     """Fill each blank cell with its best value.
 
-    Cells that have a value keep it, and columns outside the model pass through unchanged.
+    Every other cell is written as it was typed.
     """
     if interval and draws:
         raise click.UsageError("Give --interval or --draws, not both.")
@@ -69,23 +70,30 @@ def command(
 
     check_output(output, model)
     fitted = SavedModel.load(model, "impute", "fill blanks", jobs)
-    ordered = [name for name in fitted.columns if fitted.wanted[name].type in ("number", "date")]
+    ordered = [
+        n for n in fitted.columns if fitted.wanted[n].spelling.type not in ("text", "boolean")
+    ]
 
-    def fill(frame: pl.DataFrame, _: int) -> pl.DataFrame:
-        return fitted.filled(frame, fitted.model.impute(fitted.rows(frame)))
+    def impute(batch: Passage, **settings: Any) -> Any:
+        return fitted.model.impute(fitted.rows(batch.cells), **settings)
 
-    def fill_with_bounds(frame: pl.DataFrame, _: int) -> pl.DataFrame:
-        result = fitted.model.impute(fitted.rows(frame), interval=interval)
-        ends = {end: fitted.filled(frame, getattr(result, end)) for end in ("lower", "upper")}
+    def filled(batch: Passage, rows: pl.DataFrame) -> pl.DataFrame:
+        return batch.originals.with_columns(map(batch.filled, rows))
+
+    def fill(batch: Passage, _: int) -> pl.DataFrame:
+        return filled(batch, impute(batch))
+
+    def fill_with_bounds(batch: Passage, _: int) -> pl.DataFrame:
+        result = impute(batch, interval=interval)
+        ends = {end: filled(batch, getattr(result, end)) for end in ("lower", "upper")}
         bounds = {f"{name}_{end}": ends[end][name] for name in ordered for end in ends}
-        return beside(fitted.filled(frame, result.values), pl.DataFrame(bounds))
+        return beside(filled(batch, result.values), pl.DataFrame(bounds))
 
-    def fill_at_random(frame: pl.DataFrame, number: int) -> pl.DataFrame:
-        rng = np.random.default_rng([seed, number])
-        results = fitted.model.impute(fitted.rows(frame), draws=draws, random_state=rng)
-        stacked = pl.concat(fitted.filled(frame, result) for result in results)
+    def fill_at_random(batch: Passage, number: int) -> pl.DataFrame:
+        results = impute(batch, draws=draws, random_state=np.random.default_rng([seed, number]))
+        stacked = pl.concat((filled(batch, rows) for rows in results), how="vertical_relaxed")
         order = np.arange(stacked.height).reshape(len(results), -1).T.ravel()
-        return beside(stacked[order], pl.DataFrame({"draw": order // frame.height + 1}))
+        return beside(stacked[order], pl.DataFrame({"draw": order // len(batch.rows) + 1}))
 
     work = fill_with_bounds if interval else fill_at_random if draws else fill
-    fitted.apply(work, table, options, output, spread, copies=draws or 1)
+    fitted.apply_to_passages(work, table, options, output, spread, copies=draws or 1)

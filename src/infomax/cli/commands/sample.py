@@ -52,8 +52,8 @@ def command(
 ) -> None:
     """Generate new rows.
 
-    The same seed gives the same rows. Generated rows are not anonymous: one may equal a row that
-    the model was fitted on.
+    The same seed gives the same rows. Identifiers get fresh values, and free text is blank.
+    Generated rows are not anonymous: their other cells may equal those of a real row.
     """
     import numpy as np
 
@@ -67,9 +67,14 @@ def command(
     fitted = SavedModel.load(model, "sample", "generate rows", jobs)
     settings = {"given": fitted.given(assignments(given, "--given"))} if given else {}
     step = batch_rows(len(fitted.columns))
+    # An npy file holds only numbers, and is more use without the identifiers than not at all.
+    unfit = (
+        set(fitted.names) - set(fitted.columns) if (output or "").lower().endswith(".npy") else ()
+    )
 
     def generate(start: int) -> tuple[pl.DataFrame, int]:
         size, rng = min(step, count - start), np.random.default_rng([seed, start // step])
-        return fitted.frame(fitted.model.sample(size, random_state=rng, **settings)), size
+        rows = fitted.sample(start, size, random_state=rng, **settings)
+        return rows.drop(unfit, strict=False), size
 
     write_counting(spread(generate, range(0, count, step)), output, count)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from infomax.cli.options import (
+    bare_text_option,
     figure_option,
     jobs_option,
     model_option,
@@ -38,6 +39,7 @@ def _parse_shrinkage(_: click.Context, __: click.Parameter, text: str) -> float 
     type=click.Path(dir_okay=False, allow_dash=True),
     help="Table to write or, for one image, an image.  [default: CSV on standard output]",
 )
+@bare_text_option
 @figure_option(help="Draw the filters in this .png, .svg or .pdf file.")
 @model_option(help="Save the filter, for encode and decode.")
 @click.option(

@@ -1,7 +1,7 @@
-"""Tables as people save them: CSV, TSV, xlsx, Parquet and npy, whole or in batches."""
+"""Tables as people save them: text, workbooks and typed formats, whole or in batches."""
 
 from infomax.io.tables.options import ReadOptions, Wanted
-from infomax.io.tables.reading import open_table, read_cells, read_table
+from infomax.io.tables.reading import open_table, read_table
 from infomax.io.tables.table import Table
 from infomax.io.tables.writing import check_table_path, stores_types, write_table
 
@@ -11,7 +11,6 @@ __all__ = [
     "Wanted",
     "check_table_path",
     "open_table",
-    "read_cells",
     "read_table",
     "stores_types",
     "write_table",

@@ -12,12 +12,17 @@ from contextlib import closing, suppress
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from infomax.io.tables.layout import HEAD_ROWS, data_rows, empty_rows, find_layout, is_value
-from infomax.io.tables.numbers import are_within
+from infomax.columns.text.numbers import LONG_CODE, spelt_twice
+from infomax.core.aliases import Array
+from infomax.core.messages import warn
+from infomax.io.tables.body import FOOTNOTE, data_rows, empty_rows
+from infomax.io.tables.formulas import unguarded
+from infomax.io.tables.layout import HEAD_ROWS, find_layout, is_value
 from infomax.io.tables.options import ReadOptions
 from infomax.io.tables.source import LARGE_TEXT_BYTES, Batch, Numbers, Source
 
@@ -36,6 +41,7 @@ _FLOATS = {
     for mark in ".,"
 }
 _NO_THOUSANDS = re.compile(r"[.,](?![0-9]{3}\n)|(?<![0-9])0[.,]")
+_Parsed = tuple[pl.DataFrame, pl.Series]  # The rows, and which of them are empty lines.
 
 
 class DelimitedSource(Source):
@@ -46,11 +52,14 @@ class DelimitedSource(Source):
     ) -> None:
         self.path, self.options, self.zipped = path, options, zipped
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-        head = self._head()
+        # A carriage return belongs to its cell, unless it is how this file ends its lines.
+        self.newline: str | None = "\n"
+        if re.match(r"[^\n]*\r(?!\n)", head := self._head()):
+            self.newline = None
+            head = self._head()
+        head = head.replace("\r\n", "\n")
         if head.count("\0") > len(head) // 10:
             raise ValueError("This is not a table in UTF-8 text. If it is text, give --encoding.")
-        if re.match(r'\s*(\[?\s*\{\s*"|<\?xml|<!doctype|<html|%PDF)', head, re.IGNORECASE):
-            raise ValueError("This is JSON, markup or a document. Save the table as CSV.")
         split = cache(partial(_first_rows, head, HEAD_ROWS + (options.skip_rows or 0)))
         self.separator = options.separator or _find_separator(head, split, options)
         rows = split(self.separator)
@@ -58,14 +67,12 @@ class DelimitedSource(Source):
             rows[0] = []
         self.layout = find_layout(rows, options, expected)
         self.names, self.named = list(self.layout.columns.values()), self.layout.named
+        if "'" in head:
+            self.names = unguarded(pl.Series(self.names)).to_list()
         self.needed = max(self.layout.columns) + 1
-        body = [row for row in rows[self.layout.start :] if len(row) >= self.needed]
-        self.width = Counter(map(len, body)).most_common(1)[0][0] if body else self.needed
-        self.first_rows = body
-
-    @property
-    def is_large(self) -> bool:
-        return self.path.stat().st_size * (4 if self.zipped else 1) > LARGE_TEXT_BYTES
+        self.first_rows = [row for row in rows[self.layout.start :] if len(row) >= self.needed]
+        self.width = max(map(len, self.first_rows), default=self.needed)
+        self.is_large = path.stat().st_size * (4 if zipped else 1) > LARGE_TEXT_BYTES
 
     def plain_numbers(self) -> Numbers:
         if self.options.blanks:
@@ -80,15 +87,15 @@ class DelimitedSource(Source):
             floats: Numbers = {
                 name: pl.Float64
                 for name, text in texts.items()
-                if mark in text and _FLOATS[mark].fullmatch(text)
+                if mark in text and _FLOATS[mark].fullmatch(text) and not _may_be_codes(text)
             }
             if self.options.decimal or any(_NO_THOUSANDS.search(texts[name]) for name in floats):
                 self.decimal = mark
                 return {**whole, **floats}
         return whole
 
-    def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
-        return data_rows(self._parsed_chunks(numbers or {}))
+    def batches(self, numbers: Numbers) -> Iterator[Batch]:
+        return data_rows(partial(self._parsed_chunks, numbers))
 
     def _head(self) -> str:
         head = ""
@@ -102,11 +109,13 @@ class DelimitedSource(Source):
     def _chunks(
         self, size: int, skip_rows: int = 0, top: bytes = b""
     ) -> Generator[bytes, None, None]:
-        """Whole rows in UTF-8, each chunk under `top`. Every kind of line end is a line feed."""
+        """Whole rows in UTF-8, each chunk under `top`."""
         encoding = self.options.encoding
         try:
             codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-            with (gzip.open if self.zipped else open)(self.path, "rt", encoding=codec) as file:
+            with (gzip.open if self.zipped else open)(
+                self.path, "rt", encoding=codec, newline=self.newline
+            ) as file:
                 if skip_rows:
                     list(islice(_records(file, self.separator), skip_rows))
                 while chunk := _read_rows(file, size, top):
@@ -127,25 +136,27 @@ class DelimitedSource(Source):
         names = f"{self.separator.join(map(str, range(self.width)))}\n".encode()
         for chunk in self._chunks(CHUNK_CHARACTERS, self.layout.start, names):
             safe = self._safe_to_parse(chunk, numbers)
-            cells = self._parse_quickly(chunk, safe)
-            if cells is None and safe:
-                cells = self._parse_quickly(chunk, {})
-            if cells is None:
-                cells = self._parse_by_row(chunk.removeprefix(names).decode(), first_row)
-            yield Batch.starting_at(first_row, cells)
+            cells, empty_lines = (
+                self._parse_quickly(chunk, safe)
+                or (safe and self._parse_quickly(chunk, {}))
+                or self._parse_by_row(chunk.removeprefix(names).decode(), first_row)
+            )
+            if b"'" in chunk:
+                cells = pl.DataFrame([unguarded(c) if c.dtype == pl.String else c for c in cells])
+            yield Batch.starting_at(first_row, cells).filter(~empty_lines)
             first_row += cells.height
 
     def _safe_to_parse(self, chunk: bytes, numbers: Numbers) -> Numbers:
         """Polars would read the identifier 007 as 7, and 1.234 among decimal commas as 1,234."""
         if self.decimal != "." and b"." in chunk:
             numbers = {name: dtype for name, dtype in numbers.items() if dtype == pl.Int64}
-        if pl.Int64 in numbers.values():
-            edge = rf'[\n" \x{ord(self.separator):02x}]'
+        if pl.Int64 in numbers.values() and (self.separator in "-./:" or _count(chunk, _padded)):
+            edge = rf'[\r\n" \x{ord(self.separator):02x}]'
             if pl.Series([chunk]).cast(pl.String).str.contains(rf"{edge}0[0-9]+({edge}|$)").any():
                 numbers = {name: dtype for name, dtype in numbers.items() if dtype != pl.Int64}
         return numbers
 
-    def _parse_quickly(self, chunk: bytes, numbers: Numbers) -> pl.DataFrame | None:
+    def _parse_quickly(self, chunk: bytes, numbers: Numbers) -> _Parsed | None:
         """Parse with Polars. None: something in the chunk needs a closer look."""
         if self.separator == " " or (b'"' in chunk and f'{self.separator} "'.encode() in chunk):
             return None
@@ -162,31 +173,33 @@ class DelimitedSource(Source):
             )
         except pl.exceptions.PolarsError:
             return None
-        if not all(are_within(c, 10**15 - 1) for c in cells if c.dtype == pl.Int64):
-            return None  # So many digits are an identifier.
+        ends = (end for c in cells if c.dtype == pl.Int64 for end in (c.min(), c.max()))
+        if any(abs(cast(int, end or 0)) >= LONG_CODE for end in ends):
+            return None
+        empty = pl.Series([False]).new_from_index(0, cells.height)
         if cells[:, -1].has_nulls():
-            empty = int(empty_rows(cells).sum())
+            empty = empty_rows(cells) if self.width > 1 else cells.to_series().is_null()
             # A row of NA is a row of data, and could not be told from an empty one.
-            if empty and blanks and b"NA" in chunk:
+            if empty.any() and blanks and (b"NA" in chunk or self.width == 1):
                 return None
-            if not self._rows_are_whole(chunk, cells, empty):
+            # Polars pads a short row with blanks, so count the separators.
+            count = _count(chunk, lambda codes: codes == ord(self.separator)) - (
+                self.width - 1
+            )  # Less those of the names.
+            for text in (c for c in cells if c.dtype == pl.String) if b'"' in chunk else ():
+                count -= int(text.str.count_matches(self.separator, literal=True).sum())
+            if count != (self.width - 1) * (cells.height - empty.sum()):
+                empty &= False
+            if count != (self.width - 1) * (cells.height - empty.sum()):
                 return None
         if self.width > len(names):
             if not empty_rows(cells.drop(map(str, names))).all():
                 return None
             cells = cells[:, list(names)]
         cells.columns = self.names
-        return cells
+        return cells, empty
 
-    def _rows_are_whole(self, chunk: bytes, cells: pl.DataFrame, empty: int) -> bool:
-        """Polars pads a short row with blanks, so count the separators."""
-        count = _count(chunk, self.separator) - (self.width - 1)  # Less those between the names.
-        if b'"' in chunk:
-            texts = cells.select(pl.col(pl.String).str.count_matches(self.separator, literal=True))
-            count -= sum(int(column.sum()) for column in texts)
-        return count in ((self.width - 1) * cells.height, (self.width - 1) * (cells.height - empty))
-
-    def _parse_by_row(self, chunk: str, first_row: int) -> pl.DataFrame:
+    def _parse_by_row(self, chunk: str, first_row: int) -> _Parsed:
         """Parse with the standard library, which allows stray quotes and can name a bad row."""
         places = list(self.layout.columns)
         unnamed = [place for place in range(self.needed) if place not in self.layout.columns]
@@ -199,27 +212,46 @@ class DelimitedSource(Source):
             records = [["unclosed"]]
         if records.pop():
             raise ValueError(f"A quote opens in row {first_row + len(records)} and never closes.")
+        short, empty = (
+            [],
+            pl.Series(
+                [len(r) < self.needed and not "".join(r).strip() for r in records], dtype=pl.Boolean
+            ),
+        )
         for number, row in enumerate(records, first_row):
-            if not any(cell.strip() for cell in row):
-                rows.append([None] * len(places))
-            elif len(row) < self.needed or any(cell.strip() for cell in row[self.needed :]):
+            if len(row) < self.needed and "".join(row).strip():
+                short.append(number)
+            is_note = 0 < len(row) < min(self.needed, 3) and FOOTNOTE.match(row[0])
+            if is_note or any(cell.strip() for cell in row[self.needed :]):
                 raise ValueError(
                     f"Row {number} has {len(row)} cell{'s' * (len(row) > 1)} where the table has "
                     f"{self.needed}. Correct or remove it. Text that holds the separator "
                     "needs quotes."
                 )
-            elif any(row[place].strip() for place in unnamed):
+            row += [""] * (self.needed - len(row))
+            if any(row[place].strip() for place in unnamed):
                 raise ValueError(f"Row {number} has a value in a column without a name. Name it.")
-            else:
-                rows.append([row[place] or None for place in places])
-        return pl.DataFrame(rows, dict.fromkeys(self.names, pl.String), orient="row")
+            rows.append([row[place] or None for place in places])
+        if short:
+            warn(f"Rows that end early, from row {short[0]} on, have blanks in their last columns.")
+        return pl.DataFrame(rows, dict.fromkeys(self.names, pl.String), orient="row"), empty
 
 
-def _count(chunk: bytes, character: str) -> int:
-    """Several times faster than `bytes.count`."""
-    codes, code = np.frombuffer(chunk, np.uint8), ord(character)
-    starts = range(0, len(codes), _PIECE)
-    return sum(int(np.count_nonzero(codes[start : start + _PIECE] == code)) for start in starts)
+def _may_be_codes(lines: str) -> bool:
+    return "0\n" in lines and bool(spelt_twice(Counter(lines.split())))
+
+
+def _count(chunk: bytes, test: Callable[[Array], Array]) -> int:
+    """How many bytes pass a test that sees three more. A pattern would be several times slower."""
+    codes = np.frombuffer(chunk, np.uint8)
+    pieces = (codes[start : start + _PIECE + 3] for start in range(0, len(codes), _PIECE))
+    return sum(int(np.count_nonzero(test(piece)[:_PIECE])) for piece in pieces)
+
+
+def _padded(codes: Array) -> Array:
+    """Where 0 and another digit begin a word, and no mark of a date or time comes next."""
+    is_apart, is_digit = codes - ord("-") > 13, codes - ord("0") < 10
+    return is_apart[:-3] & (codes[1:-2] == ord("0")) & is_digit[2:-1] & (is_apart | is_digit)[3:]
 
 
 def _read_rows(file: io.TextIOBase, size: int, top: bytes) -> bytes:
@@ -229,10 +261,11 @@ def _read_rows(file: io.TextIOBase, size: int, top: bytes) -> bytes:
     while piece := file.read(min(size, _PIECE)):
         size -= len(piece)
         rows.write(encoded := piece.encode())
-        quotes += _count(encoded, '"') if '"' in piece else 0
+        quotes += _count(encoded, lambda codes: codes == ord('"')) if '"' in piece else 0
     if rows.tell() == len(top):
         return b""
     rows.write(_rest_of_row(file, quotes).encode())
+    rows.write(b"\n" * (rows.getbuffer()[-1] != 10))
     return rows.getvalue()
 
 
@@ -251,7 +284,10 @@ def _rest_of_row(file: io.TextIOBase, quotes: int) -> str:
 def _records(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
     if separator == " ":
         lines = (line.replace("\t", " ").removeprefix("# ").strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    # The standard library would end a row at a lone carriage return.
+    lines = (re.sub(r"\r(?!\n)", "\udc0d", line) if "\r" in line else line for line in lines)
+    for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+        yield [cell.replace("\udc0d", "\r") for cell in row] if "\udc0d" in "".join(row) else row
 
 
 def _first_rows(head: str, count: int, separator: str) -> list[list[str]]:
@@ -267,6 +303,8 @@ def _find_separator(
     """The separator that gives the most rows one width."""
     if declared := re.match(r"sep=([ -~\t])\n", head):
         return declared[1]
+    if re.match(r'"[^"\n]*"( "[^"\n]*")+\n', head):  # As R's write.table has it.
+        return " "
 
     @cache
     def split(separator: str) -> list[list[str]]:
@@ -291,7 +329,8 @@ def _find_separator(
     numbers = sum(
         is_value(cell) and not re.search(r"[:/]|\d-\d|^\d{3}(,|$)", cell) for cell in cells
     )
-    return " " if agreement(spaced) > 0.8 and 2 * numbers > len(cells) else _NO_SEPARATOR
+    is_spaced = agreement(spaced[1:] or spaced) > 0.8 and 2 * numbers > len(cells)
+    return " " if is_spaced else _NO_SEPARATOR
 
 
 def _is_one_column_of_decimal_commas(rows: list[list[str]], options: ReadOptions) -> bool:

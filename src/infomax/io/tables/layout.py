@@ -1,31 +1,23 @@
-"""Where the table lies in a grid of text: below titles, under a header, above a totals row."""
+"""Where the table starts in a grid of text: below titles, and under a header."""
 
 import functools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
-import polars as pl
-
-from infomax.core.messages import warn
-from infomax.io.tables.blanks import NUMBER_BLANKS
-from infomax.io.tables.dates import MONTH_START
+from infomax.columns.text.shapes import shape_of
+from infomax.columns.text.spelling import FAMILIES, TEXT_BLANKS, TRUTHS, VALUE_BLANKS
+from infomax.columns.text.survey import family_of
 from infomax.io.tables.names import distinct, folded, numbered, tidy
 from infomax.io.tables.options import ReadOptions
-from infomax.io.tables.source import Batch, check_width
+from infomax.io.tables.source import check_width
 from infomax.progress import announce_once
 
 HEAD_ROWS = 200
 _TITLE_ROWS = 50
-_VALUE = re.compile(
-    r"[-+−(]?[$€£¥]? ?[-−]?[.,]?\d[-+\d.,:/'’ ]*([et][-+\d:.]+z?)? ?([$€£¥%)]|[ap]m)?"
-    rf"|(\d\d?[- ])?{MONTH_START}[a-z]*[- ]\d[\d,: ]*([ap]m)?|true|false|-?inf",
-    re.IGNORECASE,
-)
 _PLAIN_NUMBERS = re.compile(r"(?:-?+[0-9][0-9.,]{0,70}+\n)++")  # A line each.
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
 
 Row = Sequence[str]
 
@@ -42,7 +34,7 @@ class Extent:
 @functools.lru_cache(4096)
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number, date or truth value, however it is spelt."""
-    return len(cell) < 80 and _VALUE.fullmatch(cell) is not None
+    return family_of(shape_of(cell)) in FAMILIES.values() or cell.lower() in TRUTHS
 
 
 def find_layout(head: Sequence[Row], options: ReadOptions, expected: Collection[str]) -> Extent:
@@ -60,7 +52,7 @@ def find_layout(head: Sequence[Row], options: ReadOptions, expected: Collection[
         first = known
     else:
         first = grid.first_table_row(may_have_header=options.header is not False)
-    named = options.header
+    named = True if options.header_rows else options.header
     if named is None:
         named = known == first or grid.is_header(first, expected)
 
@@ -70,7 +62,13 @@ def find_layout(head: Sequence[Row], options: ReadOptions, expected: Collection[
     body = grid.rows[first + named :]
     used = {place for place, column in enumerate(grid.columns) if any(column[first + named :])}
     if named:
-        return Extent(number + 1, _header_names(grid.rows[first], body, used), named=True)
+        if not options.header_rows and grid.is_subheading(first + 1):
+            raise ValueError(
+                f"Row {list(rows)[first + 1] + 1} looks like units or a second row of the header. "
+                "Give --header-rows 2 to skip it, or --header-rows 1 if it is data."
+            )
+        names = _header_names(grid.rows[first], body, used)
+        return Extent(number + (options.header_rows or 1), names, named=True)
     width = max(max(used) + 1, min(len(expected), len(body[0])))
     return Extent(number, dict(enumerate(numbered(width))), named=False)
 
@@ -88,7 +86,8 @@ def _header_names(header: Row, body: Sequence[Row], used: set[int]) -> dict[int,
     if re.match(r"# (?!of )\S", cells[0]):  # As numpy.savetxt writes it.
         cells[0] = cells[0][2:]
     longer = len(cells) in used and all(len(row) == len(cells) + 1 for row in body)
-    if longer and len({row[0] for row in body}) == len(body) > 1 and "." in "".join(body[0][1:]):
+    are_names = longer and len({row[0] for row in body}) == len(body) > 1
+    if are_names and not all(cell.lstrip("-").isdigit() for cell in body[0][-2:]):
         cells.insert(0, "")  # R gives its row names no heading. Unquoted decimal commas differ.
     return {
         place: name for place, name in enumerate(distinct(cells)) if cells[place] or place in used
@@ -115,7 +114,7 @@ class _Grid:
 
     def headings(self, number: int) -> list[str]:
         """Words above values are what marks a header."""
-        return [c for c in self._above_values(number) if not (c in NUMBER_BLANKS or is_value(c))]
+        return [c for c in self._above_values(number) if not (c in VALUE_BLANKS or is_value(c))]
 
     def _above_values(self, number: int) -> list[str]:
         return [cell for place, cell in enumerate(self.rows[number]) if place in self.value_columns]
@@ -159,6 +158,19 @@ class _Grid:
         recurring = sum(self._recurs(number, place) for place, cell in enumerate(row) if cell)
         return 2 * recurring < self.filled[number]
 
+    def is_subheading(self, number: int) -> bool:
+        """Whether a row has nothing in common with the columns of values and labels below it."""
+        if len(self.rows) < number + 3:
+            return False
+        odd = []
+        for place, cell in enumerate(self.rows[number]):
+            below = [other for other in self.columns[place][number + 1 :] if other]
+            if place in self.value_columns and cell not in TEXT_BLANKS:
+                odd += [not is_value(cell) and cell not in below] * 2
+            elif cell and len(below) >= 10 * len(set(below)) > 0:
+                odd.append(cell not in below)
+        return len(odd) > 1 and all(odd)
+
     def _recurs(self, number: int, place: int) -> bool:
         """Whether a cell's text comes again in its column, as labels do and titles do not."""
         return (
@@ -171,7 +183,7 @@ def _mostly_values(cells: Row) -> bool:
         return True
     counts = Counter(cells)
     values = sum(count for cell, count in counts.items() if is_value(cell))
-    others = sum(count for cell, count in counts.items() if cell not in NUMBER_BLANKS) - values
+    others = sum(count for cell, count in counts.items() if cell not in VALUE_BLANKS) - values
     return values >= max(others, 1)
 
 
@@ -181,53 +193,13 @@ def _counts_columns(values: Row, below: Sequence[Row]) -> bool:
         return False
     first, *_, last = numbers = list(map(int, values))
     steps = {after - before for before, after in pairwise(numbers)}
+    cells = [cell for row in below for cell in row[-len(values) :] if is_value(cell)]
+    if min(steps) > 0 and first >= 1500 and last <= 2100 and (len(steps) == 1 or len(values) > 3):
+        return 2 * sum(bool(re.fullmatch(r"(1[5-9]|20)\d\d", cell)) for cell in cells) <= len(cells)
     if len(steps) > 1 or last <= first:
         return False
-    cells = [cell for row in below for cell in row[-len(values) :] if is_value(cell)]
-    if first >= 1900 and last <= 2100:
-        return not any(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells[: len(values)])
     fractions = sum(not cell.lstrip("-").isdigit() for cell in cells)
     if len(values) <= 4:
         return first == 0 and steps == {1} and fractions == len(cells)
     continues = cells[:1] == [str(last + 1)]
     return 2 * fractions > len(cells) or (first == 0 and steps == {1} and not continues)
-
-
-def data_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Leave out empty rows, and a last row of totals."""
-    held = None
-    for batch in batches:
-        batch = batch.filter(~empty_rows(batch.cells))
-        if batch.cells.height:
-            if held is not None:
-                yield held
-            held = batch
-    if held is not None:
-        yield _without_totals(held)
-
-
-def empty_rows(cells: pl.DataFrame) -> pl.Series:
-    empty = pl.Series([True]).new_from_index(0, cells.height)
-    if any(not column.has_nulls() and column.dtype != pl.String for column in cells):
-        return ~empty
-    for column in cells:
-        if column.dtype == pl.String:
-            empty &= column.str.strip_chars().fill_null("") == ""
-        else:
-            empty &= column.is_null()
-        if not empty.any():
-            break
-    return empty
-
-
-def _without_totals(batch: Batch) -> Batch:
-    last = batch.cells.row(-1, named=True)
-    name, label = next((name, cell) for name, cell in last.items() if cell not in (None, ""))
-    if (
-        batch.cells.height > 2
-        and _TOTAL.fullmatch(str(label).strip())
-        and (batch.cells[name] == label).sum() == 1
-    ):
-        warn(f"Row {batch.rows[-1]} holds totals, and is left out.")
-        return Batch(batch.cells[:-1], batch.rows[:-1])
-    return batch

@@ -4,9 +4,10 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from infomax.core.messages import listed
+from infomax.io.tables.options import Wanted
 
 # Polars would take * and ^...$ for patterns that match other columns.
 _PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
@@ -77,3 +78,30 @@ def find_all(entries: Iterable[str], names: Sequence[str]) -> list[str]:
     ]
     found = match(asked, names)
     return list(dict.fromkeys(found.get(name) or find(name, names) for name in asked))
+
+
+def find_wanted(wanted: Mapping[str, Wanted], names: list[str], named: bool) -> dict[str, str]:
+    """The column for each that a model wants: by name, or else by place."""
+    found = match(wanted, names)
+    needed = [name for name, column in wanted.items() if not column.optional]
+    if not (missing := [name for name in needed if name not in found]):
+        return found
+    if not named or (set(wanted) == set(numbered(len(wanted))) and not found):
+        for order in (list(wanted), needed):
+            if len(order) == len(names):
+                return dict(zip(order, names, strict=True))
+    if not named:
+        raise ValueError(
+            f"The table has {len(names)} columns and no header, and the model needs "
+            f"{len(needed)}: {listed(needed)}. Add a header or choose with --columns."
+        )
+    raise ValueError(f"The model needs columns that are missing here: {listed(missing)}.")
+
+
+def choose_part(asked: str, names: Sequence[str], noun: str) -> str:
+    """A sheet or array, by its name or its number from 1."""
+    if found := match([asked], names):
+        return found[asked]
+    if asked.isdecimal() and 1 <= int(asked) <= len(names):
+        return names[int(asked) - 1]
+    raise ValueError(f"There is no {noun} {asked!r}. The file has {listed(names)}.")

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+
+from infomax.columns.text.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class ReadOptions:
     decimal : "." or ",".
     date_order : "day-first" or "month-first", for dates such as 01/02/2024.
     header : whether a row names the columns.
+    header_rows : how many rows the header takes, of which the first names the columns.
     skip_rows : how many rows lie above the table.
     sheet : the name of a workbook's sheet or of an array in an .npz, or its number from 1.
     blanks : the texts that mean a blank cell, in place of the usual ones such as NA.
@@ -34,6 +36,7 @@ class ReadOptions:
     sheet: str | None = None
     blanks: tuple[str, ...] = ()
     kinds: Mapping[str, str] = field(default_factory=dict)
+    header_rows: int | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,6 @@ class Wanted:
     `labels` are the texts that a model knows. An `optional` column may be missing from the file.
     """
 
-    type: Literal["number", "text", "boolean", "date"]
+    spelling: Spelling
     labels: tuple[str, ...] = ()
     optional: bool = False

@@ -7,9 +7,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from infomax.core.messages import listed
-from infomax.io.tables.names import match
-
 MAX_COLUMNS = 20_000
 MAX_UNPACKED_BYTES = 2**31
 BATCH_CELLS = 2**21
@@ -30,7 +27,10 @@ class Batch(NamedTuple):
 
     @classmethod
     def joining(cls, batches: Iterable["Batch"]) -> "Batch":
-        return cls(*(pl.concat(parts) for parts in zip(*batches, strict=True)))
+        cells, rows = zip(*batches, strict=True)
+        if len(cells) == 1:
+            return cls(cells[0], rows[0])
+        return cls(pl.concat(cells, how="vertical_relaxed"), pl.concat(rows))
 
     def filter(self, keep: pl.Series) -> "Batch":
         return self if keep.all() else Batch(self.cells.filter(keep), self.rows.filter(keep))
@@ -42,39 +42,14 @@ class Source:
     names: list[str]
     named = True  # False: the names are only places.
     typed = False  # Whether the format stores each column's type.
+    index: Sequence[str] = ()
+    row_count: int | None = None  # If it is known without reading the rows.
+    is_large = False  # Whether the table is better read again than held.
     separator: str | None = None
     decimal: str | None = None  # The mark of the numbers in `plain_numbers`.
 
-    @property
-    def row_count(self) -> int | None:
-        """None if only reading the rows would tell."""
-        return None
-
-    @property
-    def is_large(self) -> bool:
-        """Whether to read the table in batches even where holding it would be simpler."""
-        return self.typed and (self.row_count or 0) * len(self.names) > 2 * BATCH_CELLS
-
-    def batches(self, numbers: Numbers | None = None) -> Iterator[Batch]:
+    def batches(self, numbers: Numbers) -> Iterator[Batch]:
         """Visit the rows. Columns in `numbers` may come already parsed, where that is quicker."""
-        return iter(())
-
-    def whole(self, numbers: Numbers) -> Batch:
-        """All the rows. A column in `numbers` comes parsed only if all of it can."""
-        batches = list(with_rows(self.batches(numbers)))
-        schemas = [batch.cells.schema for batch in batches] if len(batches) > 1 else []
-        if mixed := {name for name in numbers if len({s[name] for s in schemas}) > 1}:
-            batches.clear()
-            batches += with_rows(self.batches({n: t for n, t in numbers.items() if n not in mixed}))
-        return Batch.joining(batches)
-
-    def spans(self) -> list[slice]:
-        """Pieces that cover a `typed` table, each worth sending to a worker."""
-        total, step = self.row_count or 0, 4 * batch_rows(len(self.names))
-        return [slice(start, min(start + step, total)) for start in range(0, total, step)]
-
-    def piece(self, span: slice) -> Batch:
-        """Some consecutive rows, read without the others. Only `typed` formats can do that."""
         raise NotImplementedError
 
     def plain_numbers(self) -> Numbers:
@@ -114,12 +89,3 @@ def check_unpacked_size(archive: Path) -> None:
             f"The file unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 30} GiB. "
             "Save it as Parquet, CSV or npy, which have no limit."
         )
-
-
-def choose_part(asked: str, names: Sequence[str], noun: str) -> str:
-    """A sheet or array, by its name or its number from 1."""
-    if found := match([asked], names):
-        return found[asked]
-    if asked.isdecimal() and 1 <= int(asked) <= len(names):
-        return names[int(asked) - 1]
-    raise ValueError(f"There is no {noun} {asked!r}. The file has {listed(names)}.")

@@ -1,31 +1,32 @@
 """An open table: matching its columns, and giving each its type, whole or in batches."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
-from infomax.core.messages import listed
+from infomax.columns.text import labels
+from infomax.columns.text.shapes import witnesses
+from infomax.columns.text.spelling import DATE, NUMBER, TEXT_BLANKS, VALUE_BLANKS, Spelling
+from infomax.columns.text.survey import DECLARED, DOUBTS, TEXT, AmbiguityError, Survey
+from infomax.core.messages import quoted, warn
 from infomax.io.tables import names as naming
-from infomax.io.tables import numbers
-from infomax.io.tables.columns import AmbiguityError, Reader, Survey, Values
-from infomax.io.tables.labels import Labels, as_dict, count_labels, labels_by_count
+from infomax.io.tables.cells import Reader, place, sample_tally, tally
 from infomax.io.tables.options import ReadOptions, Wanted
+from infomax.io.tables.passages import Passage
 from infomax.io.tables.source import Batch, Numbers, Source, with_rows
+from infomax.io.tables.typed import TypedSource
 from infomax.progress import announce_once
 from infomax.rows.partitions import Piece, Spread, StreamedPartitions
 
-_NUMBER = Wanted("number")
-_DECLARED = {
-    "continuous": _NUMBER,
-    "rounded": _NUMBER,
-    "date": Wanted("date"),
-    "category": Wanted("text"),
-    "ignored": Wanted("text"),
+Readers = dict[str, Reader]
+_DOUBTS = {
+    NUMBER: f"{DOUBTS[NUMBER]}. Give --decimal . or --decimal ,",
+    DATE: f"{DOUBTS[DATE]}. Give --date-order day-first or month-first.",
 }
 
 
@@ -34,9 +35,7 @@ def naming_file(label: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        if str(error).startswith(f"{label}: "):
-            raise
-        raise ValueError(f"{label}: {error}") from None
+        raise ValueError(f"{label}: {str(error).removeprefix(label + ': ')}") from None
 
 
 class Table:
@@ -46,81 +45,91 @@ class Table:
         self, label: str, source: Source, options: ReadOptions, wanted: Mapping[str, Wanted] | None
     ) -> None:
         self.label, self.source, self.options = label, source, options
-        self.is_long = False  # Whether `batches` has found more than one.
+        self.is_large, self.row_count = source.is_large, source.row_count
         names = source.names
         chosen = naming.find_all(options.columns, names) if options.columns else names
         excluded = set(naming.find_all(options.exclude, names))
         chosen = [name for name in chosen if name not in excluded]
-        if not chosen:
-            raise ValueError("No column is left to read.")
         self.kinds = {naming.find(name, names): kind for name, kind in options.kinds.items()}
-        self._wanted = {n: _DECLARED[kind] for n, kind in self.kinds.items() if kind in _DECLARED}
-        self._carried: set[str] = set()
-        found: dict[str, str] = {}
-        if wanted is not None:
-            found = _find_wanted(wanted, chosen, source.named)
+        self._wanted = {
+            n: Wanted(DECLARED.get(k, TEXT)) for n, k in self.kinds.items() if k != "constant"
+        }
+        # The index that pandas saved is no data, but it is passed on with its rows.
+        asked = chosen if options.columns or wanted else self.kinds
+        self._index = index = [n for n in source.index if n in chosen and n not in asked]
+        self._needed = [name for name in chosen if name not in index]
+        found = naming.find_wanted(wanted, chosen, source.named) if wanted else {}
+        if not self._needed:
+            raise ValueError("No column is left to read.")
+        if wanted:
             self._wanted = {
                 n: wanted[name] for name, n in found.items() if not wanted[name].optional
             }
-            self._carried = set(chosen) - set(self._wanted)
+            self._needed = list(self._wanted)
         elif not (source.named or source.typed or options.header is False):
             announce_once(
                 f"{label} has no header, so its columns are column_1, column_2 and so on."
             )
         renamed = {name: asked for asked, name in found.items()}
         self._names = {name: renamed.get(name, name) for name in chosen}
-        self.columns = list(self._names.values())
-
-    @cached_property
-    def row_count(self) -> int | None:
-        """None for text, until it has been read through."""
-        with naming_file(self.label):
-            return self.source.row_count
-
-    @cached_property
-    def is_large(self) -> bool:
-        with naming_file(self.label):
-            return self.source.is_large
+        self.columns = [new for name, new in self._names.items() if name not in index]
+        self._held: tuple[Numbers, list[Batch]] | None = None
+        self._numbers = {
+            name: dtype
+            for name, dtype in source.plain_numbers().items()
+            if name not in self._wanted or self._wanted[name].spelling.type in ("float", "integer")
+        }
 
     def collect(self) -> pl.DataFrame:
-        """The whole table, with each column's type judged from all of its cells."""
+        """The whole table."""
         return self.whole().cells
 
     def whole(self) -> Batch:
         """The same, with the number of each row."""
+        self.is_large = False
+        return Batch.joining(self.batches())
+
+    def batches(self) -> Iterator[Batch]:
+        """Visit the rows in bounded memory. Judging text costs a first pass."""
         with naming_file(self.label):
-            whole = self.source.whole(self._numbers)
-            survey = Survey(whole, self.source, self.options, whole=True)
-            names = [name for name in self._names if name not in self._carried]
-            readers = {name: survey.reader(name, self._wanted.get(name)) for name in names}
-            return Batch(self._read(whole, readers), whole.rows)
+            readers = self._readers
+            for batch in self._cells(self._numbers):
+                cells = self._read(batch, readers)
+                yield Batch(cells.drop(self._index) if self._index else cells, batch.rows)
 
-    def batches(self, fixed_types: bool = True) -> Iterator[Batch]:
-        """Visit the rows in memory that does not grow with their number.
+    def passages(self, as_text: bool, replaced: Collection[str] = ()) -> Iterator[Passage]:
+        """The batches, for a command that passes on all but the `replaced` columns.
 
-        With `fixed_types`, all batches have the same types, and a carried column of text becomes
-        numbers or dates if all of it can. Without, each batch keeps as close to its text as it
-        can: whole numbers stay whole, and carried text is not looked at.
+        Unless they are wanted `as_text`, untyped cells go on as numbers or dates if all can.
         """
         with naming_file(self.label):
-            cells = self._cells()
-            first = list(islice(cells, 2))
-            self.is_long = len(first) > 1
-            readers = self._choose_readers(first[0], whole=not self.is_long)
-            if not fixed_types:
-                readers = _narrowest(readers)
-            elif not self.source.typed:
-                readers |= self._carried_readers(first[0], whole=not self.is_long)
-            while (batch := first.pop(0) if first else next(cells, None)) is not None:
-                yield Batch(self._read(batch, readers), batch.rows)
+            readers, kept = vars(self).get("_readers"), {}
+            numbers = {n: t for n, t in self._numbers.items() if self._names.get(n) in replaced}
+            if not (as_text or self.source.typed):
+                readers, kept, numbers = self._readers, self._lossless(), self._numbers
+            for batch in self._cells(numbers):
+                try:  # The first batch mostly shows enough, which saves a pass.
+                    cells = self._read(batch, readers := readers or self._judge([batch], False))
+                except AmbiguityError:
+                    cells = self._read(batch, readers := self._readers)
+                spellings = {self._names[name]: readers[name].spelling for name in self._needed}
+                yield Passage(cells, batch.rows, self._read(batch, kept, kept), spellings)
+
+    def _lossless(self) -> dict[str, Any]:
+        readers, needed = self._readers, set(self._needed)
+        carried = {n: r for n, r in readers.items() if n not in needed and r.spelling is not TEXT}
+        for cells, rows in self._cells(self._numbers) if carried else ():
+            for name in list(carried):
+                try:
+                    carried[name](cells[name], rows)
+                except ValueError:
+                    del carried[name]
+        return carried | {name: readers[name].keeping_labels for name in needed}
 
     def scan(self) -> pl.LazyFrame:
         """The table as a lazy frame, which can be run any number of times while it is open."""
-        schema = next(self.batches()).cells.schema
 
-        def produce(
-            columns: list[str] | None, keep: pl.Expr | None, limit: int | None, _: int | None
-        ) -> Iterator[pl.DataFrame]:
+        def produce(columns: Any, keep: Any, limit: int | None, _: Any) -> Iterator[pl.DataFrame]:
             for frame, _rows in self.batches():
                 if limit is not None:
                     if limit <= 0:
@@ -129,177 +138,104 @@ class Table:
                 frame = frame if keep is None else frame.filter(keep)
                 yield frame if columns is None else frame[columns]
 
-        return pl.io.plugins.register_io_source(produce, schema=schema)
-
-    def settled_batches(self) -> Iterator[Batch]:
-        """Batches with the types and spellings that `whole` would give. Text costs a first pass."""
-        readers, template = self._settled
-        with naming_file(self.label):
-            for batch in self._cells():
-                yield Batch(self._read(batch, readers).cast(template.schema), batch.rows)
+        return pl.io.plugins.register_io_source(produce, schema=next(self.batches()).cells.schema)
 
     def parts(self, spread: Spread = map) -> StreamedPartitions:
         """The table for an estimator, while it is open. Workers read typed files themselves."""
-        template = self._settled[1]
+        template, source = next(self.batches()).cells.clear(), self.source
+
+        def read(span: slice, names: list[str]) -> pl.DataFrame:
+            with naming_file(self.label):
+                return self._read(source.piece(span), self._readers)[names]  # type: ignore[attr-defined]
 
         def produce(names: list[str]) -> Iterator[Any]:
-            if spread is map or not (self.source.typed and self.is_large):
-                yield from (batch.cells[names] for batch in self.settled_batches())
-                return
-            for span in self.source.spans():
-                yield Piece(partial(self._read_piece, span, names), span.stop - span.start)
+            if spread is not map and isinstance(source, TypedSource) and self.is_large:
+                return (Piece(partial(read, s, names), s.stop - s.start) for s in source.spans)
+            return (batch.cells[names] for batch in self.batches())
 
         return StreamedPartitions(produce, template, self.row_count, spread)
 
-    def _read_piece(self, span: slice, names: list[str]) -> pl.DataFrame:
-        with naming_file(self.label):
-            readers, template = self._settled
-            return self._read(self.source.piece(span), readers).cast(template.schema)[names]
+    def _cells(self, numbers: Numbers) -> Iterator[Batch]:
+        if self.is_large:
+            return with_rows(self.source.batches(numbers))
+        if not self._held or self._held[0] != numbers:
+            held = list(with_rows(self.source.batches(numbers)))
+            are_alike = all(batch.cells.dtypes == held[0].cells.dtypes for batch in held[1:])
+            self._held = numbers, [Batch.joining(held)] if are_alike else held
+        return iter(self._held[1])
 
     @cached_property
-    def _settled(self) -> tuple[dict[str, Reader], pl.DataFrame]:
-        """The readers that suit all the rows, and an empty frame of the types that hold them."""
-        with naming_file(self.label):
+    def _readers(self) -> Readers:
+        """Judged by all the rows, if any of them is text."""
+        first = next(rest := self._cells(self._numbers))
+        is_known = self.source.typed and pl.String not in first.cells.dtypes
+        return self._judge(chain([first], () if is_known else rest))
+
+    def _judge(self, batches: Iterable[Batch], are_all: bool = True) -> Readers:
+        counts, dtypes, height = defaultdict[str, Counter[str]](Counter), defaultdict(set), 0
+        sampled = set[str]()
+        for cells, _ in batches:
+            height += cells.height
+            for column in cells:
+                dtypes[column.name].add(column.dtype)
+                if column.dtype == pl.String:
+                    seen, exact = counts[column.name], tally(column)
+                    more = sample_tally(column) if exact is None else exact
+                    sampled |= {column.name} if exact is None else set()
+                    seen.update(more if len(seen) < 10 * labels.MOST_MERGED else witnesses(more))
+        if mixed := {name for name in counts if len(dtypes[name]) > 1}:
+            self._numbers = {n: t for n, t in self._numbers.items() if n not in mixed}
+            return self._judge(self._cells(self._numbers))
+        self.row_count = self.row_count or (height if are_all else None)
+        options, source = self.options, self.source
+        blanks = frozenset({"", *options.blanks}) if options.blanks else VALUE_BLANKS
+        declared = (options.decimal, options.date_order)
+        survey = Survey(counts, source.typed, blanks, source.separator, declared, (source.decimal,))
+        readers, needed = {}, set(self._needed)
+        for name in self._names:
             try:
-                return self._settle()
-            except ValueError:
-                if not (late := self._late_labels()):
-                    raise
-            self._wanted |= dict.fromkeys(late, Wanted("text"))
-            self.__dict__.pop("_numbers", None)
-            return self._settle()
-
-    def _settle(self) -> tuple[dict[str, Reader], pl.DataFrame]:
-        cells = self._cells()
-        first, *following = islice(cells, 2)
-        readers = _narrowest(self._choose_readers(first, whole=not following))
-        template = self._read(first, readers).clear()
-        if self.source.typed and not any(isinstance(r, Values) for r in readers.values()):
-            return readers, template
-        labelled = [name for name, reader in readers.items() if isinstance(reader, Labels)]
-        counts: dict[str, pl.DataFrame] = {}
-        types: dict[str, pl.Series] = {}
-        row_count = 0
-        for batch in chain([first], following, cells):
-            row_count += batch.cells.height
-            counts = {name: count_labels(batch.cells[name], counts.get(name)) for name in labelled}
-            for column in self._read(batch, readers):
-                if column.count():
-                    types[column.name] = _wider(types.get(column.name), column)
-        self.row_count = row_count
-        blanks = Survey(first, self.source, self.options, whole=False).text_blanks
-        for name in labelled:
-            merge = self.kinds.get(name) not in _DECLARED and not self.source.typed
-            readers[name] = labels_by_count(name, as_dict(counts[name]), blanks, merge)
-        return readers, template.with_columns(types.values())
-
-    def _late_labels(self) -> list[str]:
-        """The columns that hold labels, judged by rows from all over: the first may be numerals."""
-        spaced = (
-            Batch(cells[:: 1 + len(rows) // 100], rows[:: 1 + len(rows) // 100])
-            for cells, rows in self._cells({})
-        )
-        survey = Survey(Batch.joining(spaced), self.source, self.options, whole=True)
-        names = [name for name in self._names if name not in self._wanted]
-        late = []
-        for name in names:
-            with suppress(ValueError):
-                late += [name] * isinstance(survey.reader(name, None), Labels)
-        return late
-
-    @cached_property
-    def _numbers(self) -> Numbers:
-        return {
-            name: dtype
-            for name, dtype in self.source.plain_numbers().items()
-            if name not in self._carried and self._wanted.get(name, _NUMBER).type == "number"
-        }
-
-    def _cells(self, numbers: Numbers | None = None) -> Iterator[Batch]:
-        return with_rows(self.source.batches(self._numbers if numbers is None else numbers))
-
-    def _choose_readers(self, first: Batch, whole: bool) -> dict[str, Reader]:
-        """Judge each column by the first batch that settles it."""
-        readers: dict[str, Reader] = {}
-        pending = [name for name in self._names if name not in self._carried]
-        doubts: dict[str, ValueError] = {}
-        for batch in chain([first], () if whole else islice(self._cells(), 1, None)):
-            survey = Survey(batch, self.source, self.options, whole)
-            for name in pending.copy():
-                try:
-                    reader = survey.reader(name, self._wanted.get(name))
-                except AmbiguityError as doubt:
-                    doubts.setdefault(name, doubt)
-                    continue
-                readers[name] = reader
-                if survey.settles(name, reader):
-                    pending.remove(name)
-                    doubts.pop(name, None)
-            if not pending:
-                break
-        if doubts:
-            raise next(iter(doubts.values()))
-        return readers
-
-    def _carried_readers(self, first: Batch, whole: bool) -> dict[str, Reader]:
-        survey = Survey(first, self.source, self.options, whole)
-        readers: dict[str, Reader] = {}
-        for name in self._carried:
-            with suppress(ValueError):
-                if isinstance(reader := survey.reader(name, None), Values):
-                    readers[name] = reader
-        for batch in [first] if whole or not readers else self._cells():
-            for name, reader in list(readers.items()):
-                try:
-                    reader(batch.cells[name], batch.rows)
-                except ValueError:
-                    del readers[name]
-                else:
-                    if numbers.holds_codes(batch.cells[name]):
-                        del readers[name]
-        return readers
-
-    def _read(self, batch: Batch, readers: Mapping[str, Reader]) -> pl.DataFrame:
-        cells, rows = batch
-        columns = cells.to_dict()
-        return pl.DataFrame(
-            [
-                (readers[name](columns[name], rows) if name in readers else columns[name]).alias(
-                    new
+                readers[name] = self._reader(
+                    name, survey, name in needed, are_all and name not in sampled
                 )
-                for name, new in self._names.items()
-            ]
-        )
+            except AmbiguityError as doubt:
+                if name in needed and not are_all:
+                    raise
+                for cells, rows in self._cells({}) if name in needed else ():
+                    if found := place(doubt.args[1], cells[name], rows):
+                        raise ValueError(f"{found} {_DOUBTS[doubt.args[2]]}") from None
+        return readers
 
+    def _reader(self, name: str, survey: Survey, is_needed: bool, are_all: bool) -> Reader:
+        wanted, typed = self._wanted.get(name), self.source.typed
+        like = wanted.spelling if wanted else None
+        if name in survey.counts:
+            spelling: Spelling | None = survey.spelling(name, like)
+        elif name in self._numbers:
+            kind = "integer" if self._numbers[name] == pl.Int64 else "float"
+            spelling = Spelling(
+                kind, self.source.decimal or ("." if self.source.separator == "," else "")
+            )
+        else:
+            spelling = like
+        if not (spelling and spelling.type == "text"):
+            return Reader(spelling, survey.blanks, inferred=not wanted)
+        blanks = survey.blanks if self.options.blanks else frozenset([""]) if typed else TEXT_BLANKS
+        counts = survey.counts.get(name)
+        if wanted and wanted.labels:
+            return Reader(TEXT, blanks - set(wanted.labels))
+        if typed and not self.options.blanks:
+            return Reader(TEXT, corrections={})
+        if is_needed and counts and (stray := survey.columns[name].stray) and not wanted:
+            warn(f"Column {quoted(name)} is read as labels, because it holds {quoted(stray)}.")
+        if not (is_needed and are_all and counts and len(counts) <= labels.MOST_MERGED):
+            return Reader(TEXT, blanks)
+        return Reader(TEXT, corrections=labels.corrections(name, counts, blanks, not wanted))
 
-def _narrowest(readers: Mapping[str, Reader]) -> dict[str, Reader]:
-    return {
-        name: replace(reader, dtype=None) if isinstance(reader, Values) else reader
-        for name, reader in readers.items()
-    }
-
-
-def _wider(known: pl.Series | None, column: pl.Series) -> pl.Series:
-    """An empty column of a type that holds both."""
-    if known is None or known.dtype == column.dtype:
-        return column.clear()
-    frames = [known.to_frame(), column.clear().to_frame()]
-    return pl.concat(frames, how="vertical_relaxed").to_series()
-
-
-def _find_wanted(wanted: Mapping[str, Wanted], names: list[str], named: bool) -> dict[str, str]:
-    found = naming.match(wanted, names)
-    needed = [name for name, column in wanted.items() if not column.optional]
-    missing = [name for name in needed if name not in found]
-    if not missing:
-        return found
-    if not named or (set(wanted) == set(naming.numbered(len(wanted))) and not found):
-        for order in (list(wanted), needed):
-            if len(order) == len(names):
-                return dict(zip(order, names, strict=True))
-    if not named:
-        raise ValueError(
-            f"The table has {len(names)} columns and no header, and the model needs "
-            f"{len(needed)}: {listed(needed)}. Add a header or choose with --columns."
-        )
-    raise ValueError(f"The model needs columns that are missing here: {listed(missing)}.")
+    def _read(
+        self, batch: Batch, readers: Mapping[str, Any], names: Iterable[str] | None = None
+    ) -> pl.DataFrame:
+        """The batch with these columns read: by default, those that are needed."""
+        columns = batch.cells.to_dict()
+        for name in self._needed if names is None else names:
+            columns[name] = readers[name](columns[name], batch.rows)
+        return pl.DataFrame([columns[name].alias(new) for name, new in self._names.items()])

@@ -44,6 +44,7 @@ class _Sheet:
         self.bold = book.add_format({"bold": True})
         self.day = book.add_format({"num_format": "yyyy-mm-dd"})
         self.moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self.clock = book.add_format({"num_format": "[hh]:mm:ss"})
 
     def append(self, frame: pl.DataFrame) -> None:
         check_sheet_size(max(self.height, 1) + frame.height, frame.width)
@@ -75,6 +76,8 @@ class _Sheet:
                 self.sheet.write_datetime(self.height, place, value, self.moment)
             case datetime.date() if type(value) is datetime.date and value.year > 1900:
                 self.sheet.write_datetime(self.height, place, value, self.day)
+            case datetime.time() | datetime.timedelta() if not str(value).startswith("-"):
+                self.sheet.write_datetime(self.height, place, value, self.clock)
             case _:
                 self._write_text(place, str(value))
 

@@ -5,7 +5,9 @@ import gzip
 import io
 import math
 import queue
+import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -19,6 +21,9 @@ import polars as pl
 from infomax.core.aliases import FilePath
 from infomax.core.messages import listed
 from infomax.io.atomic import replacing
+from infomax.io.tables.body import empty_rows
+from infomax.io.tables.formulas import guarded
+from infomax.io.tables.passages import as_text
 from infomax.io.tables.source import batch_rows
 from infomax.io.tables.workbook_writing import check_sheet_size, write_workbook
 
@@ -61,20 +66,16 @@ def _suffix(path: FilePath | None) -> str:
     return "".join(suffixes[-2:] if suffixes[-1:] == [".gz"] else suffixes[-1:])
 
 
-def _alike(frames: Frames) -> Iterator[pl.DataFrame]:
-    """Give every frame the first one's types, where that changes no value."""
-    schema = None
-    for frame in frames:
-        schema = schema or frame.schema
-        for name, dtype in frame.schema.items():
-            if dtype != schema[name]:
-                column = frame[name].cast(schema[name], strict=False)
-                if not column.cast(dtype, strict=False).equals(frame[name]):
-                    raise ValueError(
-                        f"Column {name!r} turns from {schema[name]} to {dtype} midway."
-                    )
-                frame = frame.with_columns(column)
-        yield frame
+def _marking_blank_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """A row that is left empty in text or a sheet would be skipped when it is read."""
+    if not all(column.has_nulls() for column in frame) or not (empty := empty_rows(frame)).any():
+        return frame
+    first = next((column for column in frame if column.dtype.is_float()), frame.to_series())
+    return frame.with_columns(
+        as_text(first).set(empty, "NaN")
+        if not first.dtype.is_float()
+        else first.set(empty, math.nan)
+    )
 
 
 def _write_text(frames: Frames, file: IO[bytes] | gzip.GzipFile, separator: str) -> None:
@@ -84,11 +85,10 @@ def _write_text(frames: Frames, file: IO[bytes] | gzip.GzipFile, separator: str)
         if unfit := [n for n, t in schema.items() if t.is_nested() or t == pl.Binary]:
             raise ValueError(f"Text cannot hold {listed(unfit)}. Write Parquet, or use --exclude.")
         zoned = any(isinstance(t, pl.Datetime) and t.time_zone for t in schema.values())
-        with_nan = [i for i, c in enumerate(frame) if c.dtype.is_float() and math.isnan(c.sum())]
-        if with_nan or pl.Duration in schema.dtypes():
-            frame = frame.with_columns(
-                pl.nth(with_nan).fill_nan(None), pl.selectors.duration().dt.to_string()
-            )
+        names = guarded(pl.Series(frame.columns, dtype=pl.String))
+        frame = _marking_blank_rows(
+            pl.DataFrame(dict(zip(names, map(_for_text, frame), strict=True)))
+        )
         step = batch_rows(frame.width)
         for start in range(0, max(frame.height, 1), step):
             # Python does the writing, so that a full disk or closed pipe is a plain OSError.
@@ -101,6 +101,16 @@ def _write_text(frames: Frames, file: IO[bytes] | gzip.GzipFile, separator: str)
             )
             file.write(text.getbuffer())
             header = False
+
+
+def _for_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        return column.fill_nan(None) if math.isnan(column.sum()) else column
+    if column.dtype in (pl.Duration, pl.Time):
+        return as_text(column)
+    return (
+        guarded(as_text(column)) if column.dtype in (pl.String, pl.Categorical, pl.Enum) else column
+    )
 
 
 def _text_writer(separator: str, zipped: bool = False) -> Callable[[Frames, Path], None]:
@@ -140,9 +150,19 @@ def _write_npy(frames: Frames, path: Path) -> None:
 
 
 def _write_parquet(frames: Frames, path: Path) -> None:
-    """Polars pulls its batches from another thread; ours keeps the work, errors and Ctrl-C."""
-    frames = _alike(frames)
-    first = next(frames, pl.DataFrame())
+    """If a column turns out to need a wider type, what has been written is written again."""
+    frames = iter(frames)
+    if (wider := _sink(next(frames, pl.DataFrame()), frames, path)) is not None:
+        with tempfile.TemporaryDirectory() as folder:
+            earlier = pl.scan_parquet(shutil.copy(path, folder), glob=False).collect_batches()
+            _write_parquet(chain([wider[:0]], earlier, [wider], frames), path)
+
+
+def _sink(first: pl.DataFrame, frames: Frames, path: Path) -> pl.DataFrame | None:
+    """Write frames until one is too wide for the first one's types, and return that one.
+
+    Polars pulls its batches from another thread; ours keeps the work, errors and Ctrl-C.
+    """
     handed: queue.Queue[pl.DataFrame | None] = queue.Queue(maxsize=1)
 
     def receive(*_: object) -> Iterator[pl.DataFrame]:
@@ -161,15 +181,17 @@ def _write_parquet(frames: Frames, path: Path) -> None:
 
         try:
             for frame in chain([first], frames):
-                hand(frame)
-                if sink.done():
+                frame = pl.concat([first.clear(), frame], how="vertical_relaxed")
+                if sink.done() or frame.schema != first.schema:
                     break
+                hand(frame)
         finally:
             hand(None)
             with suppress(queue.Full):  # Release a reader that outlives a failed sink.
                 handed.put_nowait(None)
         if error := sink.exception():
             raise OSError(errno.EIO, str(error).splitlines()[0]) from error
+    return None if frame.schema == first.schema else frame
 
 
 _WRITERS: dict[str, Callable[[Frames, Path], None]] = {
@@ -179,7 +201,9 @@ _WRITERS: dict[str, Callable[[Frames, Path], None]] = {
     ".tsv": _text_writer("\t"),
     ".csv.gz": _text_writer(",", zipped=True),
     ".tsv.gz": _text_writer("\t", zipped=True),
-    ".xlsx": write_workbook,
+    ".xlsx": lambda frames, path: write_workbook(
+        map(_marking_blank_rows, (f.fill_nan(None) for f in frames)), path
+    ),
     ".parquet": _write_parquet,
     ".npy": _write_npy,
 }
