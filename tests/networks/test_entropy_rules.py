@@ -9,12 +9,12 @@ import infomax
 from infomax import EntropyNetwork
 from infomax.measures.patterns import information_bounds
 from infomax.networks.connectivity import Wiring, amorphous_wiring, patch_wiring
-from infomax.networks.entropy_rules import ACTIVATIONS, spread
+from infomax.networks.entropy_rules import RULES, spread
 from infomax.papers.stimuli import digits
 from infomax.plot.entropy_networks import pattern_responses
 
 DIGITS = digits()
-every_rule = pytest.mark.parametrize("rule", ACTIVATIONS)
+every_rule = pytest.mark.parametrize("rule", RULES)
 
 
 def bits(network, frequencies=None):
@@ -38,20 +38,23 @@ def test_gradients_match_finite_differences(rule, seed):
         assert value == pytest.approx(information_bounds(outputs, 0.2, shares)[0])
 
 
-def test_across_units_matches_its_slow_twin(rng):
+@pytest.mark.parametrize("activation", ["cosine", "ramp", "signed"])
+def test_across_units_matches_its_slow_twin(activation, rng):
     wiring = amorphous_wiring(64, [3, 2, 3], fan_in=60, random_state=0)
     network = EntropyNetwork(rule="across-units", learning_rate=0.01, wiring=wiring, random_state=0)
-    network.partial_fit(DIGITS[rng.integers(10, size=512)])
+    network.set_params(activation=activation).partial_fit(DIGITS[rng.integers(10, size=512)])
+    curved, floor = activation == "cosine", -(activation == "signed")
     W, theta = np.hstack([network.components_, network.lateral_]), network.thresholds_.copy()
     more = DIGITS[rng.integers(10, size=40)]
     for seen, x in enumerate(more, 513):
         z, h = np.r_[x, np.zeros(8)], np.zeros(8)
         for unit in range(8):
-            h[unit] = np.clip(W[unit] @ z - theta[unit], 0, 1)
-            z[64 + unit] = (1 - np.cos(np.pi * h[unit])) / 2
+            h[unit] = np.clip(W[unit] @ z - theta[unit], floor, 1)
+            z[64 + unit] = (1 - np.cos(np.pi * h[unit])) / 2 if curved else h[unit]
         y = z[64:]
         group_means = np.array([y[wiring.groups == group].mean() for group in wiring.groups])
-        W += 0.01 * np.outer(np.pi / 2 * np.sin(np.pi * h) * (y - group_means), z) * wiring.mask
+        slopes = np.pi / 2 * np.sin(np.pi * h) if curved else (h > floor) & (h < 1)
+        W += 0.01 * np.outer(slopes * (y - group_means), z) * wiring.mask
         theta += 0.1 * (y - 0.1)
         W *= 0.999 if seen % 10 == 0 else 1
     network.partial_fit(more)
@@ -73,9 +76,7 @@ def test_the_published_rule_shows_its_published_failure(rate):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_four_units_nearly_reach_the_ceiling(seed):
-    found = {
-        rule: bits(EntropyNetwork(4, rule, random_state=seed).fit(DIGITS)) for rule in ACTIVATIONS
-    }
+    found = {rule: bits(EntropyNetwork(4, rule, random_state=seed).fit(DIGITS)) for rule in RULES}
     assert min(found["bound"], found["pairs"]) > 3.2
     assert max(found["untrained"], found["across-patterns"]) < 3.1
 

@@ -4,7 +4,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import infomax
 from infomax import LinskerNetwork, Stack
-from infomax.plot.entropy_networks import receptive_fields
+from infomax.plot.entropy_networks import orientation_map, receptive_fields
 
 
 def test_scikit_learn_conventions():
@@ -35,6 +35,31 @@ def test_the_kernel_matches_its_slow_twin(rng):
         w = np.clip(w + 0.005 * (y * x - 4 * y + 0.6), -0.5, 0.5)
     np.testing.assert_allclose(network.partial_fit(more).weights_[0], w)
     assert network.transform(more)[-1, 0] == pytest.approx(w @ (x - 1) / 30)
+
+
+def test_excitation_adds_the_mean_of_nearby_cells(rng):
+    network = LinskerNetwork((2, 3), blur=0, n_synapses=30, excitation=1.5, random_state=0)
+    network.partial_fit(rng.normal(size=(256, 25)))
+    places, w = np.indices((2, 3)).reshape(2, -1).T, network.weights_.copy()
+    near = np.exp(-np.sum((places[:, None] - places) ** 2, axis=2) / 8)
+    mixing = np.eye(6) + 1.5 * near / near.sum(axis=1, keepdims=True)
+    for row in (more := rng.normal(size=(50, 25))):
+        x = 1 + (row[network.synapses_] - network.mean_) / network.scale_
+        y = mixing @ np.mean(w * x, axis=1, keepdims=True)
+        w = np.clip(w + 0.002 * (y * x - 4 * y + 0.6), -0.5, 0.5)
+    np.testing.assert_allclose(network.partial_fit(more).weights_, w)
+    np.testing.assert_allclose(network.transform(more)[-1], mixing @ np.mean(w * (x - 1), axis=1))
+    with pytest.raises(ValueError, match="rows, columns"):
+        LinskerNetwork(4, excitation=1).grow(10)
+
+
+def test_an_orientation_is_the_border_between_the_lobes():
+    network = LinskerNetwork((1, 3), shape=(31, 93), radius=3, n_synapses=4000, random_state=0)
+    down, across = np.moveaxis(network.grow(1).synapse_offsets(), -1, 0)
+    network.weights_ = np.sign([down[0] + across[0], across[1], down[2] - across[2]])
+    np.testing.assert_allclose(network.orientations(), [45, 90, 135], atol=4)
+    drawn = orientation_map(network).axes[0].images[0].get_array()
+    np.testing.assert_array_equal(drawn, [network.orientations()])
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e6])

@@ -29,7 +29,7 @@ class CompetitiveNetwork(PrototypeNetwork):
     strong one gives up squared error for units that are used evenly.
 
     With a conscience, `fit` leaves no unit unused if there are enough distinct rows. `partial_fit`
-    places the units by the opening rows, so shuffle a stream that is sorted.
+    follows the recent rows, so use `fit` for a table that is sorted.
 
     Parameters
     ----------

@@ -16,6 +16,8 @@ from infomax.networks.base import MAX_LINKED_UNITS, Network, check_rate, typical
 from infomax.networks.connectivity import Wiring, full_wiring
 from infomax.networks.entropy_rules import (
     ACTIVATIONS,
+    RULES,
+    activation_of,
     present_across_units,
     respond,
     spread,
@@ -62,6 +64,8 @@ class EntropyNetwork(Network):
     decay, threshold_rate, target_activity : float
         For "across-units": the share of each weight lost after every ten rows (a pass over the
         thesis's digits), and the rate at which thresholds seek the target mean response.
+    activation : "cosine", "ramp" or "signed"
+        For "across-units": half a cosine wave from 0 to 1, or the drive clipped to 0..1 or −1..1.
     wiring : Wiring, optional
         Limited connections, from `infomax.networks.connectivity`. Each group then learns alone.
     n_epochs, record_every, random_state, n_jobs
@@ -104,6 +108,7 @@ class EntropyNetwork(Network):
         decay: float = 0.001,
         threshold_rate: float = 0.1,
         target_activity: float = 0.1,
+        activation: str = "cosine",
         wiring: Wiring | None = None,
         n_epochs: int | None = None,
         record_every: int | None = None,
@@ -119,6 +124,7 @@ class EntropyNetwork(Network):
         self.decay = decay
         self.threshold_rate = threshold_rate
         self.target_activity = target_activity
+        self.activation = activation
         self.wiring = wiring
         self.n_epochs = n_epochs
         self.record_every = record_every
@@ -139,7 +145,8 @@ class EntropyNetwork(Network):
         return pattern_information(np.asarray(self.transform(X)), self.noise, frequencies)
 
     def _check_parameters(self) -> None:
-        check_choice("rule", self.rule, ACTIVATIONS)
+        check_choice("rule", self.rule, RULES)
+        check_choice("activation", self.activation, ACTIVATIONS)
         check_number("noise", self.noise, above=0)
         check_rate("learning_rate", self.learning_rate)
         check_number("batch_size", self.batch_size, at_least=2, at_most=8192, whole=True)
@@ -202,7 +209,7 @@ class EntropyNetwork(Network):
 
     def _response(self) -> BlockFunction:
         drive = affine(self.components_, before=self.mean_, after=-self.thresholds_)
-        lateral, activate = self.lateral_, ACTIVATIONS[self.rule]
+        lateral, activate = self.lateral_, activation_of(self.rule, self.activation)
         order = [] if lateral is None else stages(lateral)
         return lambda block: respond(drive(block), lateral, order, activate)
 
@@ -279,6 +286,7 @@ class EntropyNetwork(Network):
             self.thresholds_,
             np.unique(wiring.groups, return_inverse=True)[1],
             (float(self.threshold_rate), float(self.target_activity), float(self.decay)),
+            list(ACTIVATIONS).index(self.activation),
             self.n_samples_seen_,
         )
         weights[mask] = links

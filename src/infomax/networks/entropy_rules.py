@@ -21,13 +21,18 @@ def step(drive: Array) -> Array:
     return (drive > 0).astype(np.float64)
 
 
+RULES = ("bound", "pairs", "across-patterns", "across-units", "untrained")
+# The responses that the thesis tries with the across-units rule. The kernel knows them by number.
 ACTIVATIONS: dict[str, Activation] = {
-    "bound": expit,
-    "pairs": expit,
-    "across-patterns": expit,
-    "across-units": raised_cosine,
-    "untrained": step,
+    "cosine": raised_cosine,
+    "ramp": lambda drive: np.clip(drive, 0, 1),
+    "signed": lambda drive: np.clip(drive, -1, 1),
 }
+_COSINE, _RAMP, _SIGNED = range(3)
+
+
+def activation_of(rule: str, name: str) -> Activation:
+    return {"across-units": ACTIVATIONS[name], "untrained": step}.get(rule, expit)
 
 
 def stages(lateral: Array) -> list[Array]:
@@ -79,6 +84,7 @@ def present_across_units(
     thresholds: Array,
     groups: Array,
     settings: tuple[float, float, float],
+    activation: int,
     n_seen: int,
 ) -> None:
     """Δw = rate · x · f′ · (y - the group's mean y), and Δθ = rate · (y - target), row by row.
@@ -93,6 +99,7 @@ def present_across_units(
     totals, sizes = np.zeros(n_units), np.zeros(n_units)
     for unit in range(n_units):
         sizes[groups[unit]] += 1
+    floor = -1.0 if activation == _SIGNED else 0.0
     for row in range(len(rows)):
         for column in range(n_inputs):
             signals[column] = rows[row, column]
@@ -101,8 +108,8 @@ def present_across_units(
             drive = -thresholds[unit]
             for link in range(firsts[unit], firsts[unit + 1]):
                 drive += weights[link] * signals[sources[link]]
-            output, slopes[unit] = (1.0 if drive >= 1 else 0.0), 0.0
-            if 0 < drive < 1:
+            output, slopes[unit] = min(max(drive, floor), 1.0), floor < drive < 1
+            if activation == _COSINE and slopes[unit]:
                 output = (1 - np.cos(np.pi * drive)) / 2
                 slopes[unit] = np.pi * np.sqrt(output * (1 - output))
             signals[n_inputs + unit] = output

@@ -4,6 +4,7 @@ import math
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 
 from infomax.core.affine import affine
 from infomax.core.aliases import Array, Seed
@@ -15,6 +16,7 @@ from infomax.rows.blocks import BlockFunction, Rows
 
 WEIGHT_LIMIT = 0.5
 _MAX_SIDE = 4096
+_LATERAL_STEPS = 2.0
 _NOISE_SHAPE = (21, 21)
 
 
@@ -31,8 +33,8 @@ class LinskerNetwork(Network):
     - k1 = 0.6 gives centre-surround cells, and
     - k1 = 2 makes every synapse excitatory.
 
-    Bar detectors with three lobes do not reliably appear. For deeper layers, put a sheet of cells
-    in a `Stack` under another with `blur=0`.
+    With `excitation`, a grid of oriented cells forms a map in which the orientation changes
+    smoothly. For deeper layers, put a sheet of cells in a `Stack` under another with `blur=0`.
 
     Parameters
     ----------
@@ -46,10 +48,14 @@ class LinskerNetwork(Network):
     blur : float
         The standard deviation of layer B's fields, as a share of `radius`.
     n_synapses : int
+    excitation : float
+        Each cell of a grid gains this times a mean of the cells' own outputs, weighted by a
+        Gaussian of two grid steps round it.
     rule : "online" or "average"
         Whether `fit` presents rows one at a time or follows the averaged rule.
     learning_rate : float or "auto"
-        0.005 online and 0.5 for the averaged rule. Activity is standardised, so scale is no matter.
+        0.005 online and 0.5 for the averaged rule, over 1 + `excitation`. Activity is
+        standardised, so scale is no matter.
     n_epochs, record_every, random_state, n_jobs
         As for every network. An epoch of the averaged rule is one step.
 
@@ -83,6 +89,7 @@ class LinskerNetwork(Network):
         radius: float | None = None,
         blur: float = 3**-0.5,
         n_synapses: int = 400,
+        excitation: float = 0.0,
         rule: str = "online",
         learning_rate: float | str = "auto",
         n_epochs: int | None = None,
@@ -97,6 +104,7 @@ class LinskerNetwork(Network):
         self.radius = radius
         self.blur = blur
         self.n_synapses = n_synapses
+        self.excitation = excitation
         self.rule = rule
         self.learning_rate = learning_rate
         self.n_epochs = n_epochs
@@ -135,7 +143,19 @@ class LinskerNetwork(Network):
             scores[1, unit] = np.linalg.norm(explained) / np.linalg.norm(weights)
         return scores[0], scores[1]
 
+    def orientations(self) -> Array:
+        """The direction of the border between each cell's lobes, in degrees from 0 up to 180.
+
+        0 is along the sheet's rows, and angles rise anticlockwise with the first row on top.
+        """
+        weights = self.weights_ - self.weights_.mean(axis=1, keepdims=True)
+        down, across = np.einsum("us,usa->au", weights, self.synapse_offsets())
+        return np.degrees(np.arctan2(across, down)) % 180
+
     def _check_parameters(self) -> None:
+        check_number("excitation", self.excitation, at_least=0)
+        if self.excitation and not isinstance(self.n_units, tuple | list):
+            raise ValueError("excitation joins neighbours, so give n_units as (rows, columns).")
         check_choice("rule", self.rule, ("online", "average"))
         check_rate("learning_rate", self.learning_rate)
         check_number("k1", self.k1)
@@ -209,12 +229,27 @@ class LinskerNetwork(Network):
         totals = np.bincount(cells.ravel(), self.weights_.ravel(), size * len(cells))
         return totals.reshape(-1, size) / self.weights_.shape[1]
 
+    def _mixing(self) -> sparse.csr_array:
+        """(units, units): from what the cells' synapses give to their outputs."""
+        own = sparse.eye_array(len(self.weights_), format="csr")
+        if not self.excitation:
+            return own
+        bells = (
+            _gaussian(np.arange(side), side, _LATERAL_STEPS) for side in np.ravel(self.n_units)
+        )
+        near = sparse.kron(*(sparse.csr_array(bell * (bell > 0.02)) for bell in bells))
+        return sparse.csr_array(own + self.excitation * near / near.sum(axis=1)[:, None])
+
     def _rate(self, default: float) -> float:
-        return default if self.learning_rate == "auto" else float(self.learning_rate)
+        if self.learning_rate == "auto":
+            return default / (1 + self.excitation)
+        return float(self.learning_rate)
 
     def _learn(self, block: Array) -> None:
         settings = self._rate(0.005), float(self.k1), float(self.k2)
-        _present(self._activity()(block), self.synapses_, self.weights_, settings)
+        mixing = self._mixing()
+        links = mixing.indptr.astype(np.int64), mixing.indices.astype(np.int64), mixing.data
+        _present(self._activity()(block), self.synapses_, self.weights_, links, settings)
 
     def _train(self, rows: Rows, rng: np.random.Generator) -> None:
         if self.rule == "online":
@@ -224,17 +259,17 @@ class LinskerNetwork(Network):
         used, where = np.unique(self.synapses_, return_inverse=True)
         activity = rows.map(self._activity()).map(lambda block: block[:, used])
         covariance = activity.sum(lambda block: block.T @ block) / rows.n_rows
-        self.n_planned_ = self.n_epochs or 1500
+        self.n_planned_, mixing = self.n_epochs or 1500, self._mixing()
         with self._learning(self.n_planned_) as count_rows:
             for _ in range(self.n_planned_):
-                pull = self._on_sheet()[:, used] @ (covariance + self.k2) + self.k1
+                pull = mixing @ self._on_sheet()[:, used] @ (covariance + self.k2) + self.k1
                 change = self._rate(0.5) * np.take_along_axis(pull, where, axis=1)
                 self.weights_ = np.clip(self.weights_ + change, -WEIGHT_LIMIT, WEIGHT_LIMIT)
                 count_rows(1)
 
     def _check_stable(self) -> None:
         super()._check_stable()
-        self.components_ = self._blurring()(self._on_sheet()) / self.scale_
+        self.components_ = self._blurring()(self._mixing() @ self._on_sheet()) / self.scale_
 
     def _response(self) -> BlockFunction:
         return affine(self.components_, before=np.full(self.n_features_in_, self.mean_))
@@ -248,18 +283,28 @@ def _gaussian(centres: Array, side: int, width: float) -> Array:
 
 @kernel
 def _present(
-    activity: Array, synapses: Array, weights: Array, settings: tuple[float, float, float]
+    activity: Array,
+    synapses: Array,
+    weights: Array,
+    mixing: tuple[Array, Array, Array],
+    settings: tuple[float, float, float],
 ) -> None:
+    """`mixing` is a matrix in compressed rows."""
     rate, k1, k2 = settings
+    firsts, sources, shares = mixing
     n_units, n_synapses = weights.shape
-    inputs = np.empty(n_synapses)
+    inputs, drives = np.empty((n_units, n_synapses)), np.empty(n_units)
     for row in range(len(activity)):
         for unit in range(n_units):
+            drive = 0.0
+            for j in range(n_synapses):
+                inputs[unit, j] = activity[row, synapses[unit, j]] + 1
+                drive += weights[unit, j] * inputs[unit, j]
+            drives[unit] = drive / n_synapses
+        for unit in range(n_units):
             output = 0.0
+            for link in range(firsts[unit], firsts[unit + 1]):
+                output += shares[link] * drives[sources[link]]
             for j in range(n_synapses):
-                inputs[j] = activity[row, synapses[unit, j]] + 1
-                output += weights[unit, j] * inputs[j]
-            output /= n_synapses
-            for j in range(n_synapses):
-                grown = weights[unit, j] + rate * (output * (inputs[j] + k2 - 1) + k1)
+                grown = weights[unit, j] + rate * (output * (inputs[unit, j] + k2 - 1) + k1)
                 weights[unit, j] = min(max(grown, -WEIGHT_LIMIT), WEIGHT_LIMIT)

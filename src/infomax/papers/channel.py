@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import ortho_group
 from sklearn.exceptions import ConvergenceWarning
 
-from infomax import InfomaxChannel
+from infomax import InfomaxChannel, OjaNetwork
 from infomax.core.aliases import Array
 from infomax.papers.results import Check, Result, numerals, spread
 from infomax.plot.papers import Curves, curves
@@ -63,6 +63,10 @@ def dropout(rng: np.random.Generator) -> Result:
     quiet = _climb(axes, 1e-6, rng).components_
     skew = np.abs(quiet @ quiet.T - np.eye(_OUTPUTS)).max()
     leak = np.abs(quiet @ axes[:, _OUTPUTS:]).max()
+    rows = rng.normal(size=(20_000, len(_VARIANCES))) * np.sqrt(_VARIANCES) @ axes.T
+    [oja] = OjaNetwork(random_state=rng).fit(rows).components_
+    [single] = InfomaxChannel(1, 1e-6).fit(rows).components_
+    apart = min(np.abs(single - oja).max(), np.abs(single + oja).max())
     label = "Variance of the output noise"
     return Result(
         f"Three noisy outputs report on five inputs, whose principal components have variances "
@@ -87,6 +91,12 @@ def dropout(rng: np.random.Generator) -> Result:
                 "vanish",
                 f"at most {leak:.0e}",
                 leak < 1e-4,
+            ),
+            Check(
+                "Without noise, a single output's weights",
+                "are those that Oja's rule learns",
+                f"to {apart:.2g}, from 20,000 sampled inputs",
+                apart < 0.05,
             ),
         ],
         {
@@ -158,12 +168,20 @@ def input_noise(rng: np.random.Generator) -> Result:
         for noise, climbed in zip(*dots, strict=True)
     )
     kept = [np.linalg.matrix_rank(channel.components_, tol=1e-3) for channel in dots[1]]
+    bounded = _channel(axes, 1e-9, input_noise=0.5).information_
+    limit = np.log1p(_VARIANCES[:_OUTPUTS] / 0.5).sum() / 2
     label = "Variance of the input noise"
     return Result(
         "The paper leaves noise on the input for later work, so this closed form is ours. Large "
         "weights now amplify noise along with the signal. Every gain shrinks, but only the output "
         f"noise, here {_NOISE}, decides which components survive.",
         [
+            Check(
+                "Information with input noise 0.5 and almost no output noise",
+                "is finite",
+                f"{bounded:.3f} nats, and its limit is {limit:.3f}",
+                abs(bounded - limit) < 0.01,
+            ),
             Check(
                 "Ascent against the closed form",
                 "the same JᵀJ",

@@ -1,4 +1,4 @@
-"""Smith 1995, ch. 1 and 2: networks that find features, clusters and maps.
+"""Smith 1995, ch. 1 and 2: units that inhibit each other, and come to detect features.
 
 The thesis describes these in words, so the sizes and rates are ours or their first authors'.
 """
@@ -7,27 +7,26 @@ import string
 from typing import Any
 
 import numpy as np
+from scipy.stats import spearmanr
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from infomax import (
-    CompetitiveNetwork,
-    FeatureDetectorNetwork,
-    FoldiakNetwork,
-    KohonenMap,
-    LinskerNetwork,
-)
+from infomax import FeatureDetectorNetwork, FoldiakNetwork
+from infomax.core.aliases import Array
 from infomax.papers.results import Check, Result, ResultTable, spread
-from infomax.papers.stimuli import bar_patterns
-from infomax.plot.entropy_networks import receptive_fields
-from infomax.plot.maps import map_mesh
+from infomax.papers.stimuli import bar_patterns, characters
 from infomax.plot.networks import weights
-from infomax.plot.papers import image_sheet, letter_weights, unit_paths
+from infomax.plot.papers import Bars, Curves, curves, grouped_bars, image_sheet, letter_weights
+
+
+def _word_openings() -> tuple[Array, Array]:
+    """Common words, and one input of 26 turned on for each of their first four letters."""
+    words = np.array(sorted(word for word in ENGLISH_STOP_WORDS if len(word) >= 4))
+    letters = [[string.ascii_lowercase.index(letter) for letter in word[:4]] for word in words]
+    return words, np.eye(26)[letters].reshape(len(words), -1)
 
 
 def detectors(rng: np.random.Generator) -> Result:
-    words = np.array(sorted(word for word in ENGLISH_STOP_WORDS if len(word) >= 4))
-    letters = [[string.ascii_lowercase.index(letter) for letter in word[:4]] for word in words]
-    rows = np.eye(26)[letters].reshape(len(words), -1)
+    words, rows = _word_openings()
     networks = [FeatureDetectorNetwork(10, scale=1, random_state=rng).fit(rows) for _ in range(5)]
     codes, fields = networks[0].transform(rows), networks[0].components_.reshape(10, 4, 26)
     features = [
@@ -35,6 +34,8 @@ def detectors(rng: np.random.Generator) -> Result:
         for field in fields
     ]
     binary = np.isin(codes, [0, 1]).mean()
+    largest = fields.max(axis=2)
+    middling = np.mean((largest > 0.2) & (largest < 0.8))
     sweeps, fickle, restless = [], [], []
     for network in networks:
         orders = [network.settle(rows, random_state=rng) for _ in range(5)]
@@ -54,6 +55,12 @@ def detectors(rng: np.random.Generator) -> Result:
         "learning rules, so those are ours.",
         [
             Check("Outputs", "are on or off", f"{binary:.1%} are 0 or 1", binary > 0.95),
+            Check(
+                "A unit's strongest weight at each place",
+                "is all or nothing only in part",
+                f"{middling:.0%} lie between 0.2 and 0.8",
+                0.1 < middling < 0.9,
+            ),
             Check(
                 "Sweeps to settle",
                 "10 to 20",
@@ -79,104 +86,54 @@ def detectors(rng: np.random.Generator) -> Result:
     )
 
 
-def competition(rng: np.random.Generator) -> Result:
-    angles = np.pi / 4 * rng.integers(8, size=20_000)
-    rows = np.column_stack([np.cos(angles), np.sin(angles)]) + rng.normal(0, 0.05, (len(angles), 2))
-    settings: dict[str, Any] = {"init": rng.normal(3, 0.1, (8, 2)), "learning_rate": 0.05}
-    settings |= {"conscience_scale": 1, "record_every": 20, "random_state": rng}
-    networks = {
-        strength: CompetitiveNetwork(8, conscience=strength, **settings).partial_fit(rows)
-        for strength in (0, 10, 100)
-    }
-    used = {strength: len(set(network.predict(rows))) for strength, network in networks.items()}
-    bits = networks[100].winner_entropy(rows, unit="bits")
-    paths = {
-        f"Conscience {strength}: {used[strength]} in use": network.history_["components"]
-        for strength, network in networks.items()
-    }
-    return Result(
-        "Only the nearest of eight units learns from each row. They start far from eight clusters, "
-        "so the first to win goes on winning. A conscience handicaps frequent winners, until every "
-        "unit has a share and the winner's name carries the most that it can: 3 bits.",
-        [
-            Check("Without a conscience", "units go unused", f"{used[0]} of 8 in use", used[0] < 8),
-            Check(
-                "With a strong one",
-                "all win about equally often",
-                f"{used[100]} of 8 in use; {bits:.2f} bits",
-                bits > 2.9,
-            ),
-        ],
-        {"Each unit's path ends at a dot. The rows are grey.": unit_paths(rows, paths)},
-    )
+def frozen_weights(rng: np.random.Generator) -> Result:
+    rows, pairs = _word_openings()[1], np.triu_indices(10, 1)
 
+    def outputs(own_share: float, lateral_rate: float) -> Array:
+        network = FeatureDetectorNetwork(
+            10, scale=1, learning_rate=0, lateral_rate=lateral_rate, random_state=rng
+        ).partial_fit(rng.choice(rows, 256))
+        drawn = network.components_
+        fixed = own_share * drawn + (1 - own_share) * drawn[0]
+        network.components_ = fixed.copy()
+        network.partial_fit(rng.choice(rows, 20_000))
+        moved.append(np.abs(network.components_ - fixed).max())
+        return network.transform(rows)
 
-def kohonen(rng: np.random.Generator) -> Result:
-    rows, held_out = np.split(rng.uniform(size=(15_000, 2)), [10_000])
-    settings: dict[str, Any] = {"algorithm": "online", "init": "random", "n_epochs": 1}
-    settings |= {"learning_rate": (0.5, 0.01), "random_state": rng}
-    ordered, alone = (
-        KohonenMap((10, 10), radius=radius, **settings).fit(rows) for radius in ((5, 0.5), 0.05)
+    moved: list[float] = []
+    starts = {"Unrelated": 1.0, "Half shared": 0.5}
+    alone, joined = (
+        [[outputs(share, rate) for _ in range(3)] for share in starts.values()]
+        for rate in (0, 0.05)
     )
-    kept, chance = (1 - som.topographic_error(held_out) for som in (ordered, alone))
-    error = ordered.quantization_error(held_out)
-    # The mean distance from the middle of a square whose side is a tenth.
-    lattice = (np.sqrt(2) + np.arcsinh(1)) / 60
+    before, after = (
+        np.array([[np.corrcoef(run.T)[pairs].mean() for run in runs] for runs in each])
+        for each in (alone, joined)
+    )
+    activity = np.mean(joined, axis=2)
+    series = {"Thresholds only": before, "Thresholds and lateral weights": after}
     return Result(
-        "A 10 × 10 grid of units starts at random and learns from 10,000 points of a square. The "
-        "winner drags its neighbours along, so the grid unfolds and similar inputs reach nearby "
-        "units. Without that pull the units cover the square in no order.",
+        "The same feature detectors, with their input weights frozen at random values. Those are "
+        "unrelated, or half shared among the units so that they start alike. Only the lateral "
+        "weights and the thresholds learn. In the control, the lateral weights stay at zero.",
         [
             Check(
-                "Points whose two nearest units are neighbours",
-                "nearly all",
-                f"{kept:.1%}, against {chance:.1%} without the pull",
-                kept > 0.95,
+                "Mean correlation of units whose weights are half shared",
+                "is removed",
+                f"{spread(after[1], 2)}, against {spread(before[1], 2)} in the control",
+                abs(np.median(after[1])) < 0.1 < np.median(before[1]) and not any(moved),
             ),
             Check(
-                "Mean distance to the nearest unit",
-                f"within 25% of a perfect lattice's {lattice:.3f}",
-                f"{error:.3f}",
-                error < 1.25 * lattice,
-                published=False,
+                "A unit's mean output",
+                "stays reasonable (the aim is 0.05 to 0.15)",
+                spread(activity, 2),
+                0.05 <= np.median(activity) <= 0.15 and activity.min() > 0.02,
             ),
         ],
         {
-            "Units joined to their neighbours on the grid.": map_mesh(ordered, rows),
-            "The same, when only the winner learns.": map_mesh(alone, rows),
-        },
-    )
-
-
-def linsker(rng: np.random.Generator) -> Result:
-    surround, lobed = (LinskerNetwork(4, k1=k1, random_state=rng).grow() for k1 in (0.6, 0))
-    centre, oriented = surround.field_scores()[0], lobed.field_scores()[1]
-    bounded = np.mean(np.abs([surround.weights_, lobed.weights_]) > 0.45)
-    return Result(
-        "One layer blurs white noise, and cells of the next learn from it by a bounded Hebbian "
-        "rule. Nothing in the input has a shape, yet one constant, k1, decides whether the cells "
-        "become centre-surround or oriented. The settings follow MacKay and Miller (1990). "
-        "Linsker's three-lobed bar detectors, several layers deeper, are not attempted.",
-        [
-            Check(
-                "Cells at k1 = 0.6",
-                "centre-surround",
-                f"centre score {spread(centre, 2)}",
-                np.median(centre) > 0.7,
-            ),
-            Check(
-                "Cells at k1 = 0",
-                "selective for orientation",
-                f"orientation score {spread(oriented, 2)}",
-                np.median(oriented) > 0.7,
-            ),
-            Check("Weights", "end at their bounds", f"{bounded:.0%} beyond ±0.45", bounded > 0.8),
-        ],
-        {
-            "k1 = 0.6. Each dot is a synapse, and each score is a correlation.": receptive_fields(
-                surround
-            ),
-            "k1 = 0.": receptive_fields(lobed),
+            "Each dot is one network.": grouped_bars(
+                Bars("", "Mean correlation between units", list(starts), series, "Input weights")
+            )
         },
     )
 
@@ -193,18 +150,89 @@ def bars(rng: np.random.Generator) -> Result:
     return Result(
         "Each of 16 bars appears in an image with probability 1/8. Hebbian inputs, inhibition "
         "between units that fire together, and sliding thresholds give each bar a unit of its own "
-        "(Földiák 1990), which makes the outputs independent. Ten networks see 3,000 images each.",
+        "(Földiák 1990), which makes the outputs independent. Ten networks see 3,000 images each. "
+        "The thesis says only that such units detect common patterns: this task is not in it.",
         [
-            Check("Bars learnt", "all 16", f"all 16 in {complete} runs of 10", complete >= 9),
+            Check(
+                "Bars learnt",
+                "all 16",
+                f"all 16 in {complete} runs of 10",
+                complete >= 9,
+                published=False,
+            ),
             Check(
                 "Share of images for which a unit fires",
                 "1/8",
                 spread(activity),
                 abs(np.median(activity) - 1 / 8) < 0.02,
+                published=False,
             ),
         ],
         {
             "Sixteen of the images.": image_sheet(images[:16], (8, 8)),
             "The weights of the last network.": weights(network, (8, 8)),
+        },
+    )
+
+
+def alphabet(rng: np.random.Generator) -> Result:
+    names, glyphs, shares = characters()
+    rows, rates = glyphs / np.linalg.norm(glyphs, axis=1, keepdims=True), (1e-4, 3e-4, 1e-3, 3e-3)
+    settings: dict[str, Any] = {"activity": 0.1, "lateral_rate": 0.01, "threshold_rate": 0.01}
+
+    def units_on(rate: float, chances: Array | None) -> Array:
+        """Runs by characters."""
+        networks = (
+            FoldiakNetwork(16, learning_rate=rate, scale=1, random_state=rng, **settings)
+            for _ in range(5)
+        )
+        codes = [
+            n.partial_fit(rng.choice(rows, 16_000, p=chances)).transform(rows) for n in networks
+        ]
+        return np.sum(codes, axis=2)
+
+    counts, control = [units_on(rate, shares) for rate in rates], units_on(rates[0], None)
+    common = shares >= np.sort(shares)[-10]
+    few, many = (np.array(counts)[..., which].mean(axis=2) for which in (common, ~common))
+    trend, even = ([spearmanr(shares, run)[0] for run in runs] for runs in (counts[0], control))
+    slow = {"": (100 * shares, counts[0].mean(axis=0))}
+    by_rate = {
+        "The ten commonest": (rates, few.mean(axis=1)),
+        "The rest": (rates, many.mean(axis=1)),
+    }
+    checks = [
+        Check(
+            f"Units on for the ten commonest, and for the rest, at a Hebbian rate of {rates[k]:g}",
+            "fewer for the commonest",
+            f"{spread(few[k], 2)} and {spread(many[k], 2)}",
+            np.median(few[k]) < np.median(many[k]),
+            "The units have then become detectors of the common characters, and many rare ones "
+            "excite none.",
+            published=k == 0,
+        )
+        for k in (0, -1)
+    ]
+    checks.append(
+        Check(
+            "Rank correlation of frequency with units on, at the slow rate",
+            "lower than if all are shown equally often",
+            f"{spread(trend, 2)}, against {spread(even, 2)}",
+            np.median(trend) < np.median(even),
+            published=False,
+        )
+    )
+    return Result(
+        f"Sixteen of Földiák's units see 16,000 pictures of {len(names)} letters and digits, each "
+        "as often as it occurs in English prose (Python's own manual). Units that often fire "
+        "together come to inhibit each other, so the common characters are left with the fewest. "
+        "The thesis gives no rates. We chose one at which the effect appears: it needs the input "
+        "weights to learn much more slowly than the lateral ones.",
+        checks,
+        {
+            "Some of the characters.": image_sheet(glyphs[::4], (15, 8)),
+            "Means of five networks. On the left, each dot is a character.": curves(
+                Curves(f"Rate {rates[0]:g}", "Percent of the text", "Units on", {}, slow, log="x"),
+                Curves("Every rate", "Hebbian rate", "Units on", by_rate, by_rate, log="x"),
+            ),
         },
     )

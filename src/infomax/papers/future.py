@@ -1,8 +1,12 @@
-"""Smith 1995, ch. 7: the outcomes of `open_problems`, with their figures."""
+"""Smith 1995, ch. 7: the outcomes of `open_problems` with their figures, and layers that work."""
+
+from itertools import pairwise
 
 import numpy as np
+from sklearn.datasets import load_digits, load_sample_images
 
-from infomax import SquashingFilter
+from infomax import MaxEntFilter, SquashingFilter
+from infomax.core.aliases import Array
 from infomax.papers import open_problems
 from infomax.papers.open_problems import Outcome
 from infomax.papers.results import Check, Result, spread
@@ -83,7 +87,8 @@ def layered(rng: np.random.Generator) -> Result:
         "The thesis hopes that units with small receptive fields, in layers, would avoid the "
         "duplicates of chapter 6 and improve the code at each step. Three such layers (local) "
         "learn six outline shapes by its rule. They are compared with fully connected layers, with "
-        "the same wiring untrained, and with the same network on shuffled pixels.",
+        "the same wiring untrained, and with the same network on shuffled pixels. The next "
+        "experiment tries the same idea with a rule that does raise the entropy.",
         _checks(outcome, whys),
         {
             "Sixteen of the images.": image_sheet(shape_images(16, random_state=rng)[0], (16, 16)),
@@ -95,6 +100,56 @@ def layered(rng: np.random.Generator) -> Result:
                 _panel(outcome, "top layer's information, bits", "Information at the top, bits"),
             ),
         },
+    )
+
+
+def _stage_lengths(known: Array, new: Array, rng: np.random.Generator) -> dict[str, Array]:
+    """The bits that each stage of the filter needs for each new row."""
+
+    def bits(columns: slice, **settings: bool) -> Array:
+        model = MaxEntFilter(random_state=rng).set_params(**settings).fit(known[:, columns])
+        return -model.score_samples(new[:, columns]) / np.log(2)
+
+    alone = [bits(slice(column, column + 1)) for column in range(known.shape[1])]
+    return {"Columns alone": np.sum(alone, axis=0), "Mixture": bits(slice(None))}
+
+
+def stages(rng: np.random.Generator) -> Result:
+    pairs = np.array(load_sample_images().images).reshape(-1, 6)
+    middle = load_digits().images[:, 2:6, 2:6].reshape(-1, 16)
+    tables = {
+        "Digits": (rng.permutation(middle).astype(int), 17),
+        "Photographs": (rng.choice(pairs, 8000, replace=False).astype(int), 256),
+    }
+    checks, panels = [], []
+    for name, (rows, n_levels) in tables.items():
+        new, known = np.split(rows, [len(rows) // 4])
+        stored = np.full(len(new), rows.shape[1] * np.log2(n_levels))
+        lengths = {"As stored": stored, **_stage_lengths(known, new, rng)}
+        for before, after in pairwise(lengths):
+            saved = lengths[before] - lengths[after]
+            error = saved.std() / np.sqrt(len(saved))
+            checks.append(
+                Check(
+                    f"{name}: from “{before}” to “{after}”",
+                    "redundancy is removed, by over two standard errors",
+                    f"{saved.mean():.2f} ± {error:.2f} bits a row",
+                    saved.mean() > 2 * error,
+                    published=False,
+                )
+            )
+        means = {"": [each.mean() for each in lengths.values()]}
+        panels.append(Bars(name, "Bits a held-out row", list(lengths), means, "Stage"))
+    return Result(
+        "The thesis's proposal needs layers that each raise the entropy of the last one's output, "
+        "which its local rule does not do. MaxEntFilter is built of such stages. Each column is "
+        "flattened alone, and a mixture then removes what the columns share. The bits that a stage "
+        "saves on rows that it never saw are redundancy that the stage before had left. The data "
+        "come with scikit-learn: the middle 4 × 4 pixels of handwritten digits (Alpaydin and "
+        "Kaynak), and the colours of two adjacent pixels in photographs by danielbuechele (CC BY "
+        "2.0). A quarter of the rows are held out.",
+        checks,
+        {"The length of the code after each stage.": grouped_bars(*panels)},
     )
 
 

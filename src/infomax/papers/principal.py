@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from infomax import LateralPCA, OjaNetwork, SangerNetwork
+from infomax.core.aliases import Array
 from infomax.networks.base import DivergenceError
-from infomax.papers.results import Check, Result, near, numerals
+from infomax.papers.results import Check, Result, near, numerals, spread
 from infomax.papers.stimuli import tapered_rows
 from infomax.plot.papers import Bars, Curves, curves, grouped_bars, unit_paths
 
@@ -39,6 +40,13 @@ def _alignment(network: Any) -> float:
     return float(np.min(np.abs(np.diag(weights)) / np.linalg.norm(weights, axis=1)))
 
 
+def _outputs_apart(network: LateralPCA, rows: Array) -> tuple[float, float]:
+    """The size of two units' correlation, and the larger variance over the smaller."""
+    outputs = network.transform(rows)
+    low, high = np.sort(outputs.var(axis=0))
+    return abs(np.corrcoef(outputs.T)[0, 1]), high / low
+
+
 def weight_paths(rng: np.random.Generator) -> Result:
     common: dict[str, Any] = {"record_every": 10, "random_state": rng}
     fast: dict[str, Any] = {"learning_rate": 0.1, "lateral_rate": 0.2, "center": False}
@@ -61,6 +69,10 @@ def weight_paths(rng: np.random.Generator) -> Result:
     runaway, length = np.linalg.norm(hebb.components_), np.linalg.norm(oja.components_)
     left = one_way.history_["lateral"][-30:, 1, 0].mean()
     pairs = _trained(2, rng)
+    cross, unequal = np.array([_outputs_apart(network, rows) for network in pairs]).T
+    variances = _printed_network().transform(rows).var(axis=0)
+    rescaled = OjaNetwork(rule="normalized", random_state=rng, **_RATE).partial_fit(rows)
+    chain = LateralPCA(3, lateral_rate=0.02, random_state=rng, n_epochs=5, **_RATE).fit(rows)
     stray = np.abs(triple.components_[:, 3]).max()
     return Result(
         "Linear units see rows whose principal axes are the inputs themselves. Hebb's rule finds "
@@ -82,7 +94,12 @@ def weight_paths(rng: np.random.Generator) -> Result:
                     f"least cosine {_alignment(network):.3f}",
                     _alignment(network) > 0.98,
                 )
-                for name, network in (("Sanger", sanger), ("One-way", one_way))
+                for name, network in (
+                    ("Hebb, rescaled at each step", rescaled),
+                    ("Sanger", sanger),
+                    ("One-way, 2 units", one_way),
+                    ("One-way, 3 units", chain),
+                )
             ),
             near("One-way: lateral weight, over the last 300 rows", 0, left, 0.1, digits=2),
             near(
@@ -91,6 +108,20 @@ def weight_paths(rng: np.random.Generator) -> Result:
                 [abs(network.lateral_[0, 1]) for network in pairs],
                 0.1,
                 "It depends on the random start, and the thesis reports one run.",
+            ),
+            Check(
+                "Symmetric, 2 units: the outputs",
+                "are uncorrelated, with unequal variances (0.288 and 0.132)",
+                f"correlation {spread(cross, 2)}; ratio {spread(unequal, 2)}",
+                np.median(cross) < 0.15 and np.median(unequal) > 1.2,
+            ),
+            Check(
+                "The thesis's own 3-unit weights: variances",
+                "0.13, 0.22, 0.114 (margin 20%)",
+                numerals(variances),
+                np.allclose(variances, [0.13, 0.22, 0.114], rtol=0.2, atol=0),
+                "The thesis does not state its input distribution, and ours has a little more "
+                "variance on the third axis.",
             ),
             Check(
                 "Symmetric, 3 units: weights on input 4",

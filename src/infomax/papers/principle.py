@@ -8,7 +8,7 @@ from scipy import stats
 from infomax import MaxEntFilter, entropy, mutual_information, total_correlation
 from infomax.core.aliases import Array
 from infomax.measures import pattern_information
-from infomax.papers.results import Check, Result, near
+from infomax.papers.results import Check, Result, near, numerals
 from infomax.plot.papers import Bars, Curves, curves, grouped_bars
 from infomax.plot.tables import flattening
 
@@ -143,7 +143,7 @@ def _lumpy_rows(count: int, rng: np.random.Generator) -> Array:
 
 def _cell_shares(rows: Array) -> Array:
     """The share of the rows in each cell of a grid on the unit square, or beyond that cell."""
-    across, down = np.clip((rows * _CELLS).astype(int), 0, _CELLS - 1).T
+    across, down = np.clip(rows * _CELLS, 0, _CELLS - 1).astype(int).T
     return np.bincount(across * _CELLS + down, minlength=_CELLS**2) / len(rows)
 
 
@@ -155,6 +155,9 @@ def lumps(rng: np.random.Generator) -> Result:
     error = np.abs(model.inverse_transform(code) - held_out).max()
     made = model.inverse_transform(rng.uniform(size=held_out.shape))
     misplaced = np.abs(_cell_shares(made) - _cell_shares(held_out)).sum() / 2
+    crowded = np.linalg.norm(held_out - _LUMPS[0], axis=1) < 0.08
+    flat = np.linalg.norm(made - _LUMPS[0], axis=1) < 0.08
+    kept = stats.entropy(np.histogram(code[:, 1], _CELLS**2, (0, 1))[0], base=2)
     return Result(
         "The thesis sketches an ideal filter that stretches the crowded regions of its input and "
         "squeezes the empty ones, until the output is flat. It proves that such a filter is the "
@@ -167,6 +170,18 @@ def lumps(rng: np.random.Generator) -> Result:
                 f"{after:.3f} bits, from {before:.3f} in the data",
                 after > 5.95,
             ),
+            Check(
+                f"The densest lump, which covers {np.pi * 0.08**2:.0%} of the square",
+                "gets room in the code in proportion to its frequency",
+                f"{flat.mean():.0%} of the code for {crowded.mean():.0%} of the points",
+                abs(flat.mean() - crowded.mean()) < 0.04,
+            ),
+            Check(
+                "The second output alone, over 64 cells",
+                "is still flat",
+                f"{kept:.3f} bits",
+                kept > 5.95,
+            ),
             Check("Decoding", "loses nothing", f"largest error {error:.0e}", error < 1e-6),
             Check(
                 "Flat noise through the inverse filter",
@@ -178,6 +193,63 @@ def lumps(rng: np.random.Generator) -> Result:
         {
             "Held-out points, their code, and new points.": flattening(
                 model, held_out, *model.get_feature_names_out()
+            )
+        },
+    )
+
+
+def _confusions(count: int, noise: float) -> Array:
+    """The chance that each of evenly spaced values is taken for each, under Gaussian noise."""
+    borders = np.r_[-np.inf, np.arange(count - 1) + 0.5, np.inf]
+    return np.diff(stats.norm.cdf(borders, np.arange(count)[:, None], noise))
+
+
+def smoothness(rng: np.random.Generator) -> Result:
+    count, levels = 16, np.linspace(0, 2, 21)
+    places, channel = np.arange(count), _confusions(count, 0.5)
+    maps = {
+        "Smooth": places,
+        "Quarters swapped": places.reshape(4, -1)[[2, 0, 3, 1]].ravel(),
+        "Shuffled": rng.permutation(count),
+    }
+
+    def carried(outputs: Array, input_noise: float) -> float:
+        received = _confusions(count, max(input_noise, 1e-9)) @ channel[outputs]
+        lost = stats.entropy(received, base=2, axis=1).mean()
+        return float(stats.entropy(received.mean(axis=0), base=2) - lost)
+
+    bits = {name: [carried(outputs, level) for level in levels] for name, outputs in maps.items()}
+    clean, noisy = (np.array([curve[at] for curve in bits.values()]) for at in (0, 10))
+    rivals = [carried(rng.permutation(count), levels[10]) for _ in range(200)]
+    return Result(
+        f"{count} equally likely values are mapped to {count} evenly spaced outputs, read "
+        "under noise of half a step. Any order of the outputs has the same entropy. The thesis "
+        "conjectures that noise on the input would favour the smooth order, and does not test it. "
+        "The information here is computed exactly.",
+        [
+            Check(
+                "Without input noise, the three maps",
+                "carry the same",
+                f"{numerals(clean)} bits",
+                np.ptp(clean) < 1e-9,
+            ),
+            Check(
+                "With input noise of one step, the smooth map",
+                "carries the most",
+                f"{numerals(noisy)} bits; the best of 200 more shuffles has {max(rivals):.3g}",
+                noisy[0] > max(*noisy[1:], *rivals),
+                published=False,
+            ),
+        ],
+        {
+            "Three maps with outputs of equal entropy.": curves(
+                Curves("The maps", "Input", "Output", {n: (places, m) for n, m in maps.items()}),
+                Curves(
+                    "Information",
+                    "Standard deviation of the input noise, in steps",
+                    "Bits",
+                    {name: (levels, curve) for name, curve in bits.items()},
+                ),
             )
         },
     )

@@ -1,22 +1,20 @@
 """Smith 1995, ch. 3: reading aloud by the chunks that letters and sounds have in common."""
 
+import contextlib
 import operator
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from infomax import ChunkReader
+from infomax import ChunkReader, ContextReader
 from infomax.papers.results import Check, Result, ResultTable, near
 from infomax.papers.words import WordList
 from infomax.plot.papers import Bars, grouped_bars
-from infomax.reading.base import LexiconWarning
 
 _MARGIN = 3
 _OTHER_LIST = (
-    "The score depends on the word list. The thesis used Seidenberg and McClelland's "
-    "monosyllables, and wrote the first sounds of “chip” and “jam” as two phones each."
+    "The score depends on the word list. The thesis used Seidenberg and McClelland's monosyllables."
 )
 # The first words in the thesis's appendix of errors, less homographs, and what its model said.
 _MISREAD = {
@@ -39,21 +37,15 @@ _MISREAD = {
 }
 
 
-def _percent_right(answers: Sequence[Any], right: Sequence[Any]) -> float:
-    return 100 * sum(map(operator.eq, answers, right)) / len(right)
+def percent_right(answers: Sequence[Any], right: Sequence[Any]) -> float:
+    return 100 * sum(map(operator.eq, answers, right)) / len(right) if right else np.nan
 
 
 def reading(rng: np.random.Generator, entries: WordList) -> Result:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", LexiconWarning)  # A word that is not read counts as wrong.
-        return _reading(rng, entries)
-
-
-def _reading(rng: np.random.Generator, entries: WordList) -> Result:
-    words, phones, source = entries
+    words, phones, source, _ = entries
 
     def recall(reader: ChunkReader) -> float:
-        return _percent_right(reader.fit(words, phones).predict(words), phones)
+        return percent_right(reader.fit(words, phones).predict(words), phones)
 
     large, small = ChunkReader(3000, 6), ChunkReader(200, 5)
     scores = {
@@ -61,12 +53,14 @@ def _reading(rng: np.random.Generator, entries: WordList) -> Result:
         "200 chunks": (44, recall(small)),
         "200, any sound": (52, recall(ChunkReader(200, 5, all_candidates=True))),
         "3,000, split": (54, recall(ChunkReader(3000, 6, force_split=True))),
-        "200, spelling": (31, _percent_right(small.spell(phones), words)),
+        "200, spelling": (31, percent_right(small.spell(phones), words)),
     }
+    # A spelling is phonetic if an accurate reader says the intended sounds for it.
+    spelt = small.spell(phones)
+    heard = ContextReader().fit(words, phones).predict(spelt)
+    sound = [s == w or h == p for s, w, h, p in zip(spelt, words, heard, phones, strict=True)]
+    scores["200, phonetic"] = 49, 100 * float(np.mean(sound))
     gain = recall(ChunkReader(200, 5, scoring="mutual_information")) - scores["200 chunks"][1]
-    new, known = np.split(rng.permutation(len(words)), [len(words) // 10])
-    taught = ChunkReader(3000, 6).fit([words[i] for i in known], [phones[i] for i in known])
-    fresh = _percent_right(taught.predict([words[i] for i in new]), [phones[i] for i in new])
 
     mistakes = {mistake.given: mistake for mistake in large.evaluate(words, phones).mistakes}
     checks = [
@@ -93,6 +87,28 @@ def _reading(rng: np.random.Generator, entries: WordList) -> Result:
                 "A word is misread because of the longer words that hold it, and those differ.",
             )
         )
+    if longer := [word for word in words if len(word) == 7]:
+        lost = sum(word in mistakes for word in longer)
+        checks.append(
+            Check(
+                "Words of seven letters, with chunks of up to six",
+                "are misread",
+                f"{lost} of {len(longer)}",
+                lost > len(longer) / 2,
+                _OTHER_LIST,
+            )
+        )
+    with contextlib.suppress(ValueError):  # In some lists, "pt" is not a common chunk.
+        [(said, _), *_] = small.best_sounds("pt")
+        checks.append(
+            Check(
+                "With 200 chunks, “pt”",
+                "takes a vowel as well, as in “kept”",
+                " ".join(said),
+                len(said) == 3,
+                _OTHER_LIST,
+            )
+        )
     errors = [
         [
             word,
@@ -109,11 +125,11 @@ def _reading(rng: np.random.Generator, entries: WordList) -> Result:
         "Each common chunk of letters takes the chunk of phones that it most often shares a word "
         "with, and a word is read by its longest chunks. The model keeps 3,000 or 200 chunks of "
         "each length. It may also choose among all sounds, be made to split every word, or spell. "
-        f"The words here are {source}. As in the thesis, the scores are for the words taught: with "
-        f"3,000 chunks, only {fresh:.0f}% of a held-out tenth are read correctly.",
+        "A spelling counts as phonetic if ContextReader reads it as the intended sounds. "
+        f"The words here are {source}. As in the thesis, the scores are for the words taught.",
         checks,
         {
-            "The five scores.": grouped_bars(
+            "The six scores.": grouped_bars(
                 Bars("", "Words right, percent", list(scores), series, "Chunks of each length")
             )
         },

@@ -1,8 +1,12 @@
 """Smith 1995, ch. 6: learning rules that raise the entropy of a layer's responses."""
 
-import numpy as np
+from typing import Any
 
-from infomax import EntropyNetwork
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from infomax import EntropyNetwork, FoldiakNetwork
+from infomax.core.aliases import Array
 from infomax.measures import pattern_information
 from infomax.papers.results import Check, Result, ResultTable, near, numerals, spread
 from infomax.papers.stimuli import digits
@@ -58,10 +62,12 @@ def pair_energies(_: np.random.Generator) -> Result:
     )
 
 
-def _published_network(rng: np.random.Generator) -> EntropyNetwork:
+def _published_network(rng: np.random.Generator, **changes: Any) -> EntropyNetwork:
     """Twenty units at the thesis's rates, with their weights kept after every twenty passes."""
     network = EntropyNetwork(20, "across-units", noise=0.3, learning_rate=0.001, random_state=rng)
-    return network.set_params(n_epochs=_PASSES, record_every=200).fit(digits())
+    return (
+        network.set_params(n_epochs=_PASSES, record_every=200).set_params(**changes).fit(digits())
+    )
 
 
 def digit_weights(rng: np.random.Generator) -> Result:
@@ -144,6 +150,181 @@ def digit_responses(rng: np.random.Generator) -> Result:
                 "Each unit's response in the first run.", ["Digit", *map(str, range(20))], cells
             )
         ],
+    )
+
+
+def _duplicated(responses: Array) -> float:
+    """The percentage of units that copy an earlier one, or its opposite."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        alike = np.abs(np.corrcoef(responses.T)) > 0.9
+    return float(100 * np.tril(alike, -1).any(axis=1).mean())
+
+
+def ingredients(rng: np.random.Generator) -> Result:
+    font = digits()
+    variants: dict[str, dict[str, Any]] = {
+        "As published": {},
+        "Linear": {"activation": "ramp"},
+        "Signed": {"activation": "signed"},
+        "No threshold": {"threshold_rate": 0},
+        "Long": {"n_epochs": 10 * _PASSES, "record_every": None},
+        "Long, no decay": {"n_epochs": 10 * _PASSES, "record_every": None, "decay": 0},
+    }
+    runs = {
+        name: np.array([_published_network(rng, **changes).transform(font) for _ in range(7)])
+        for name, changes in variants.items()
+    }
+    linear = [EntropyNetwork(20, "across-patterns", random_state=rng) for _ in range(3)]
+    runs["Across patterns"] = np.array([network.fit_transform(font) for network in linear])
+    alive = {name: each.max(axis=1) > 0.05 for name, each in runs.items()}
+    kinds = {
+        name: [len(set(run.argmax(axis=0)[on])) for run, on in zip(each, alive[name], strict=True)]
+        for name, each in runs.items()
+    }
+    ends = {n: 100 * np.mean((r < 0.02) | (r > 0.98), axis=(1, 2)) for n, r in runs.items()}
+    silent, halves = np.sum(~alive["No threshold"], axis=1), runs["Across patterns"].sum(axis=1)
+    copies = [_duplicated(run) for run in runs["Across patterns"]]
+    powers = [np.linalg.eigvalsh(np.cov(run)) for run in runs["Signed"]]
+    contrast = [100 * power[-1] / power.sum() for power in powers]
+    opposite = [np.corrcoef(run.T).min() for run in runs["Signed"]]
+    shown = ["As published", "Linear", "Signed", "No threshold"]
+    return Result(
+        "The thesis gives a reason for each part of its network, and no figures. Here each part is "
+        "changed in turn: the response, which may be linear from 0 to 1 or signed from −1 to 1, "
+        "the threshold, and the weight decay. Its first rule, across patterns, is run as well.",
+        [
+            Check(
+                "Digits preferred by some unit, with a linear response",
+                "about as many as with the cosine",
+                f"{spread(kinds['Linear'])}, against {spread(kinds['As published'])}",
+                abs(np.median(kinds["Linear"]) - np.median(kinds["As published"])) <= 1,
+            ),
+            Check(
+                "With a signed response, the units",
+                "fall into two opposite types",
+                f"one contrast is {spread(contrast, 2)} percent of their differences; least "
+                f"correlation {spread(opposite, 2)}",
+                np.median(contrast) > 75 and np.median(opposite) < -0.9,
+            ),
+            Check(
+                "Without the threshold",
+                "some units are always off",
+                f"{spread(silent)} of 20",
+                np.median(silent) > 0,
+            ),
+            Check(
+                "Responses at 0 or 1, after ten times the training",
+                "all without decay, and fewer with it",
+                f"{spread(ends['Long, no decay'])} and {spread(ends['Long'])} percent",
+                np.median(ends["Long, no decay"]) > max(98, np.median(ends["Long"])),
+            ),
+            Check(
+                "Across patterns, a unit",
+                "is fully on for half the digits, and off for the rest",
+                f"on for {spread(halves.round())}; {spread(ends['Across patterns'])}% at 0 or 1",
+                abs(np.median(halves) - 5) < 1 and np.median(ends["Across patterns"]) > 95,
+            ),
+            Check(
+                "Across patterns, units that copy another",
+                "all but one",
+                f"{spread(copies)} percent",
+                np.median(copies) >= 95,
+                "Several ways of halving the digits are stable, so the random start picks among "
+                "them. The thesis allows for this.",
+            ),
+        ],
+        {
+            "Each dot is one network of twenty units.": grouped_bars(
+                Bars("", "Digits preferred by some unit", shown, {"": [kinds[n] for n in shown]}),
+                Bars("", "Units that ever respond", shown, {"": [alive[n].sum(1) for n in shown]}),
+            )
+        },
+    )
+
+
+def duplicates(rng: np.random.Generator) -> Result:
+    font, sizes = digits(), (5, 10, 20, 40)
+    settings: dict[str, Any] = {"activity": 0.1, "update": "random", "n_epochs": 400}
+    rivals = [FoldiakNetwork(m, random_state=rng, **settings).fit(font) for m in sizes * 3]
+    responses = {
+        "Across units": [_published_network(rng, n_units=m).transform(font) for m in sizes * 3],
+        "Földiák": [network.transform(font) for network in rivals],
+    }
+
+    def measured(measure: Any) -> dict[str, Array]:
+        """For each network, sizes by runs."""
+        return {n: np.reshape([*map(measure, runs)], (3, -1)).T for n, runs in responses.items()}
+
+    copies = measured(_duplicated)
+    told = measured(lambda run: len(np.unique(run.round(), axis=0)))
+    simple, lateral = np.median(list(copies.values()), axis=2)
+    sweeps = [network.settle(font).sweeps.mean() for network in rivals if network.n_units == 20]
+    return Result(
+        "One shared signal, the mean response, is all that keeps the thesis's units apart. It "
+        "expects them to copy each other more as their number grows, and Földiák's network, with "
+        "inhibition between every pair, to do better but to need time. Both learn the ten digits.",
+        [
+            Check(
+                f"Units that copy another, with {numerals(sizes)} units",
+                "a growing share",
+                f"{numerals(simple, 2)} percent",
+                all(np.diff(simple) > 0),
+                published=False,
+            ),
+            Check(
+                "Földiák's twenty units",
+                "overlap much less",
+                f"{lateral[2]:.0f} against {simple[2]:.0f} percent copy another",
+                lateral[2] < simple[2] * 2 / 3,
+            ),
+            Check(
+                "Sweeps that they need to settle, in random order",
+                "several, where the thesis's network needs one",
+                spread(sweeps, 2),
+                np.median(sweeps) > 2,
+            ),
+        ],
+        {
+            "Each dot is one network.": grouped_bars(
+                Bars("", "Units that copy another, percent", [*map(str, sizes)], copies, "Units"),
+                Bars("", "Distinct codes for ten digits", [*map(str, sizes)], told, "Units"),
+            )
+        },
+    )
+
+
+def room(rng: np.random.Generator) -> Result:
+    font, frequencies = digits(), np.repeat([20, 1], [3, 7])
+
+    def gaps(shares: Array | None) -> Array:
+        """From each digit's response to the nearest other."""
+        network = EntropyNetwork(2, noise=0.1, random_state=rng).fit(font, frequencies=shares)
+        responses = network.transform(font)
+        return np.sort(cdist(responses, responses))[:, 1]
+
+    skewed, even = (np.array([gaps(shares) for _ in range(3)]) for shares in (frequencies, None))
+    ratio, control = (
+        runs[:, :3].mean(axis=1) / runs[:, 3:].mean(axis=1) for runs in (skewed, even)
+    )
+    series = {"0, 1 and 2 are common": skewed.T, "All equally common": even.T}
+    return Result(
+        "The thesis argues that a rule which truly raised the entropy would give frequent patterns "
+        "more room, so that noise confuses them less. Two units climb the bound on the information "
+        "while the digits 0, 1 and 2 are shown twenty times as often as the others.",
+        [
+            Check(
+                "Room of the common digits, over that of the rare",
+                "well above 1",
+                f"{spread(ratio, 2)}, against {spread(control, 2)} at equal frequencies",
+                np.median(ratio) > 1.2 * max(1, np.median(control)),
+                published=False,
+            )
+        ],
+        {
+            "Each dot is one network.": grouped_bars(
+                Bars("", "Distance to the nearest response", list("0123456789"), series, "Digit")
+            )
+        },
     )
 
 

@@ -1,6 +1,14 @@
 """What the experiments learn from. An image is a row of pixels, read row by row."""
 
+import string
+from collections import Counter
+from operator import itemgetter
+from pathlib import Path
+from pydoc_data.topics import topics
+
+import matplotlib as mpl
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from infomax.core.aliases import Array, Seed
 from infomax.core.parameters import make_rng
@@ -30,6 +38,17 @@ def digits() -> Array:
     return (
         np.unpackbits(np.frombuffer(bytes.fromhex(_FONT), np.uint8)).reshape(10, 64).astype(float)
     )
+
+
+def characters() -> tuple[str, Array, Array]:
+    """The letters and digits, as rows of 15 x 8 pixels, and their shares of Python's manual."""
+    names = string.ascii_letters + string.digits
+    font = ImageFont.truetype(Path(mpl.get_data_path(), "fonts/ttf/DejaVuSansMono.ttf"), 12)
+    images = [Image.new("1", (8, 15)) for _ in names]
+    for name, image in zip(names, images, strict=True):
+        ImageDraw.Draw(image).text((0, 0), name, 1, font)
+    counts = np.array(itemgetter(*names)(Counter("".join(topics.values()))))
+    return names, np.array(images, float).reshape(len(names), -1), counts / counts.sum()
 
 
 def straight_lines(side: int = 8) -> Array:

@@ -1,9 +1,11 @@
 """Smith 1995, ch. 5: maximum-entropy filters for images."""
 
+import itertools
 import warnings
 from typing import Any
 
 import numpy as np
+from scipy.fft import dstn
 from scipy.stats import kurtosis
 from sklearn.datasets import load_sample_images
 
@@ -14,7 +16,7 @@ from infomax.io.images import sample_patches
 from infomax.papers.results import Check, Result, near, numerals
 from infomax.plot.filters import linear_filters
 from infomax.plot.networks import weights
-from infomax.plot.papers import image_sheet
+from infomax.plot.papers import Curves, Series, curves, image_sheet
 
 _RETINA = (12, 12)
 _PATCH = 8
@@ -28,7 +30,7 @@ def _whitening_error(model: Any, covariance: Array) -> float:
 
 
 def filter_banks(_: np.random.Generator) -> Result:
-    checks, figures, spans = [], {}, []
+    checks, figures, spans, purities = [], {}, [], []
     for kernel, width in _KERNELS:
         covariance = pixel_covariance(_RETINA, width, kernel)
         with warnings.catch_warnings():
@@ -37,6 +39,8 @@ def filter_banks(_: np.random.Generator) -> Result:
         name, error = f"{kernel.capitalize()}, width {width:g}", _whitening_error(model, covariance)
         lengths = np.linalg.norm(model.components_, axis=1)
         spans.append(lengths.max() / lengths.min())
+        power = dstn(model.components_.reshape(-1, *_RETINA), 1, axes=(1, 2)).reshape(144, -1) ** 2
+        purities.append(np.median(np.sort(power)[:, -2:].sum(axis=1) / power.sum(axis=1)))
         checks.append(
             Check(
                 f"{name}: outputs",
@@ -55,6 +59,14 @@ def filter_banks(_: np.random.Generator) -> Result:
             "more filters are faint",
             "strongest over faintest: " + numerals(spans[:3], 2),
             spans[0] < spans[1] < spans[2],
+        )
+    )
+    checks.append(
+        Check(
+            "Median share of a filter's power in its two strongest sine waves",
+            "many filters take Fourier transforms",
+            numerals(purities, 2),
+            min(purities) > 0.5,
         )
     )
     return Result(
@@ -124,6 +136,94 @@ def localised(_: np.random.Generator) -> Result:
         {
             "4 × 4 pixels, with a Gaussian correlation of width 1.": weights(local, shape),
             "12 × 12 pixels.": weights(large, _RETINA),
+        },
+    )
+
+
+def _descend(start: Array, costs: Array, angles: Array, n_steps: int) -> tuple[Array, list[float]]:
+    """The thesis's own method: gradient descent on the angles of one rotation in every plane."""
+    planes, history = [list(pair) for pair in itertools.combinations(range(len(start)), 2)], []
+    velocity = np.zeros(len(angles))
+    for _ in range(n_steps):
+        cos, sin = np.cos(angles), np.sin(angles)
+        turns, filters = np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1), start.copy()
+        for plane, turn in zip(planes, turns, strict=True):
+            filters[plane] = turn @ filters[plane]
+        history.append(float(np.sum(costs * filters**2)))
+        # Undoing the rotations one by one gives every angle's slope in a single pass.
+        both, slopes = np.stack([filters, 2 * costs * filters], axis=1), []
+        for plane, turn in zip(planes[::-1], turns[::-1], strict=True):
+            (first, pull), (second, push) = pair = both[plane]
+            slopes.append(pull @ second - push @ first)
+            both[plane] = (turn.T @ pair.reshape(2, -1)).reshape(pair.shape)
+        velocity = 0.98 * velocity - 0.4 * np.array(slopes[::-1])
+        angles = angles + velocity
+    return filters, history
+
+
+def rotations(rng: np.random.Generator) -> Result:
+    shape, covariance, places = (4, 4), pixel_covariance((4, 4)), grid_positions((4, 4))
+    start = Whitening("pca").fit_covariance(covariance).components_
+    costs = np.sum((places[:, None] - places) ** 2, axis=2) / len(places) ** 2
+    filters, history = _descend(start, costs, rng.normal(0, 0.01, 120), 800)
+    best = LocalWhitening(shape).fit_covariance(covariance).wiring_cost_
+    steps = range(1, len(history) + 1)
+    lines: Series = {
+        "Descent": (steps, history),
+        "LocalWhitening": (steps, np.full(len(steps), best)),
+    }
+    return Result(
+        "The thesis finds its localised filter by writing the rotation as a product of 120 "
+        "rotations in planes, and descending on their angles from the principal components. This "
+        "is that method, with momentum added, beside the faster one that LocalWhitening uses.",
+        [
+            near(
+                f"Cost after {len(history)} steps",
+                0.241,
+                history[-1],
+                0.002,
+                "The descent can stall, and the thesis gives neither its rate nor its length.",
+                digits=4,
+            )
+        ],
+        {
+            "The cost of the wiring.": curves(Curves("", "Steps", "Cost", lines, log="x")),
+            "The filters that the descent ends at.": weights(filters, shape),
+        },
+    )
+
+
+def rejected_filters(_: np.random.Generator) -> Result:
+    shape, covariance = (6, 6), pixel_covariance((6, 6))
+    cholesky, tiled = Whitening("cholesky").fit_covariance(covariance), np.zeros((36, 36))
+    tiles = grid_positions(shape) // 3 @ [2, 1]
+    for tile in range(4):
+        inside = np.ix_(tiles == tile, tiles == tile)
+        tiled[inside] = Whitening("pca").fit_covariance(covariance[inside]).components_
+    left = np.abs(tiled @ covariance @ tiled.T - np.eye(36))
+    same_tile, error = tiles[:, None] == tiles, _whitening_error(cholesky, covariance)
+    return Result(
+        "The thesis describes two more filters and sets them aside. Cholesky's is white, but each "
+        "output sees only the pixels before its own. Whitening each small square alone is local, "
+        "but leaves the redundancy between squares. Both are shown on 6 × 6 pixels.",
+        [
+            Check(
+                "Cholesky's filter",
+                "is white, and its nth output sees the first n pixels",
+                f"white to {error:.0e}; {np.count_nonzero(np.triu(cholesky.components_, 1))} "
+                "weights on later pixels",
+                error < 1e-9 and not np.triu(cholesky.components_, 1).any(),
+            ),
+            Check(
+                "Squares of 3 × 3: the largest correlation",
+                "is zero within a square, but not between them",
+                f"{left[same_tile].max():.0e} and {left[~same_tile].max():.2f}",
+                left[same_tile].max() < 1e-9 and left[~same_tile].max() > 0.1,
+            ),
+        ],
+        {
+            "Cholesky's filter.": weights(cholesky, shape),
+            "A filter for each square.": weights(tiled, shape),
         },
     )
 

@@ -41,6 +41,26 @@ def receptive_fields(network: Any) -> Figure:
 
 
 @styled
+def orientation_map(network: Any) -> Figure:
+    """The preferred orientation of each cell of a `LinskerNetwork` whose `n_units` is a grid."""
+    check_is_fitted(network)
+    if np.ndim(network.n_units) == 0:
+        raise ValueError("A map needs a grid of cells. Give n_units as (rows, columns).")
+    angles = network.orientations().reshape(network.n_units)
+    figure = Figure(figsize=(5.6, 4.6))
+    axes = figure.subplots()
+    image = axes.imshow(angles, cmap="hsv", vmin=0, vmax=180, alpha=0.6, interpolation="nearest")
+    across, up = np.cos(np.radians(angles)), np.sin(np.radians(angles))
+    plain: dict[str, Any] = {"headwidth": 1, "headlength": 0, "headaxislength": 0}
+    axes.quiver(across, up, pivot="middle", units="x", scale=1.3, width=0.12, **plain)
+    axes.set(xlabel="Column of cells", ylabel="Row of cells")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    figure.colorbar(image, label="Orientation, degrees", ticks=range(0, 181, 45))
+    return figure
+
+
+@styled
 def pattern_responses(
     network: Any, patterns: Any, labels: Sequence[Any] | None = None, frequencies: Any = None
 ) -> Figure:

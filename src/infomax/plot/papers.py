@@ -2,6 +2,7 @@
 
 import math
 import string
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -81,7 +82,9 @@ def grouped_bars(*panels: Bars) -> Figure:
             for place, run in zip(places, runs, strict=True):
                 if len(run) > 1:
                     axes.plot(np.full(len(run), place), run, ".", color="0.15", ms=3)
-        axes.set_xticks(range(len(panel.groups)), panel.groups)
+        room = max(10, (70 if len(panels) == 1 else 110 // len(panels)) // len(panel.groups))
+        names = [textwrap.fill(name, room, break_long_words=False) for name in panel.groups]
+        axes.set_xticks(range(len(names)), names)
         axes.set(title=panel.title, xlabel=panel.xlabel, ylabel=panel.ylabel)
         if len(panel.series) > 1:
             axes.margins(y=0.2)
