@@ -31,6 +31,8 @@ ARGUMENTS = {
     "label_map": lambda _, X: [X, np.arange(len(X)) % 5],
     "fit_covariance": lambda _, X: [np.cov(X.T)],
     "grow": lambda *_: [],
+    "cluster_units": lambda *_: [10],
+    "predict_clusters": lambda _, X: [X, 10],
 }
 ROWLESS = ("fit_covariance", "grow")
 NEED_MANY_ROWS = (*LEARNING, "information", "information_removed", "report")

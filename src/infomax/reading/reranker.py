@@ -16,6 +16,7 @@ from infomax.core.state import record
 from infomax.reading.sequences import Packed, letter_ranges, narrowed, runs, starts_of
 
 MAX_ROWS = 2**16
+N_FEATURES = 36, 12  # Of the letters, and of the sounds.
 _REACH = 5  # Letters seen on each side.
 _SCRAMBLE = -7046029254386353131  # Fibonacci hashing: 2**64 over the golden ratio.
 
@@ -166,7 +167,7 @@ def sound_rows(paths: Packed, graphones: Array, vowels: Array, sounds: Array, n_
         following(heard, (heard > 0) & vowels[letters], 4),
     )
     features = [*graphone, _pair(graphone[0], letters), *sound, _pair(sound[0], sound[1])]
-    return _hashed([*features, *vowel, _pair(vowel[0], vowel[1])], 36, n_rows)
+    return _hashed([*features, *vowel, _pair(vowel[0], vowel[1])], N_FEATURES[0], n_rows)
 
 
 def describe(

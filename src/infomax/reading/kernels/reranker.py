@@ -9,6 +9,7 @@ from infomax.core.elementary import exp32
 from infomax.progress import progress
 from infomax.reading.reranker import (
     MAX_ROWS,
+    N_FEATURES,
     ContextNetwork,
     Contexts,
     compress,
@@ -40,12 +41,12 @@ def fit_network(
     vowels, n_entries = find_vowels(words), len(entries.lengths)
     sounds = np.unique(graphones[:, 1:], axis=0, return_inverse=True)[1].ravel()
     n_rows = min(2 ** max(int(np.log2(len(entries.symbols))), 10), MAX_ROWS)
-    parts = list(spans(n_entries, 1024))
-    contexts = Contexts(
-        np.vstack([letter_rows(words.part(span), vowels, n_rows) for span in parts]),
-        entries.starts,
-        np.vstack([sound_rows(entries.part(s), graphones, vowels, sounds, n_rows) for s in parts]),
-    )
+    of_letters, of_sounds = (np.empty((len(words.symbols), n), np.uint16) for n in N_FEATURES)
+    for span in spans(n_entries, 1024):
+        steps = slice(entries.starts[span.start], entries.starts[span.stop])
+        of_letters[steps] = letter_rows(words.part(span), vowels, n_rows)
+        of_sounds[steps] = sound_rows(entries.part(span), graphones, vowels, sounds, n_rows)
+    contexts = Contexts(of_letters, entries.starts, of_sounds)
     inputs = rng.standard_normal((n_rows, N_HIDDEN), f32) * f32(INPUT_SCALE)
     outputs = rng.standard_normal((sounds.max() + 1, N_HIDDEN), f32) * f32(OUTPUT_SCALE)
     n_passes = n_passes or int(np.clip(300_000 / len(entries.symbols), 10, 25))
@@ -55,6 +56,7 @@ def fit_network(
             order, seed = rng.permutation(n_entries), int(rng.integers(2**62))
             _visit((sounds, inputs, outputs), graphones, entries, contexts, order, rates, seed)
             advance(1)
+    del contexts, of_letters, of_sounds  # Compression needs their room.
     inputs *= f32(1 - DROPOUT)
     halves = outputs.astype(np.float16)
     packed = compress(inputs, max(n_bytes - halves.nbytes, _LEAST_BYTES))
@@ -114,7 +116,7 @@ def _visit(
         tuple(contexts),
         (rates, int(DROPOUT * 1024), seed),
         (
-            np.zeros(contexts.of_letters.shape[1] + contexts.of_sounds.shape[1], np.uint32),
+            np.zeros(sum(N_FEATURES), np.uint32),
             np.zeros((longest + 2, n_hidden), f32),
             np.zeros(len(graphones), f32),
             np.zeros(longest),
