@@ -38,15 +38,16 @@ def mixed(rows, seed=0):
 
 def reading(folder, _):
     rng = np.random.default_rng(0)
-    days = pl.Series("day", rng.integers(20_000, size=300_000)).cast(pl.Date)
+    table, seconds = mixed(100_000), rng.integers(10**9, size=100_000)
+    moments = pl.Series("day", seconds * 10**6).cast(pl.Datetime)
     cases = {
         "1,000 x 9, mixed": (mixed(1000), {}),
+        "100,000 x 9, mixed": (table, {}),
+        "100,000 x 10, with dates": (table.with_columns(moments.dt.date()), {}),
+        "100,000 x 9, decimal commas": (table, {"separator": ";", "decimal_comma": True}),
+        "100,000 x 10, integers": (pl.DataFrame(rng.integers(5000, size=(100_000, 10))), {}),
         "1,000,000 x 9, mixed": (mixed(1_000_000), {}),
-        "300,000 x 10, with dates": (mixed(300_000).with_columns(days), {}),
-        "300,000 x 9, decimal commas": (mixed(300_000), {"separator": ";", "decimal_comma": True}),
-        "300,000 x 10, integers": (pl.DataFrame(rng.integers(5000, size=(300_000, 10))), {}),
         "2,000 x 2,000, floats": (pl.DataFrame(rng.normal(size=(2000, 2000)).round(5)), {}),
-        "10,000 x 784, integers": (pl.DataFrame(rng.integers(256, size=(10_000, 784))), {}),
     }
     path, results = folder / "table.csv", []
     for name, (frame, dialect) in cases.items():
@@ -59,7 +60,7 @@ def reading(folder, _):
             "pandas": partial(pd.read_csv, path, parse_dates=dates, **german),
         }
         assert read_table(path).equals(frame)
-        results.append({"table": name} | {n: timed(read, 2)[1] for n, read in readers.items()})
+        results.append({"table": name} | {n: timed(read, 5)[1] for n, read in readers.items()})
     print("CPU seconds to read a CSV file; the peers are told its dialect.\n")
     print_table(results)
 
@@ -83,7 +84,12 @@ def run(*arguments, program=("-m", "infomax")):
 def startup(folder, _):
     table, model = folder / "small.csv", folder / "small.npz"
     write_table(mixed(1000), table)
-    commands = [("--help",), ("fit", table, "-o", model), ("score", model, table)]
+    commands = [
+        ("--help",),
+        ("fit", table, "-o", model),
+        ("score", model, table),
+        ("sample", model),
+    ]
     best = [min((run(*c) for _ in range(3)), key=lambda r: r["CPU s"]) for c in commands]
     print_table([{"command": c[0]} | result for c, result in zip(commands, best, strict=True)])
 

@@ -48,6 +48,7 @@ def column_of(cells):
         ["0.0cwt", "0.2cwt", "0.4cwt"] * 3,
         ["7/27/1953", "1/-9/1953", "3/30/1856"],
         ["13:30", "9.12", "10:30"],
+        ["22:07", "1:02:03", "59:59"],
         ["one\r\ntwo", "a\rb", "c"],
     ],
     ids=lambda cells: cells[-1],
@@ -114,6 +115,10 @@ def test_a_second_row_of_the_header_is_named(read, second, rows):
     with pytest.raises(ValueError, match=r"Row 2 looks like units .* --header-rows 2"):
         read(f"q1,q2\n{second}\n{rows}")
     assert read(f"q1,q2\n{second}\n{rows}", header_rows=2).equals(read(f"q1,q2\n{rows}"))
+
+
+def test_a_first_row_with_dashes_for_blanks_is_data(read):
+    assert read("town,a,b\nEly,-,-\nYork,1,2\nBath,3,4\n").row(0) == ("Ely", None, None)
 
 
 def test_rows_may_omit_their_last_blank_cells(read):
@@ -200,6 +205,9 @@ def test_feather_and_json_lines(tmp_path):
     frame = pl.DataFrame({"x": [1.5, None], "day": [dt.date(2024, 1, 5), None], "a": ["NA", "b"]})
     frame.write_ipc(tmp_path / "feather")
     frame.write_ndjson(tmp_path / "lines")
+    (tmp_path / "python").write_text(
+        '{"x": 1.5, "day": "2024-01-05", "a": "NA"}\n{"x": NaN, "a": "b"}'
+    )
     (tmp_path / "zipped").write_bytes(gzip.compress(frame.write_ndjson().encode()))
     for path in tmp_path.iterdir():
         assert read_table(path).equals(frame)

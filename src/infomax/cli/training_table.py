@@ -68,7 +68,10 @@ class TrainingTable:
             result = passage.restored(work(passage.cells[columns]))
             return beside(pl.DataFrame(index), result) if index else result, result.height
 
-        passages = self._table.passages(as_text=not stores_types(output))
+        # Only what the work leaves alone need be read again as text.
+        trial = work(first := self.head[:1]).to_dict()
+        replaced = {c.name for c in first if not (c.name in trial and c.equals(trial[c.name]))}
+        passages = self._table.passages(not stores_types(output), replaced)
         write_counting(self._spread(run, passages), output, self.n_rows)
 
 

@@ -14,9 +14,9 @@ from infomax.columns.identifiers import are_long_codes, is_identifier, role_of_t
 from infomax.columns.kinds import IDENTIFIER, MAX_COLUMNS, MAX_LABELS, Column
 from infomax.columns.local_days import are_midnights, to_days
 from infomax.columns.text.shapes import witnesses
-from infomax.columns.text.spelling import VALUE_BLANKS, Spelling, latest_year
+from infomax.columns.text.spelling import VALUE_BLANKS, Spelling
 from infomax.columns.text.survey import DECLARED
-from infomax.columns.text.times import SECONDS_A_DAY
+from infomax.columns.text.times import SECONDS_A_DAY, latest_year
 from infomax.columns.text.writing import with_template
 from infomax.core.aliases import Array
 from infomax.core.choices import KINDS
@@ -143,7 +143,7 @@ def _set_aside(
     rows, present = source.rows.n_rows, len(values) / sampled
     if given.storage == "text":
         texts = [word for word in given.vocabulary if word.strip() not in VALUE_BLANKS]
-        present = present if given.is_thinned else sum(given.counts) / rows
+        present = 1.0 if given.is_thinned else sum(given.counts) / rows
         each = float(np.mean(given.counts)) if texts else 1.0
     else:
         distinct = np.unique(values)

@@ -95,15 +95,15 @@ class Column:
             return values
         with np.errstate(over="ignore", invalid="ignore"):
             rounded = np.round(values, self.decimals) + 0.0
-            slack = min(1e-3 * 10.0**-self.decimals, 1e-8 * (self.high - self.low))
+            # A decoded value errs by 1e-11 of the range, or by up to 1e-8 far out in a tail.
+            width = self.high - self.low
+            slack = np.clip(1e-3 * 10.0**-self.decimals, 1e-11 * width, 1e-8 * width)
             return np.where(np.abs(rounded - values) < slack, rounded, values)
 
     def describe(self) -> str:
         if self.role:
             fate = "fresh values" if self.form else "blank"
-            return f"ignored: {self.role}" + f", {fate} in samples" * (
-                self.role == FREE_TEXT or bool(self.form)
-            )
+            return f"ignored: {self.role}, {fate} in samples"
         if self.kind == "category":
             return f"category, {len(self.labels)} labels"
         details = [self.kind]

@@ -63,6 +63,8 @@ def file_format(path: Path) -> str:
     for signature, (name, advice) in _OTHERS.items():
         if re.match(signature, start, re.DOTALL):
             raise ValueError(f"This is {name}, which is not read as a table. {advice}.")
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
+        return "json lines"
     if path.suffix.lower() == ".cnt" and b"\0" in start:
         raise ValueError(f"This is a CNT recording, which is not read. {_CONVERT}.")
     return "gzipped text" if is_zipped else "text"

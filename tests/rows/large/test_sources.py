@@ -159,6 +159,9 @@ def test_text_of_many_words(store, rng, how):
     frame = pd.DataFrame({"name": [f"u{i}" for i in range(n)], "when": moments, "x": numerals})
     model = quick_filter().fit(store(frame, how))
     assert model.column_kinds_ == {"name": "ignored", "when": "date", "x": "continuous"}
+    made = model.sample(20_000, random_state=0)
+    assert len(set(made["name"]) - set(frame["name"])) == 20_000
+    assert all(len(text) == len(moments[0]) for text in made["when"])
     frame.loc[11_000, "x"] = "oops"
     with pytest.raises(ValueError, match="'oops' in row 11000 "):
         quick_filter().fit(store(frame, how))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from infomax.cli.options import (
+    bare_text_option,
     checkpoint_option,
     figure_option,
     jobs_option,
@@ -69,6 +70,7 @@ def _parse_removals(
     help="Show what was removed from the recordings in this .html page.  "
     "[default for many: report.html beside them]",
 )
+@bare_text_option
 @figure_option(help="Draw the components in this .png, .svg or .pdf file.")
 @model_option(
     help="Save the filter, for encode and decode. For a recording it is MNE's NAME-ica.fif.",

@@ -61,7 +61,10 @@ def matcher(known: Sequence[str]) -> Callable[[str], int | None]:
 def _is_one_word(spellings: list[str]) -> bool:
     """Case carries meaning in short codes (mW and MW) and where it is mixed (AaBb)."""
     key, usual = _key(spellings[0]), (str.lower, str.upper, str.title, str.capitalize)
-    if len({unicodedata.normalize("NFKC", text).rstrip(". ") for text in spellings}) == 1:
+    if (
+        len({unicodedata.normalize("NFKC", text).strip().removesuffix(".") for text in spellings})
+        == 1
+    ):
         return True
     is_word = sum(map(str.isalpha, key)) >= 4 or key in ("yes", "no")
     return is_word and all(any(text == case(text) for case in usual) for text in spellings)

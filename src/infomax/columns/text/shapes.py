@@ -1,6 +1,7 @@
 """Texts grouped by shape, such as 99.99.9999. One pattern match then serves a whole group."""
 
-from collections.abc import Iterable, Sequence
+import heapq
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -46,7 +47,8 @@ def by_shape(texts: Sequence[str]) -> list[Shape]:
     return [Shape(masks[at[0]], at, words[at]) for _, at in groups(keys)]
 
 
-def witnesses(texts: Iterable[str]) -> set[str]:
+def witnesses(texts: Collection[str]) -> set[str]:
     """The ends of each shape, which show a leading zero, a late fraction or a 31st of the month."""
     shapes = sorted(by_shape(list(texts)), key=lambda shape: (len(shape.text), shape.text))
-    return {end(shape.words) for shape in shapes[:1000] for end in (min, max)}
+    ends = {end(shape.words) for shape in shapes[:1000] for end in (min, max)}
+    return ends | set(heapq.nlargest(1, texts))

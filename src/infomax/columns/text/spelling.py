@@ -1,6 +1,5 @@
 """How a column of text spells its values, and reading it by that spelling."""
 
-import datetime as dt
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,18 +23,13 @@ FAMILIES |= {"time": CLOCK, "duration": CLOCK}
 CONVENTIONS = {NUMBER: (".", ","), DATE: ("day-first", "month-first")}
 
 
-def latest_year() -> int:
-    """The last year that two digits may mean: loans and passports end some way ahead."""
-    return dt.date.today().year + 20
-
-
 @record
 class Spelling:
     type: str  # "text", or one of `FAMILIES`.
     convention: str = ""  # The decimal mark, or the order of day and month. Empty: not known.
     symbol: str = ""  # The currency or percent sign.
     percent_exponent: int = -2
-    last_year: int = 0  # Of the hundred that two digits stand for. 0: `latest_year()`.
+    last_year: int = 0  # Of the hundred that two digits stand for. 0: the latest that can be.
     offset: int | None = None  # Seconds east of UTC, if moments are given with a zone.
     # To write values back: the fields of a date or time, or what surrounds a number.
     template: str = ""
@@ -69,7 +63,7 @@ class Spelling:
         if family == TRUTH:
             return np.array([TRUTHS.get(word.lower(), np.nan) for word in shape.words])
         if family == DATE:
-            return times.read_moments(shape, self.convention, self.last_year or latest_year())
+            return times.read_moments(shape, self.convention, self.last_year)
         if family == CLOCK:
             return times.read_clocks(shape)
         return numbers.read(shape, self.convention or ".", self.symbol, self.percent_exponent)

@@ -16,10 +16,10 @@ from infomax.columns.text.spelling import (
     DATE,
     FAMILIES,
     NUMBER,
+    TEXT_BLANKS,
     TRUTH,
     VALUE_BLANKS,
     Spelling,
-    latest_year,
     needs_convention,
 )
 from infomax.core.messages import quoted
@@ -31,9 +31,7 @@ DECLARED = {"continuous": Spelling("float"), "rounded": Spelling("float"), "date
 _WIDEST = {NUMBER: "float", DATE: "datetime", CLOCK: "duration", TRUTH: "boolean"}
 _MEASUREMENT = "a measurement"
 # V57, 2013FAIL and 207a; and dates with an unknown part, such as ??/03/1953.
-_CODE = re.compile(r"[A-Za-z]+-?9[9.]*|9+([A-Z][A-Z9]*|[a-f])|.*(-9/|\?\?|XX|UNK).*9999")
-
-
+_CODE = re.compile(r"[A-Z]{1,3}-?9[9.]*|9+([A-Z][A-Z9]*|[a-f])|.*(-9/|\?\?|XX|UNK).*9999")
 DOUBTS = {
     NUMBER: "could have a decimal mark or a thousands separator",
     DATE: "could have the day or the month first",
@@ -74,20 +72,16 @@ class Survey:
             return TEXT
         spelling = like or Spelling(_WIDEST[family])
         shapes = texts.of_family(family)
-        if family == NUMBER:
+        if family == NUMBER and shapes:
             spelling = replace(spelling, symbol=_symbol(texts, shapes))
         if family in CONVENTIONS:
             spelling = replace(spelling, convention=self._convention(name, spelling))
-        if (
-            not (like or any(self.declared))
-            and spelling.convention == self.separator == ","
-            and "." in self._proved
-        ):
-            lists = [shape for shape in shapes if "," in shape.text]
-            if 3 * texts.cells(lists) < texts.counts.total():  # 4,6 for "4 and 6"?
-                texts.stray = min(min(shape.words) for shape in lists)
-                few = _size(shapes) - _size(lists) <= FEW_LABELS
-                return TEXT if few else replace(spelling, convention=".")
+        is_guess = not (like or any(self.declared))
+        if is_guess and spelling.convention == self.separator == "," and "." in self._proved:
+            lists = [shape for shape in shapes if "," in shape.text]  # Is 4,6 "4 and 6"?
+            if 3 * texts.cells(lists) < texts.counts.total():
+                texts.stray, are_few = _first(lists), _size(shapes) - _size(lists) <= FEW_LABELS
+                return TEXT if are_few else replace(spelling, convention=".")
         return _narrowed(spelling, shapes) if shapes else spelling
 
     def _convention(self, name: str, spelling: Spelling) -> str:
@@ -132,7 +126,7 @@ class _Texts:
         for text, count in counts.items():
             if (text := bare(text)) not in blanks:
                 self.counts[text] += count
-        self._only_blanks = [] if self.counts else [text.strip() for text in counts]
+        self._marks = set() if self.counts else set(map(bare, counts)) - TEXT_BLANKS
         self.stray: str | None = None  # What makes labels of a column that is mostly values.
 
     @cached_property
@@ -148,7 +142,7 @@ class _Texts:
     def family(self, typed: bool) -> str | None:
         """The family of the column's values. None: it holds labels."""
         if not self.counts:
-            return None if typed or set(self._only_blanks) & {"-", ".", "None", "none"} else NUMBER
+            return None if typed or self._marks & VALUE_BLANKS else NUMBER
         if len(self.counts) <= 6 and all(w.lower() in ("true", "false") for w in self.counts):
             return None if typed else TRUTH
         if are_words(self.counts):
@@ -158,25 +152,26 @@ class _Texts:
         if family == NUMBER and values and numbers.are_codes(values):
             return None
         distinct, cells = _size(values), self.cells(values)
-        exact = all(re.fullmatch(r"-?9+", shape.text) for shape in values)
         rows, size = self.counts.total(), len(self.counts)
-        if not (2 * distinct > size or 2 * cells + (not exact) > rows):
+        whole = all(re.fullmatch(r"-?9+", shape.text) for shape in values)
+        if not (2 * distinct > size or 2 * cells + (not whole) > rows):
             are_levels = size <= FEW_LABELS and rows >= 2 * size
             return NUMBER if not are_levels and _have_units(measured + values, size) else None
-        are_few = distinct <= FEW_LABELS and (exact or cells >= 2 * distinct)
+        are_few = distinct <= FEW_LABELS and (whole or cells >= 2 * distinct)
         strays = [shape for shape in self.shapes if family_of(shape.text) != family]
+        if family == CLOCK and any(re.fullmatch("9+:99:99", shape.text) for shape in values):
+            strays += [s for s in values if re.fullmatch("9+:99", s.text)]  # Hours, or minutes?
         if not strays:
             self.stray = numbers.spelt_twice(self.counts) if are_few else None
             are_bare = all(re.fullmatch(r"-?9+(\.9+)?", shape.text) for shape in values)
-            return None if self.stray or (typed and are_bare and distinct <= FEW_LABELS) else family
+            return None if self.stray or (typed and are_few and are_bare) else family
         codes = [shape for shape in strays if _CODE.fullmatch(shape.text)]
-        # Spreadsheets mark a failed formula with #. Slips are few, or they would be labels.
-        many = _size(strays) - _size(measured) > np.clip(size // 10, 2, 10)
-        if any(s.text[0] == "#" for s in strays) or not (
-            are_few or many or codes or family == CLOCK
-        ):
+        # Slips are few, or they would be labels. Spreadsheets mark a failed formula with #.
+        are_many = _size(strays) - _size(measured) > np.clip(size // 10, 2, 10)
+        are_labels = are_few or are_many or codes or family == CLOCK
+        if not are_labels or any(shape.text[0] == "#" for shape in strays):
             return family
-        self.stray = min(min(shape.words) for shape in codes or strays)
+        self.stray = _first(codes or strays)
         return None
 
     def evidence(self, spelling: Spelling) -> tuple[str, str]:
@@ -221,6 +216,10 @@ def _size(shapes: Iterable[Shape]) -> int:
     return sum(len(shape.at) for shape in shapes)
 
 
+def _first(shapes: Iterable[Shape]) -> str:
+    return min(min(shape.words) for shape in shapes)
+
+
 def _have_units(shapes: list[Shape], distinct: int) -> bool:
     """Whether texts are many different measurements in a few units, and not labels like "3rd"."""
     units = {re.sub(r"[-+9.,\s]", "", shape.text) for shape in shapes}
@@ -247,16 +246,12 @@ def _narrowed(spelling: Spelling, shapes: list[Shape]) -> Spelling:
         return replace(spelling, type="float" if fractions or spelling.symbol == "%" else "integer")
     if family == CLOCK:
         seconds = np.concatenate([spelling.read_shape(shape) for shape in shapes])
-        is_span = ((seconds < 0) | (seconds >= times.SECONDS_A_DAY)).any() or "day" in shapes[
-            0
-        ].text
+        is_span = "day" in shapes[0].text or (np.abs(seconds // times.SECONDS_A_DAY) > 0).any()
         return replace(spelling, type="duration" if is_span else "time")
     dated = [(shape, parts) for shape in shapes if (parts := times.moment_parts(shape.text))]
     short = [shape.number(parts.span("year")) for shape, parts in dated if len(parts["year"]) == 2]
     if short and not spelling.last_year:
-        spelling = replace(
-            spelling, last_year=times.last_of_run(np.concatenate(short), latest_year())
-        )
+        spelling = replace(spelling, last_year=times.last_of_run(np.concatenate(short)))
     zones = {int(east) for s, parts in dated if parts["zone"] for east in times.offsets(s, parts)}
     return replace(
         spelling,

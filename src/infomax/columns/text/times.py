@@ -1,5 +1,6 @@
 """Dates, times of day and durations as people spell them, read as seconds."""
 
+import datetime as dt
 import functools
 import re
 
@@ -22,7 +23,8 @@ _DAYS = (
 _AFTER_HOUR = r":(?P<minute>99)(:(?P<second>99)(\.(?P<fraction>9+))?)?( ?(?P<half>[ap]m))?"
 _ZONE = r"( ?(?P<zone>z|utc|gmt|(?P<east>[-+]99)(:?(?P<east_minutes>99))?))?"
 _MOMENTS = [re.compile(rf"(?i){day}(,?[ T]+(?P<hour>99?){_AFTER_HOUR}{_ZONE})?") for day in _DAYS]
-CLOCK = re.compile(rf"(?i)((?P<days>-?9+) days?,? \+?)?(?P<minus>-)?(?P<hour>9+){_AFTER_HOUR}")
+_WHOLE_DAYS = r"((?P<days>-?9{1,5}) days?,? \+?)?"
+CLOCK = re.compile(rf"(?i){_WHOLE_DAYS}(?P<minus>-)?(?P<hour>9{{1,6}}){_AFTER_HOUR}")
 
 
 @functools.lru_cache(4096)
@@ -46,7 +48,7 @@ def read_moments(shape: Shape, order: str, last_year: int) -> Array | float:
     if order == "month-first" and "either" in found.groupdict():
         day, month = month, day
     if len(found["year"]) == 2:
-        year = last_year - (last_year - year) % 100
+        year = (last := last_year or latest_year()) - (last - year) % 100
     months = (12 * (year - 1970) + month - 1).astype(np.int64).view("M8[M]")
     first, following = ((months + ahead).astype("M8[D]").view(np.int64) for ahead in (0, 1))
     clock = _seconds(shape, found)
@@ -84,9 +86,14 @@ def _seconds(shape: Shape, found: re.Match[str]) -> Array:
     return np.where((minute < 60) & (second <= 60), seconds, np.nan)
 
 
-def last_of_run(years: Array, latest: int) -> int:
+def latest_year() -> int:
+    """The last year that two digits may mean: loans and passports end some way ahead."""
+    return dt.date.today().year + 20
+
+
+def last_of_run(years: Array) -> int:
     """The end of the hundred years that hold these two-digit years as one unbroken run."""
-    years = np.unique(years)
+    years, latest = np.unique(years), latest_year()
     gaps = np.diff(years, append=years[0] + 100)
     last = int(latest - (latest - years[gaps.argmax()]) % 100)
     # With a gap of only a few years, where the run ends is anyone's guess.

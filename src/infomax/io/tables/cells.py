@@ -50,6 +50,7 @@ class Reader:
     blanks: frozenset[str] = frozenset()
     corrections: dict[str, str | None] | None = None  # Of labels, if all of them have been seen.
     inferred: bool = False
+    as_typed: bool = False  # Whether a label that is not blank keeps its spelling.
 
     def __call__(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
         spelling, dtype = self.spelling, cells.dtype
@@ -59,7 +60,8 @@ class Reader:
                 "numbers. Leave it out with --exclude."
             )
         if spelling and spelling.type == "text":
-            return self._labels(as_text(cells))
+            read = self._labels(text := as_text(cells))
+            return text.set(read.is_null(), None) if self.as_typed else read
         family = spelling and FAMILIES[spelling.type]
         if family in (NUMBER, CLOCK) and dtype.is_numeric():
             cells = cells.cast(pl.Float64) if dtype.is_decimal() else cells
@@ -77,11 +79,6 @@ class Reader:
             place = f"Row {rows[infinite[0]]}, column {quoted(cells.name)}"
             raise ValueError(f"{place}: the value is infinite. Correct it or leave it blank.")
         return cells.fill_nan(None)
-
-    def keeping_labels(self, cells: pl.Series, rows: pl.Series) -> pl.Series:
-        """The same, but a label that is not blank stays as it was typed."""
-        read = self(cells, rows)
-        return cells.set(read.is_null(), None) if read.dtype == pl.String else read
 
     def _labels(self, text: pl.Series) -> pl.Series:
         if (changes := self.corrections) is not None:

@@ -150,11 +150,13 @@ class DelimitedSource(Source):
         """Polars would read the identifier 007 as 7, and 1.234 among decimal commas as 1,234."""
         if self.decimal != "." and b"." in chunk:
             numbers = {name: dtype for name, dtype in numbers.items() if dtype == pl.Int64}
-        if pl.Int64 in numbers.values() and (self.separator in "-./:" or _count(chunk, _padded)):
-            edge = rf'[\r\n" \x{ord(self.separator):02x}]'
-            if pl.Series([chunk]).cast(pl.String).str.contains(rf"{edge}0[0-9]+({edge}|$)").any():
-                numbers = {name: dtype for name, dtype in numbers.items() if dtype != pl.Int64}
+        if pl.Int64 in numbers.values() and _count(chunk, self._have_leading_zeros):
+            numbers = {name: dtype for name, dtype in numbers.items() if dtype != pl.Int64}
         return numbers
+
+    def _have_leading_zeros(self, codes: Array) -> Array:
+        is_edge, is_digit = (codes <= ord('"')) | (codes == ord(self.separator)), codes - 48 < 10
+        return is_edge[:-3] & (codes[1:-2] == 48) & is_digit[2:-1] & (is_edge | is_digit)[3:]
 
     def _parse_quickly(self, chunk: bytes, numbers: Numbers) -> _Parsed | None:
         """Parse with Polars. None: something in the chunk needs a closer look."""
@@ -246,12 +248,6 @@ def _count(chunk: bytes, test: Callable[[Array], Array]) -> int:
     codes = np.frombuffer(chunk, np.uint8)
     pieces = (codes[start : start + _PIECE + 3] for start in range(0, len(codes), _PIECE))
     return sum(int(np.count_nonzero(test(piece)[:_PIECE])) for piece in pieces)
-
-
-def _padded(codes: Array) -> Array:
-    """Where 0 and another digit begin a word, and no mark of a date or time comes next."""
-    is_apart, is_digit = codes - ord("-") > 13, codes - ord("0") < 10
-    return is_apart[:-3] & (codes[1:-2] == ord("0")) & is_digit[2:-1] & (is_apart | is_digit)[3:]
 
 
 def _read_rows(file: io.TextIOBase, size: int, top: bytes) -> bytes:

@@ -5,10 +5,10 @@ from contextvars import ContextVar
 import polars as pl
 
 GUARDING = ContextVar("guarding", default=True)
-_FORMULA = r"^'*\s*[-+=@]"
+_FORMULA = r"^'*\s*([=@]|[-+][0-9.]*[^0-9.])"
 # A sign before digits and punctuation alone calls nothing, and is mostly a number or a time.
 _HARMLESS = (
-    r"^'*\s*[-+](?:[A-Z]{0,3}\$)?[\d\s.,:'’%\p{Sc}]*(?:[eE][-+]?\d+)?$|^-+$|^-\d+ days? [+\d:.]+$"
+    r"^'*\s*[-+]([A-Z]{0,3}\$)?[\d\s.,:'’%\p{Sc}]*([eE][-+]?\d+)?$|^-+$|^-\d+ days? [+\d:.]+$"
 )
 
 

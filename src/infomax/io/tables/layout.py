@@ -162,6 +162,12 @@ class _Grid:
         """Whether a row has nothing in common with the columns of values and labels below it."""
         if len(self.rows) < number + 3:
             return False
+        if (
+            not self.headings(number)
+            and self.value_columns
+            and set(self.rows[number]) - VALUE_BLANKS
+        ):
+            return False  # A dash beside a label is a blank.
         odd = []
         for place, cell in enumerate(self.rows[number]):
             below = [other for other in self.columns[place][number + 1 :] if other]

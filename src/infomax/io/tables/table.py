@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any
@@ -12,7 +13,7 @@ import polars as pl
 from infomax.columns.text import labels
 from infomax.columns.text.shapes import witnesses
 from infomax.columns.text.spelling import DATE, NUMBER, TEXT_BLANKS, VALUE_BLANKS, Spelling
-from infomax.columns.text.survey import DECLARED, DOUBTS, TEXT, AmbiguityError, Survey
+from infomax.columns.text.survey import DECLARED, DOUBTS, TEXT, AmbiguityError, Survey, are_words
 from infomax.core.messages import quoted, warn
 from infomax.io.tables import names as naming
 from infomax.io.tables.cells import Reader, place, sample_tally, tally
@@ -115,7 +116,7 @@ class Table:
                 spellings = {self._names[name]: readers[name].spelling for name in self._needed}
                 yield Passage(cells, batch.rows, self._read(batch, kept, kept), spellings)
 
-    def _lossless(self) -> dict[str, Any]:
+    def _lossless(self) -> Readers:
         readers, needed = self._readers, set(self._needed)
         carried = {n: r for n, r in readers.items() if n not in needed and r.spelling is not TEXT}
         for cells, rows in self._cells(self._numbers) if carried else ():
@@ -124,7 +125,7 @@ class Table:
                     carried[name](cells[name], rows)
                 except ValueError:
                     del carried[name]
-        return carried | {name: readers[name].keeping_labels for name in needed}
+        return carried | {name: replace(readers[name], as_typed=True) for name in needed}
 
     def scan(self) -> pl.LazyFrame:
         """The table as a lazy frame, which can be run any number of times while it is open."""
@@ -178,11 +179,12 @@ class Table:
             height += cells.height
             for column in cells:
                 dtypes[column.name].add(column.dtype)
-                if column.dtype == pl.String:
+                if column.dtype == pl.String and (are_all or column.name not in self._numbers):
                     seen, exact = counts[column.name], tally(column)
                     more = sample_tally(column) if exact is None else exact
                     sampled |= {column.name} if exact is None else set()
-                    seen.update(more if len(seen) < 10 * labels.MOST_MERGED else witnesses(more))
+                    is_full = len(seen) > 10 * labels.MOST_MERGED
+                    seen.update(more if not is_full else () if are_words(more) else witnesses(more))
         if mixed := {name for name in counts if len(dtypes[name]) > 1}:
             self._numbers = {n: t for n, t in self._numbers.items() if n not in mixed}
             return self._judge(self._cells(self._numbers))
@@ -222,7 +224,7 @@ class Table:
         blanks = survey.blanks if self.options.blanks else frozenset([""]) if typed else TEXT_BLANKS
         counts = survey.counts.get(name)
         if wanted and wanted.labels:
-            return Reader(TEXT, blanks - set(wanted.labels))
+            return Reader(TEXT, blanks - set(wanted.labels), as_typed=True)
         if typed and not self.options.blanks:
             return Reader(TEXT, corrections={})
         if is_needed and counts and (stray := survey.columns[name].stray) and not wanted:
@@ -232,7 +234,7 @@ class Table:
         return Reader(TEXT, corrections=labels.corrections(name, counts, blanks, not wanted))
 
     def _read(
-        self, batch: Batch, readers: Mapping[str, Any], names: Iterable[str] | None = None
+        self, batch: Batch, readers: Readers, names: Iterable[str] | None = None
     ) -> pl.DataFrame:
         """The batch with these columns read: by default, those that are needed."""
         columns = batch.cells.to_dict()

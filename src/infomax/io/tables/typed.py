@@ -1,6 +1,7 @@
 """Formats that store their own types: Parquet, Feather, JSON lines, npy and npz."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -63,10 +64,12 @@ def feather_source(path: Path) -> TypedSource:
 
 
 def json_lines_source(path: Path) -> TypedSource:
-    with parquet_errors("The JSON, which must have one object a line,"):
-        frame = pl.read_ndjson(
-            path.read_bytes().removeprefix(b"\xef\xbb\xbf"), infer_schema_length=None
+    with parquet_errors("The JSON lines, each of which must be one object,"):
+        # Python writes NaN, which JSON lacks. Within a text, the quote would have a backslash.
+        text = re.sub(
+            rb'": NaN(?<!\\": NaN)', b'": null', path.read_bytes().removeprefix(b"\xef\xbb\xbf")
         )
+        frame = pl.read_ndjson(text, infer_schema_length=None)
     if all(dtype.is_nested() for dtype in frame.dtypes):
         raise ValueError("This is a JSON document. Save the table as JSON lines or CSV.")
     return TypedSource(frame.columns, frame.height, frame.__getitem__)
