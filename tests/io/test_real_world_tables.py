@@ -42,6 +42,7 @@ def column_of(cells):
         ["+4915112345678", "+4915112345679"],
         [*MANY, "V57"],
         [*MANY, "207a"],
+        [*MANY, "c168"],
         ["4", "6", "8", "6", "rotary"],
         [f"{1980 + i}{'FAIL' if i % 2 else 'PASS'}" for i in range(40)],
         [f"{1980 + i} Q1" for i in range(40)],

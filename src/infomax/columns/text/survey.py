@@ -31,7 +31,7 @@ DECLARED = {"continuous": Spelling("float"), "rounded": Spelling("float"), "date
 _WIDEST = {NUMBER: "float", DATE: "datetime", CLOCK: "duration", TRUTH: "boolean"}
 _MEASUREMENT = "a measurement"
 # V57, 2013FAIL and 207a; and dates with an unknown part, such as ??/03/1953.
-_CODE = re.compile(r"[A-Z]{1,3}-?9[9.]*|9+([A-Z][A-Z9]*|[a-f])|.*(-9/|\?\?|XX|UNK).*9999")
+_CODE = re.compile(r"[A-Za-z]{1,3}-?9[9.]*|9+([A-Z][A-Z9]*|[a-f])|.*(-9/|\?\?|XX|UNK).*9999")
 DOUBTS = {
     NUMBER: "could have a decimal mark or a thousands separator",
     DATE: "could have the day or the month first",
