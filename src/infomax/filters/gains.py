@@ -10,6 +10,7 @@ from scipy.special import digamma, ndtri
 
 from infomax.core.aliases import Array
 from infomax.core.parameters import make_rng
+from infomax.core.spacings import log_spacings
 from infomax.filters.linear import LinearFilter
 from infomax.filters.squashing import SquashingFilter
 from infomax.rows.checks import select_columns
@@ -102,15 +103,9 @@ def _log_jacobians(layer: Any, inputs: Any, outputs: Any) -> Array | None:
 def _summed_entropies(values: Array) -> float:
     """Of the columns, from the spacings of their sorted values; NaN if ties prevent that."""
     count = len(values)
-    places, reach = np.arange(count), max(1, round(count ** (1 / 3) / 2))
-    low, high = np.maximum(places - reach, 0), np.minimum(places + reach, count - 1)
-    ordered = np.sort(values, axis=0)
-    gaps = ordered[high] - ordered[low]
-    if not gaps.all():
-        return np.nan
-    return float(
-        np.sum(np.log(gaps).mean(axis=0) - digamma(high - low).mean() + digamma(count + 1))
-    )
+    spacings = log_spacings(np.sort(values.T), max(1, round(count ** (1 / 3) / 2)))
+    total = float(np.sum(spacings.mean(axis=1) + digamma(count + 1)))
+    return total if np.isfinite(total) else np.nan
 
 
 def redundancy(values: Array) -> float:
