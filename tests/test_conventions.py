@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import make_pipeline
+from sklearn.utils import get_tags
 
 import infomax
 
@@ -26,16 +27,20 @@ def seeded(model):
     return model.set_params(random_state=0) if "random_state" in model.get_params() else model
 
 
+def target_for(model):
+    return TABLE["b"] > 0 if get_tags(model).target_tags.required else None
+
+
 def answers(model, rows):
     return model.transform(rows) if hasattr(model, "transform") else model.score_samples(rows)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
 def test_a_failed_fit_leaves_the_model_as_it_was(model):
-    model = seeded(model).fit(TABLE)
+    model = seeded(model).fit(TABLE, target_for(model))
     before = answers(model, TABLE)
     with pytest.raises(ValueError, match="'z' is infinite"):
-        model.fit(TABLE.rename({"a": "z"}).with_columns(z=np.inf))
+        model.fit(TABLE.rename({"a": "z"}).with_columns(z=np.inf), target_for(model))
     np.testing.assert_array_equal(answers(model, TABLE), before)
     with pytest.raises(ValueError, match="missing here: 'a'"):
         answers(model, TABLE.rename({"a": "z"}))

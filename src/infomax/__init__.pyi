@@ -12,6 +12,8 @@ from .io.models import save as save
 from .measures import entropy as entropy
 from .measures import mutual_information as mutual_information
 from .measures import total_correlation as total_correlation
+from .measures import transfer_entropy as transfer_entropy
+from .measures.selection import InformationSelector as InformationSelector
 from .networks.competitive import CompetitiveNetwork as CompetitiveNetwork
 from .networks.entropy import EntropyNetwork as EntropyNetwork
 from .networks.hebbian import OjaNetwork as OjaNetwork

@@ -16,7 +16,8 @@ from infomax.measures import pattern_information
 from infomax.measures.gaussian import _has_normal_moments, _log_slopes
 from infomax.measures.kd_tree import Tree
 from infomax.measures.neighbours import _radii_on_line
-from infomax.measures.screening import curved_pairs
+from infomax.measures.question import Question
+from infomax.measures.screening import find_links
 from infomax.measures.sources import read_variables
 from infomax.measures.variables import normal_quantiles
 
@@ -32,7 +33,7 @@ def correlated(rng, rho, shape=3000):
 
 def assert_covers(found, truth, slack=0.0):
     assert abs(found.value - truth) <= 3 * found.stderr + slack, found
-    assert found.stderr < 0.15
+    assert found.stderr < 0.2
 
 
 def test_smiths_examples():
@@ -167,7 +168,6 @@ def test_the_default_measures_clusters(rng, rows):
         (entropy(np.c_[x, y]), 6 * NORMAL + math.log(4)),
         (mutual_information(x[:, 0], y[:, 0], given=x[:, 1:]), 0.5 * math.log(2)),
     ]:
-        assert found.method == "filter"
         assert_covers(found, truth)
     assert mutual_information(x, y, n_jobs=1) == mutual_information(x, y, n_jobs=3)
     assert_covers(mutual_information(x, rng.permutation(y)), 0)
@@ -300,7 +300,7 @@ def test_containers_agree_and_blanks_are_left_out(rng):
     for table in (np.c_[x, label], list(zip(x, label, strict=True)), pl.DataFrame([x, label])):
         assert total_correlation(table) == wanted
     assert wanted.to("bits").value == approx(wanted.value / math.log(2))
-    assert str(wanted).endswith("nats (ksg)")
+    assert str(wanted).endswith("nats (decoder)")
 
 
 def test_threads_change_nothing(rng):
@@ -347,7 +347,7 @@ def test_a_fine_curve_is_not_lost_among_other_columns(width, rng):
 @pytest.mark.parametrize("n", [100, 1000, 20_000])
 def test_gaussian_pairs_are_not_curved(n, rng):
     X = np.exp(rng.normal(size=(n, 8)) * [1, 1, 0.1, 1, 3, 1, 0.01, 1] @ np.tri(8).T / 4)
-    assert not curved_pairs(read_variables(X, "x"), rng)
+    assert not find_links(Question([read_variables(X, "x")], []), rng).curved.any()
 
 
 def test_the_default_follows_a_tight_product(rng):

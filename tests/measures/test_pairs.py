@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 from pytest import approx
+from scipy.stats import false_discovery_control
 from sklearn.feature_selection import SelectKBest
 
 from infomax.cli import main
@@ -116,3 +117,31 @@ def test_command_explains_mistakes(table, tmp_path, arguments, message):
 def test_command_keeps_its_input(table, tmp_path):
     assert measure(table, tmp_path, "-o", tmp_path / "table.csv").exit_code != 0
     assert pl.read_csv(tmp_path / "table.csv").shape == table.shape
+
+
+def test_q_values_are_benjamini_and_hochbergs(rng):
+    X = rng.integers(4, size=(300, 6)).astype(float)
+    X[:, 1] += X[:, 0]
+    X[150:, 4], X[:150, 5] = np.nan, np.nan
+    found = information_matrix(X, permutations=399)
+    tested = np.triu(~np.isnan(found.values), 1)
+    assert found.q_values[tested] == approx(false_discovery_control(found.p_values[tested]))
+    assert np.argwhere(tested & (found.q_values < 0.05)).tolist() == [[0, 1]]
+    assert np.isnan(found.p_values[[2, 4], [2, 5]]).all()
+    assert information_matrix(X).p_values is None
+    with pytest.raises(ValueError, match="10,000,000"):
+        information_matrix(rng.normal(size=(9, 20)), permutations=100_000)
+
+
+def test_command_allows_for_series_and_tests_pairs(tmp_path, rng):
+    walks = pl.DataFrame(rng.normal(size=(600, 4)).cumsum(0))
+    found = ranking(walks, tmp_path, "--permutations", "19")
+    assert (found["nats"] < 2 * found["stderr"]).all() and found["q_value"].min() > 0.05
+    plain = ranking(walks, tmp_path, "--independent-rows")
+    assert (plain["nats"] > 2 * plain["stderr"]).all()
+
+
+def test_command_finds_a_tight_curve_under_a_condition(tmp_path, rng):
+    table = pl.DataFrame(rng.normal(size=(1500, 7)), list("xyabcde"))
+    table = table.with_columns(y=2 * pl.col("x") % 1 + 0.05 * pl.col("y"))
+    assert ranking(table, tmp_path, "--given", "a,b,c,d,e")["nats"][0] > 0.9

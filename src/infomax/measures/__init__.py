@@ -4,6 +4,7 @@ from infomax.measures.information import entropy, mutual_information, total_corr
 from infomax.measures.pairs import InformationMatrix, information_matrix, information_scores
 from infomax.measures.patterns import PatternInformation, information_bounds, pattern_information
 from infomax.measures.question import Estimate
+from infomax.measures.transfer import transfer_entropy
 
 __all__ = [
     "Estimate",
@@ -16,4 +17,5 @@ __all__ = [
     "mutual_information",
     "pattern_information",
     "total_correlation",
+    "transfer_entropy",
 ]

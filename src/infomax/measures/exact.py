@@ -27,8 +27,8 @@ def without_redundant(question: Question) -> Question:
     def novel(part: list[Variable], known: list[Variable]) -> list[Variable]:
         if len(part) + len(known) < 2:
             return [v for v in part if len(v.counts) > 1]
-        taken = set(map(_identity, known))
-        distinct = {_identity(v): v for v in reversed(part) if len(v.counts) > 1}
+        taken = {v.once(_identity) for v in known}
+        distinct = {v.once(_identity): v for v in reversed(part) if len(v.counts) > 1}
         return [v for identity, v in reversed(distinct.items()) if identity not in taken]
 
     given = novel(question.given, [])
@@ -46,7 +46,7 @@ def find_copies(question: Question) -> tuple[Variable, Variable] | None:
     seen: dict[bytes | int, Variable] = {}
     for variable in (v for part in question.parts for v in part):
         if len(variable.counts) >= _BEYOND_CHANCE and not variable.is_label:
-            if (identity := _identity(variable)) in seen:
+            if (identity := variable.once(_identity)) in seen:
                 return seen[identity], variable
             seen[identity] = variable
     return None
@@ -75,10 +75,7 @@ def _singular_lengths(variables: list[Variable]) -> Array:
     rows = slice(None, None, max(1, n // _PROBED_ROWS))
     values = np.ones((len(variables) + 1, len(range(n)[rows])))
     for column, variable in zip(values[1:], variables, strict=True):
-        ordered = variable.ordered
-        middle, scale = ordered[n // 2], ordered[3 * n // 4] - ordered[n // 4]
-        scale = scale or np.median(np.abs(ordered[ordered != middle] - middle))
-        column[:] = (variable.values[rows] - middle) / scale
+        column[:] = variable.standard[rows]
     # Each row counts alike, or one wild row would flatten all the others.
     return np.linalg.svd((values / np.abs(values).max(0)).T, compute_uv=False)
 
@@ -97,15 +94,26 @@ def without_twins(question: Question, rng: np.random.Generator) -> Question:
     if finest.is_whole and (question.is_entropy or np.median(finest.counts) > 10):
         return question  # These are more likely codes that do recur.
     low, high = finest.ordered[[n // 4, 3 * n // 4]]
-    if finest.column.step * distinct * 10 >= high - low:
+    coarsest = (high - low) / (10 * distinct)
+    if finest.once(_least_gap) >= coarsest or finest.column.step >= coarsest:
         return question
-    codes, free = joint_codes(variables), ~np.isin(finest.values, finest.column.masses)
+    free = finest.once(_off_masses)
+    codes = joint_codes(variables)
     if codes.max() == n - 1:
         return question
-    firsts = np.unique(codes[free], return_index=True)[1]
-    if distinct / 2 < len(firsts) < min(free.sum(), 1.1 * distinct):
-        return question.take(_thinned(free, firsts, rng))
+    if distinct / 2 < np.count_nonzero(np.bincount(codes[free])) < min(free.sum(), 1.1 * distinct):
+        firsts = np.unique(codes[free], return_index=True)[1]
+        return question.take(np.sort(_thinned(free, firsts, rng)))
     return question
+
+
+def _least_gap(variable: Variable) -> float:
+    gaps = np.diff(variable.ordered)
+    return float(gaps[gaps > 0].min())
+
+
+def _off_masses(variable: Variable) -> Array:
+    return ~np.isin(variable.values, variable.column.masses)
 
 
 def _thinned(free: Array, firsts: Array, rng: np.random.Generator) -> Array:

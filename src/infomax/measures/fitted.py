@@ -1,13 +1,14 @@
 """Information from the density of the maximum-entropy filter."""
 
+import math
+
 import numpy as np
 
 from infomax.columns.kinds import MAX_LABELS, Column
 from infomax.core.aliases import Array
-from infomax.density.fitting import fit_density, sample_size
 from infomax.density.model import Density
 from infomax.measures.gaussian import by_gaussian
-from infomax.measures.question import Estimate, Question
+from infomax.measures.question import Estimate, Question, lower_bound
 from infomax.measures.variables import as_labels, spread_numbers
 from infomax.rows.blocks import ArrayRows
 
@@ -15,7 +16,10 @@ FEWEST_FILTER_ROWS = 20
 MOST_FILTER_COLUMNS = 500
 _FOLDS = 6
 _MOST_ROWS = 100_000
-_SHUFFLED_ROWS = 1000
+_SHUFFLED_ROWS = 8000
+_EFFORTS = [3.0, 10.0]  # The second takes three times as long, so it is only for what needs it.
+_WINDOWS_A_STRETCH = 4
+_STILL_LEARNING = 0.2  # A gap between seen and new rows, as a share of what was found.
 
 
 def fits_filter(question: Question) -> bool:
@@ -32,27 +36,37 @@ def by_filter(question: Question, rng: np.random.Generator, or_gaussian: bool = 
     With `or_gaussian`, a Gaussian answers if it fits clearly better, as it can when a linear
     relation is all but exact.
     """
+    # It loads scikit-learn, which takes longer than all the pairs of a small table.
+    from infomax.density.fitting import fit_density, sample_size
+
     if not fits_filter(question):
         raise ValueError(
             f"The filter needs at least {FEWEST_FILTER_ROWS} rows, at most {MOST_FILTER_COLUMNS} "
             f"columns and at most {MAX_LABELS:,} labels in a column. Try method 'auto'."
         )
-    question = question.take(rng.permutation(question.n_rows)[:_MOST_ROWS])
+    question = question.take(np.sort(rng.permutation(question.n_rows)[:_MOST_ROWS]))
     n, d = question.n_rows, len(question.variables)
     columns, cells, log_stretch = _cells(question, rng)
     fits = _FOLDS if n < 300 else 3 if n < 1000 else 2
     # Only many rows of few columns can use more components than the filter's default.
-    effort = 3.0 if n >= 5000 and 2 < d <= 12 else 1.0
-    left_out = np.arange(n) % _FOLDS == np.arange(fits)[:, None]
+    efforts = _EFFORTS if n >= 5000 and 2 < d <= 12 else [1.0]
+    # In a series, whole stretches are left out: a row beside a training row is as good as seen.
+    stretch = max(1, min(_WINDOWS_A_STRETCH * question.memory.window, n // (2 * _FOLDS)))
+    folds = rng.permutation(math.ceil(n / stretch))[np.arange(n) // stretch] % _FOLDS
+    left_out = folds == np.arange(fits)[:, None]
     pointwise = np.empty((fits, n))
-    for fit, unseen in enumerate(left_out):
-        train = cells[~unseen]
-        sample = train[: sample_size(d, 1.0)]
-        density = fit_density(columns, ArrayRows(train), sample, effort, rng)[0]
-        if or_gaussian and fit == 0 and _gaussian_fits_better(density, cells, question):
-            return by_gaussian(question)
-        pointwise[fit] = _pointwise(density, cells, question, rng)
-    return _halfway(pointwise - question.is_entropy * log_stretch, left_out, question)
+    for effort in efforts:
+        for fit, unseen in enumerate(left_out):
+            train = cells[rng.permutation(np.flatnonzero(~unseen))]
+            sample = train[: sample_size(d, 1.0)]
+            density = fit_density(columns, ArrayRows(train), sample, effort, rng)[0]
+            if or_gaussian and fit == 0 and _gaussian_fits_better(density, cells, question):
+                return by_gaussian(question)
+            pointwise[fit] = _pointwise(density, cells, question, rng)
+        found = _halfway(pointwise - question.is_entropy * log_stretch, left_out, question)
+        if not (found.is_lower_bound and found.value > 3 * found.stderr):
+            break
+    return found
 
 
 def _cells(question: Question, rng: np.random.Generator) -> tuple[list[Column], Array, Array]:
@@ -84,18 +98,24 @@ def _pointwise(
     density: Density, cells: Array, question: Question, rng: np.random.Generator
 ) -> Array:
     """Each row's share of the answer, from the density's exact marginals."""
+
+    def log_ratios(rows: Array) -> Array:
+        return -np.sum([w * density.marginal_log_density(rows, g) for w, g in question.terms], 0)
+
+    if question.is_entropy:
+        return log_ratios(cells)
+    # Ill-fitting marginals raise the ratio even for rows whose parts were shuffled apart, where it
+    # should average 1 (Donsker and Varadhan, 1983). Under a condition, only its log is bounded.
     n = len(cells)
-    if not question.is_entropy:
-        # Ill-fitting marginals raise the ratio even for rows whose parts were shuffled apart.
-        blocks = [*question.parts, question.given]
-        orders = np.array([rng.permutation(min(n, _SHUFFLED_ROWS)) for _ in blocks])
-        rows = orders.repeat([len(block) for block in blocks], axis=0).T
-        cells = np.vstack([cells, np.take_along_axis(cells, rows, 0)])
-    terms = [
-        weight * density.marginal_log_density(cells, group) for weight, group in question.terms
+    firsts = rng.integers(n, size=min(max(5 * n, 1000), _SHUFFLED_ROWS))
+    others = [(firsts + rng.integers(1, n, len(firsts))) % n for _ in question.parts]
+    shuffled = [
+        cells[:, p][rows] for p, rows in zip(question.places, [firsts, *others], strict=True)
     ]
-    ratios = -np.sum(terms, axis=0)
-    return ratios if question.is_entropy else ratios[:n] - max(ratios[n:].mean(), 0)
+    apart = log_ratios(np.hstack(shuffled))
+    ratios = np.exp(np.minimum(apart, 50))
+    least = 0 if question.given else ratios.mean() - ratios.std() / math.sqrt(len(ratios))
+    return log_ratios(cells) - max(apart.mean(), math.log(max(least, 1)))
 
 
 def _halfway(pointwise: Array, left_out: Array, question: Question) -> Estimate:
@@ -110,6 +130,11 @@ def _halfway(pointwise: Array, left_out: Array, question: Question) -> Estimate:
     if not question.is_entropy:
         # A shrunken fit of pure noise gains on its own rows without losing on new ones.
         middle -= max(middle.mean() - 2 * max(seen.mean() + gaps.mean(), 0), 0)
-    # The two errors cancel only to first order, so a share of their gap stays in doubt.
-    doubt = gaps.var() / (4 * len(gaps)) + abs(gaps.mean()) / (2 * n) + (gaps.mean() / 8) ** 2
-    return Estimate.mean_of(middle, "filter", doubt)
+    # The two errors cancel only to first order, so the error covers both ends.
+    gap = abs(gaps.mean())
+    doubt = gaps.var() / (4 * len(gaps)) + gap / (2 * n) + (gap / 3) ** 2
+    chance = question.is_entropy * len(question.variables) ** 2 / n
+    found = question.estimate(middle, "filter", doubt, chance)
+    if not question.is_entropy and gap > max(_STILL_LEARNING * found.value, found.stderr):
+        return lower_bound(found, f"A density of these columns needs more than {n:,} rows")
+    return found

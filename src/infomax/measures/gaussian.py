@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import digamma
 
 from infomax.core.aliases import Array
+from infomax.core.spacings import log_spacings
 from infomax.measures.question import Estimate, Question
 from infomax.measures.variables import Variable, normal_quantiles, spread_numbers
 
@@ -72,8 +73,8 @@ def _of_normal(centred: Array, question: Question, log_stretch: Array | float = 
         value += weight * (log_volume - biases[:d].sum() + d / 2 * math.log(math.pi * math.e))
         pointwise += weight * n / 2 * np.einsum("ij,ij->i", directions, directions)
         parameters += weight * d * (d + 1) / 2
-    variance = pointwise.var() / n + abs(parameters) / (2 * n**2)
-    return Estimate(float(value), math.sqrt(variance), "gaussian", n)
+    chance = abs(parameters) / (2 * n)
+    return question.estimate(pointwise + value - pointwise.mean(), "gaussian", chance / n, chance)
 
 
 def _has_normal_moments(white: Array) -> bool:
@@ -121,10 +122,8 @@ def _ranks_of(variables: list[Variable]) -> Array:
 def _log_slopes(ordered: Array, quantiles: Array) -> Array:
     """The log slope at each value of the map from rows of sorted values to rising quantiles.
 
-    It is a ratio of spacings (Vasicek, 1976), less the bias of the logarithm of a random one.
+    It is a ratio of spacings, of which only the values' are random.
     """
-    n = len(quantiles)
-    places, reach = np.arange(n), round(n ** (1 / 3))
-    low, high = np.maximum(places - reach, 0), np.minimum(places + reach, n - 1)
-    rise = np.log((quantiles[high] - quantiles[low]) / (high - low)) + digamma(high - low)
-    return rise - np.log(np.maximum(ordered[:, high] - ordered[:, low], 1e-300))
+    reach = round(len(quantiles) ** (1 / 3))
+    runs = np.maximum(log_spacings(ordered, reach), -700)
+    return log_spacings(quantiles, reach, random=False) - runs

@@ -1,23 +1,26 @@
 """Entropy, mutual information and total correlation of discrete, continuous and mixed data."""
 
 import math
+import zlib
 from typing import Any
 
 import numpy as np
 
 from infomax.core.aliases import Seed
-from infomax.core.choices import MEASURING_METHODS, UNITS
+from infomax.core.choices import UNITS
 from infomax.core.messages import warn
 from infomax.core.parallel import threads
-from infomax.core.parameters import check_choice, check_number, make_rng
-from infomax.measures.choice import NEIGHBOURS, answer
-from infomax.measures.question import Estimate, Question
+from infomax.core.parameters import check_choice, make_rng
+from infomax.measures.choice import answer
+from infomax.measures.question import NEIGHBOURS, Estimate, Question, Settings
 from infomax.measures.sources import read_variables
+from infomax.measures.variables import Variable
 
 
 def entropy(
     x: Any,
     *,
+    independent_rows: bool = False,
     unit: str = "nats",
     method: str = "auto",
     n_neighbors: int = NEIGHBOURS,
@@ -38,7 +41,8 @@ def entropy(
     1.4
     """
     question = Question([read_variables(x, "x")], [])
-    return _ask(question, unit, method, n_neighbors, n_jobs, random_state)
+    settings = Settings(method, n_neighbors, 0, independent_rows)
+    return _ask(question, settings, unit, n_jobs, random_state)
 
 
 def mutual_information(
@@ -46,6 +50,8 @@ def mutual_information(
     y: Any,
     given: Any = None,
     *,
+    permutations: int = 0,
+    independent_rows: bool = False,
     unit: str = "nats",
     method: str = "auto",
     n_neighbors: int = NEIGHBOURS,
@@ -54,21 +60,27 @@ def mutual_information(
 ) -> Estimate:
     """How much x tells of y, beyond what `given` tells.
 
-    Every method misses dependence that is too intricate for the number of rows, so in many
-    dimensions the estimate tends to be low. If y is an exact monotone or linear function of a
-    continuous x, the value is infinite, with a warning.
+    Where the rows are too few for the dependence, the result says that it is a lower bound. If y
+    is an exact monotone or linear function of a continuous x, it is infinite, with a warning.
 
     Parameters
     ----------
     x, y, given : list, array, series or frame
         A value or a row for each observation: numbers, labels or dates. Rows are paired by
         position, and those with a blank are left out.
+    permutations : int
+        How many shuffles to make for `p_value`, which is at least 1 / (permutations + 1). A series
+        is shifted instead, and under `given` only rows that are alike in it trade places.
+    independent_rows : bool
+        Whether the rows are known to be independent, whatever their order. By default, if
+        neighbouring rows are alike in both x and y, the estimate and its error allow for that.
     unit : "nats" or "bits"
     method : str
         "counts" treats every value as a label and corrects the bias, and "plugin" does not
         correct it. "gaussian" sees only linear dependence. "ksg" uses nearest neighbours (Kraskov
         et al., 2004) on normal scores, and suits a few dimensions. "filter" uses the density of
-        `MaxEntFilter`, and suits many. "auto" chooses, and the result says which.
+        `MaxEntFilter`, and suits many. "auto" compares these and two more, and the result says
+        which answered.
     n_neighbors : int
         For "ksg". More give less noise, and more bias when the dependence is strong.
     n_jobs : int, optional
@@ -85,12 +97,15 @@ def mutual_information(
     """
     known = [] if given is None else read_variables(given, "given")
     question = Question([read_variables(x, "x"), read_variables(y, "y")], known)
-    return _ask(question, unit, method, n_neighbors, n_jobs, random_state)
+    settings = Settings(method, n_neighbors, permutations, independent_rows)
+    return _ask(question, settings, unit, n_jobs, random_state)
 
 
 def total_correlation(
     x: Any,
     *,
+    permutations: int = 0,
+    independent_rows: bool = False,
     unit: str = "nats",
     method: str = "auto",
     n_neighbors: int = NEIGHBOURS,
@@ -111,34 +126,48 @@ def total_correlation(
     variables = read_variables(x, "x")
     # A lone column shares nothing, just as it would with a constant.
     parts = [[variable] for variable in variables] + [[]]
-    return _ask(Question(parts, []), unit, method, n_neighbors, n_jobs, random_state)
+    settings = Settings(method, n_neighbors, permutations, independent_rows)
+    return _ask(Question(parts, []), settings, unit, n_jobs, random_state)
 
 
 def _ask(
-    question: Question, unit: str, method: str, k: int, n_jobs: int | None, seed: Seed
+    question: Question, settings: Settings, unit: str, n_jobs: int | None, seed: Seed
 ) -> Estimate:
     check_choice("unit", unit, UNITS)
-    check_choice("method", method, MEASURING_METHODS)
-    check_number("n_neighbors", k, at_least=1, at_most=1000, whole=True)
-    variables, n = question.variables, question.n_rows
+    check_lengths(question.variables)
+    question = complete_rows(question)
+    with threads(n_jobs):
+        found = answer(question, settings, independent_rng(seed, question.variables))
+    if math.isinf(found.value):
+        warn(found.note)
+    return found.to(unit)
+
+
+def check_lengths(variables: list[Variable]) -> None:
+    n = len(variables[0].values)
     if uneven := [variable for variable in variables if len(variable.values) != n]:
         raise ValueError(
             f"{variables[0].name} has {n:,} rows and {uneven[0].name} has "
             f"{len(uneven[0].values):,}. Each needs one row for each observation."
         )
-    blank = np.array([np.isnan(variable.values) for variable in variables])
-    if blank.any():
-        complete = blank.sum(0) == 0
-        if complete.sum() < 2:
-            raise ValueError(
-                f"Fewer than 2 rows have no blank. {variables[blank.sum(1).argmax()].name} has the "
-                "most blanks: fill them or leave it out."
-            )
-        question = question.take(complete)
-    # The data may have been drawn from this very seed, and ties must be broken independently.
-    rng = np.random.default_rng(make_rng(seed).integers(2**63))
-    with threads(n_jobs):
-        found = answer(question, method, k, rng)
-    if math.isinf(found.value):
-        warn(found.note)
-    return found.to(unit)
+
+
+def complete_rows(question: Question) -> Question:
+    blank = np.array([np.isnan(variable.values) for variable in question.variables])
+    if not blank.any():
+        return question
+    complete = blank.sum(0) == 0
+    if complete.sum() < 2:
+        worst = question.variables[blank.sum(1).argmax()]
+        raise ValueError(
+            f"Fewer than 2 rows have no blank. {worst.name} has the most blanks: fill them or "
+            "leave it out."
+        )
+    return question.take(complete)
+
+
+def independent_rng(seed: Seed, variables: list[Variable]) -> np.random.Generator:
+    """Ties must be broken independently of data drawn from this very seed, and of the ties in other
+    data, or many tests of one design would share their luck. So the rows' ups and downs count."""
+    steps = b"".join(np.packbits(np.diff(v.values[:1000]) > 0).tobytes() for v in variables)
+    return np.random.default_rng([int(make_rng(seed).integers(2**63)), zlib.crc32(steps)])

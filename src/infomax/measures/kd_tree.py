@@ -2,6 +2,7 @@
 
 Both are asked of the tree's own points, a leaf at a time: one walk finds the leaves near enough
 to matter, and each is then compared with all the asking leaf's points in vector registers.
+In one dimension, sorting does the tree's work.
 """
 
 import math
@@ -37,12 +38,15 @@ class Tree:
         _build(points, keys, self.order, self.boxes, self.starts, self.sizes, self.blocks)
         self.used = np.arange(_LEAF) < self.sizes[leaves:, None]
 
-    def reach(self, k: int, limit: float) -> tuple[Array, Array]:
+    def reach(self, k: int, limit: float, window: int = 0) -> tuple[Array, Array]:
         """Each point's distance to its kth neighbour, at most `limit`, and how many points lie
-        strictly within that, itself included."""
+        strictly within that, itself included. Points whose numbers differ by no more than
+        `window` are not neighbours."""
         nearest = np.full((len(self.blocks), k + 1, _LEAF), limit, f32)
         nearest *= self.used[:, None]
-        self._each(_find_nearest, nearest)
+        numbers = np.zeros(self.used.shape, np.int32)
+        numbers[self.used] = self.order
+        self._each(_find_nearest, nearest, numbers, window)
         inside = (nearest < nearest[:, -1:]).sum(1)
         return self._by_point(nearest[:, -1]), self._by_point(inside)
 
@@ -53,9 +57,9 @@ class Tree:
         self._each(_count_within, by_leaf, counts)
         return self._by_point(counts)
 
-    def _each(self, search: Callable[..., None], *arrays: Array) -> None:
+    def _each(self, search: Callable[..., None], *arguments: Array | int) -> None:
         def run(span: slice) -> None:
-            search(self.blocks, self.boxes, self.sizes, span.start, span.stop, *arrays)
+            search(self.blocks, self.boxes, self.sizes, span.start, span.stop, *arguments)
 
         parallel_map(run, spans(len(self.blocks), _LEAVES_A_JOB))
 
@@ -63,6 +67,74 @@ class Tree:
         values = np.empty(self.n, by_leaf.dtype)
         values[self.order] = by_leaf[self.used]
         return values
+
+
+class Line:
+    """The same questions of one column of float32."""
+
+    def __init__(self, values: Array) -> None:
+        self.order = np.argsort(values)
+        self.line = values[self.order]
+
+    def reach(self, labels: Array, k: int, limit: float, window: int = 0) -> tuple[Array, Array]:
+        """As of a tree, where only points with the same label are neighbours."""
+        labels = labels[self.order].astype(np.min_scalar_type(labels.max()))
+        grouped = np.argsort(labels, kind="stable")
+        ends = np.bincount(labels).cumsum()
+        return _reach_on_line(self.line[grouped], self.order[grouped], ends, k, f32(limit), window)
+
+    def count(self, radii: Array) -> Array:
+        return _count_on_line(self.line, self.order, radii)
+
+
+@kernel
+def _reach_on_line(
+    line: Array, order: Array, ends: Array, k: int, limit: np.float32, window: int
+) -> tuple[Array, Array]:
+    radii, inside, start = np.empty(len(line), f32), np.ones(len(line), np.int64), 0
+    for end in ends:
+        for i in range(start, end):
+            low, high, radius, taken, within = i - 1, i + 1, f32(0), 0, 0
+            while taken < k and radius < limit:
+                below = line[i] - line[low] if low >= start else limit
+                above = line[high] - line[i] if high < end else limit
+                is_below, distance = below < above, min(below, above)
+                other = min(low if is_below else high, end - 1)
+                low, high = low - int(is_below), high + 1 - int(is_below)
+                if distance >= limit or abs(order[other] - order[i]) > window:
+                    within = taken + 1 if distance > radius else within
+                    radius, taken = min(distance, limit), taken + 1
+            radii[order[i]], inside[order[i]] = radius, within
+        start = end
+    return radii, inside
+
+
+@kernel
+def _count_on_line(line: Array, order: Array, radii: Array) -> Array:
+    """Evenly spaced buckets say about where a radius ends, and the distances say exactly."""
+    n = len(line)
+    origin, scale = float(line[0]), (2 * n - 1) / (float(line[-1]) - float(line[0]) + 1e-30)
+    starts, counts = np.zeros(2 * n + 1, np.int64), np.empty(n, np.int64)
+    for value in line:
+        starts[int((value - origin) * scale) + 1] += 1
+    for bucket in range(2 * n):
+        starts[bucket + 1] += starts[bucket]
+    for i in range(n):
+        own, radius = line[i], radii[order[i]]
+        ends = (own - origin - radius) * scale, (own - origin + radius) * scale
+        first, last = int(max(ends[0], 0)), int(min(ends[1], 2 * n - 1))
+        low, top = max(starts[max(first - 1, 0)], 0), min(starts[min(first + 2, 2 * n)], i)
+        while low < top:
+            middle = (low + top) // 2
+            is_out = own - line[middle] >= radius
+            low, top = (middle + 1, top) if is_out else (low, middle)
+        bottom, high = max(starts[max(last - 1, 0)], i + 1), starts[min(last + 2, 2 * n)]
+        while bottom < high:
+            middle = (bottom + high) // 2
+            is_out = line[middle] - own >= radius
+            bottom, high = (bottom, middle) if is_out else (middle + 1, high)
+        counts[order[i]] = high - low
+    return counts
 
 
 @kernel
@@ -143,9 +215,27 @@ def _distances(blocks: Array, leaf: int, point: int, other: int, distances: Arra
             distances[j] = gap if gap > distances[j] else distances[j]
 
 
+@scalar
+def _bar_window(
+    numbers: Array, leaf: int, point: int, other: int, window: int, distances: Array
+) -> None:
+    """Put the points of another leaf that are within one point's window out of its reach."""
+    own = numbers[leaf, point]
+    for j in range(_LEAF if window else 0):
+        apart = abs(numbers[other, j] - own)
+        distances[j] = f32(np.inf) if (apart > 0) & (apart <= window) else distances[j]
+
+
 @kernel
 def _find_nearest(
-    blocks: Array, boxes: Array, sizes: Array, first: int, last: int, nearest: Array
+    blocks: Array,
+    boxes: Array,
+    sizes: Array,
+    first: int,
+    last: int,
+    nearest: Array,
+    numbers: Array,
+    window: int,
 ) -> None:
     leaves, k = len(blocks), nearest.shape[1] - 1
     gaps, distances, stack = np.empty(_LEAF, f32), np.empty(_LEAF, f32), np.empty(128, np.int64)
@@ -171,6 +261,7 @@ def _find_nearest(
                 # Every point takes each newcomer at once, by a pass of insertion sort.
                 for j in range(sizes[node]):
                     _distances(blocks, node - leaves, j, leaf, distances)
+                    _bar_window(numbers, node - leaves, j, leaf, window, distances)
                     for rank in range(k + 1):
                         for i in range(_LEAF):
                             old, new = nearest[leaf, rank, i], distances[i]
@@ -182,6 +273,7 @@ def _find_nearest(
                     if not gaps[i] < radius:
                         continue
                     _distances(blocks, leaf, i, node - leaves, distances)
+                    _bar_window(numbers, leaf, i, node - leaves, window, distances)
                     hits = 0
                     for j in range(_LEAF):
                         hits += distances[j] < radius

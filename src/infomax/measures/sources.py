@@ -5,10 +5,9 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from infomax.columns.cells import to_cells
-from infomax.columns.frames_in import Field, TypedTable, read_source
+from infomax.columns.frames_in import Field, TypedTable, read_frame, read_source
 from infomax.columns.inference import infer_columns
 from infomax.core.aliases import Array
 from infomax.measures.variables import FEW_VALUES, Variable
@@ -34,10 +33,13 @@ def read_variables(x: Any, name: str) -> list[Variable]:
 
 
 def read_columns(
-    table: Any, kinds: Mapping[Any, str] | None, rng: np.random.Generator
+    table: Any, kinds: Mapping[Any, str] | None, rng: np.random.Generator, estimator: Any = None
 ) -> dict[str, Variable | None]:
-    """Every column by name, as a model would read it: None for identifiers and free text."""
-    source = _read(table, "The table")
+    """Every column by name, as a model would read it: None for identifiers and free text.
+
+    An `estimator` records the columns' names and number.
+    """
+    source = _read(table, "The table", estimator)
     columns = infer_columns(source, source.rows.sample(_SAMPLED_ROWS, rng), kinds)
     kept = [column for column in columns if column.kind != "ignored"]
     cells = to_cells(source, kept).collect(8192).T.copy()
@@ -47,13 +49,23 @@ def read_columns(
     return variables
 
 
+def read_target(y: Any, n_rows: int) -> Variable:
+    target, *more = read_variables(y, "y")
+    if more or len(target.values) != n_rows:
+        raise ValueError(
+            f"y must hold one value for each of the {n_rows:,} rows of X, "
+            f"but has shape {np.shape(y)}."
+        )
+    return target
+
+
 def _is_plain(x: Any) -> bool:
     """Whether x would pass the full checks untouched. They take longer than a small measure."""
     floats = type(x) is np.ndarray and x.dtype.kind == "f" and x.ndim in (1, 2)
     return floats and len(x) > 1 and x.size > 0 and not np.isinf(x).any()
 
 
-def _read(x: Any, name: str) -> TypedTable:
+def _read(x: Any, name: str, estimator: Any = None) -> TypedTable:
     native = nw.from_native(x, eager_only=True, allow_series=True, pass_through=True)
     if isinstance(native, nw.Series):
         native = native.alias(str(native.name or name)).to_frame()
@@ -66,7 +78,15 @@ def _read(x: Any, name: str) -> TypedTable:
     if len(x) < 2 or not x.shape[1]:
         raise ValueError(f"{name} needs at least 2 rows and a column, but has shape {x.shape}.")
     try:
-        return read_source(BaseEstimator(), x, reset=True)
+        if (
+            isinstance(native, nw.DataFrame)
+            and estimator is None
+            and all(isinstance(c, str) for c in native.columns)
+        ):
+            return read_frame(x, native.columns)
+        from sklearn.base import BaseEstimator  # A command on a table file starts without it.
+
+        return read_source(estimator or BaseEstimator(), x, reset=True)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error
 

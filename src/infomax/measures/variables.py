@@ -1,8 +1,10 @@
 """Columns of floats that know what they hold."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, reduce
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.special import ndtri
@@ -10,7 +12,10 @@ from scipy.special import ndtri
 from infomax.columns.grids import profile
 from infomax.columns.kinds import Column
 from infomax.core.aliases import Array
+from infomax.core.compilation import kernel
 from infomax.density.model import spread_ties
+
+T = TypeVar("T")
 
 FEW_VALUES = 20
 _ROWS_A_VALUE = 50
@@ -21,9 +26,19 @@ class Variable:
     name: str
     values: Array  # Labels are numbered, and blanks are NaN.
     is_label: bool  # Its values have no order.
+    _found: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once(self, find: Callable[["Variable"], T]) -> T:
+        """`find(self)`, kept for every other question about this column."""
+        if find not in self._found:
+            self._found[find] = find(self)
+        return self._found[find]
+
+    def know(self, find: Callable[["Variable"], T], found: T) -> None:
+        self._found[find] = found
 
     def take(self, rows: Array) -> "Variable":
-        return replace(self, values=self.values[rows])
+        return Variable(self.name, self.values[rows], self.is_label)
 
     @cached_property
     def order(self) -> Array:
@@ -75,30 +90,81 @@ class Variable:
         found = profile(self.values, float(np.median(self.counts)), find_ties=True)
         return Column(self.name, "rounded" if found["step"] else "continuous", "float", **found)
 
+    @cached_property
+    def is_sorted(self) -> bool:
+        values, ordered = self.values, self.ordered
+        rising = ordered if values[0] == ordered[0] else ordered[::-1]
+        return values[0] == rising[0] and bool((values == rising).all())
+
+    @cached_property
+    def median_and_scale(self) -> tuple[float, float]:
+        """A few wild values do not set them."""
+        ordered, n = self.ordered, len(self.values)
+        middle, scale = ordered[n // 2], ordered[3 * n // 4] - ordered[n // 4]
+        if not scale and ordered[0] < ordered[-1]:
+            scale = np.median(np.abs(ordered[ordered != middle] - middle))
+        return float(middle), float(scale) or 1.0
+
+    @cached_property
+    def standard(self) -> Array:
+        middle, scale = self.median_and_scale
+        return np.clip((self.values - middle) / scale, -1e100, 1e100)
+
+    @cached_property
+    def mid_scores(self) -> Array:
+        """Ranks on a normal scale, with ties at the middle of theirs."""
+        if not self.has_ties:
+            return normal_quantiles(len(self.values))[self.codes]
+        return ndtri((self.counts.cumsum() - self.counts / 2) / len(self.values))[self.codes]
+
     def normal_scores(self, rng: np.random.Generator) -> Array:
         """Ranks on a normal scale. Ties are broken at random, which changes no information."""
-        n, codes = len(self.values), self.codes
         if not self.has_ties:
-            return normal_quantiles(n)[codes]
-        scores = np.empty(n)
-        scores[np.argsort(codes + 0.5 * rng.random(n))] = normal_quantiles(n)
-        return scores
+            return self.mid_scores
+        quantiles = normal_quantiles(len(self.values))
+        return _dealt(quantiles, self.order, self.counts, rng.random(len(quantiles)))
 
 
-@lru_cache(maxsize=1)
+@kernel
+def _dealt(quantiles: Array, order: Array, counts: Array, uniforms: Array) -> Array:
+    """The quantiles in each row's place, shuffled among ties as by Fisher and Yates."""
+    shuffled, scores, start = quantiles.copy(), np.empty(len(order)), 0
+    for count in counts:
+        for i in range(start + count - 1, start - 1, -1):
+            other = start + int(uniforms[i] * (i - start + 1))
+            scores[order[i]], shuffled[other] = shuffled[other], shuffled[i]
+        start += count
+    return scores
+
+
+@lru_cache(maxsize=8)
 def normal_quantiles(n: int) -> Array:
     return ndtri((np.arange(n) + 0.5) / n)
 
 
 def joint_codes(variables: list[Variable]) -> Array:
     """A number for each distinct combination of values, counting from 0."""
-    codes = variables[0].codes
-    for variable in variables[1:]:
-        codes = codes * len(variable.counts) + variable.codes
-        if codes.max() < 4 * len(codes):
-            codes = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
-        else:
-            codes = np.unique(codes, return_inverse=True)[1]
+    return reduce(paired_codes, (variable.codes for variable in variables))
+
+
+@kernel
+def paired_codes(first: Array, second: Array) -> Array:
+    """Pairs are numbered in the order of the first code. A tally of the second avoids a sort."""
+    starts = np.zeros(first.max() + 2, np.int64)
+    for code in first:
+        starts[code + 1] += 1
+    for code in range(1, len(starts)):
+        starts[code] += starts[code - 1]
+    rows, codes = np.empty(len(first), np.int64), np.empty(len(first), np.int64)
+    for row in range(len(first)):
+        rows[starts[first[row]]] = row
+        starts[first[row]] += 1
+    numbers, beside, count = np.empty(second.max() + 1, np.int64), np.full(second.max() + 1, -1), 0
+    for i in rows:
+        if beside[second[i]] != first[i]:
+            beside[second[i]], numbers[second[i]] = first[i], count
+            count += 1
+        codes[i] = numbers[second[i]]
     return codes
 
 

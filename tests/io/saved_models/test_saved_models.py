@@ -26,6 +26,7 @@ SETTINGS = {
     "MaxEntFilter": {"effort": 0.1},
     "LocalWhitening": {"shape": (2, 2)},
     "InfomaxChannel": {"n_components": 2, "output_noise": 0.1},
+    "InformationSelector": {"n_features": 2},
     "KohonenMap": {"shape": (3, 2)},
     "Stack": {"layers": [infomax.Whitening(), infomax.InfomaxICA(random_state=0)]},
     # Records that the default settings never make.
@@ -78,6 +79,8 @@ def train(name):
     X = rng.exponential(size=(400, 4)) @ (np.eye(4) + 0.3)
     if name == "MaxEntFilter-dated":
         return model.fit(orders(400, rng))
+    if name == "InformationSelector":
+        return model.fit(X, X[:, 1] * X[:, 3])
     if name == "StreamingPCA-wide":
         return model.partial_fit(widened(X[:20]))
     if name in ("MaxEntFilter", "NoveltyDetector"):

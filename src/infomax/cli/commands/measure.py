@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import re
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,11 +15,30 @@ from infomax.cli.options import (
     table_options,
 )
 from infomax.cli.paths import check_output
-from infomax.core.choices import MEASURING_METHODS, UNITS
+from infomax.core.choices import MAX_HISTORY, MAX_LAGS, MAX_PERMUTATIONS, MEASURING_METHODS, UNITS
 from infomax.core.messages import listed, quoted
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from infomax.io.tables import ReadOptions
+    from infomax.measures.question import Estimate
+
+
+def _lags(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    lags: list[int] = []
+    for item in text.split(","):
+        ends = re.fullmatch(r"\s*(\d{1,9})\s*(?:[-–:]\s*(\d{1,9})\s*)?", item)
+        if not ends or not 0 < int(ends[1]) <= int(ends[2] or ends[1]):
+            raise click.BadParameter(
+                f"{quoted(item)} is not a lag such as 3, or a range such as 1-10."
+            )
+        lags += range(int(ends[1]), int(ends[2] or ends[1]) + 1)[: MAX_LAGS + 1]
+        if len(lags) > MAX_LAGS:
+            raise click.BadParameter(f"A scan takes at most {MAX_LAGS:,} lags.")
+    return lags
 
 
 @click.command()
@@ -27,6 +47,36 @@ if TYPE_CHECKING:
 @click.option("--target", metavar="COLUMN", help="Measure every other column against this one.")
 @click.option(
     "--given", multiple=True, metavar="A,B", help="Count only what these columns do not explain."
+)
+@click.option(
+    "--permutations",
+    type=click.IntRange(0, MAX_PERMUTATIONS),
+    default=0,
+    metavar="N",
+    help="Shuffle N times for p-values, and for q-values that allow for the number of pairs.",
+)
+@click.option(
+    "--transfer",
+    is_flag=True,
+    help="Measure transfer entropy from each column to each other, with the rows as a time series.",
+)
+@click.option(
+    "--lag",
+    metavar="N",
+    callback=_lags,
+    help="Rows back to take the source, or several to try, as 1-10 or 1,7,14. Implies --transfer."
+    "  [default: 1]",
+)
+@click.option(
+    "--history",
+    type=click.IntRange(1, MAX_HISTORY),
+    metavar="N",
+    help="Rows of the target's past to allow for. Implies --transfer.  [default: 1]",
+)
+@click.option(
+    "--independent-rows",
+    is_flag=True,
+    help="Take the rows as independent, even if neighbours are alike because the table is sorted.",
 )
 @click.option("--unit", type=click.Choice(list(UNITS)), default="nats", show_default=True)
 @click.option(
@@ -49,6 +99,11 @@ def command(
     output: str | None,
     target: str | None,
     given: tuple[str, ...],
+    permutations: int,
+    transfer: bool,
+    lag: list[int] | None,
+    history: int | None,
+    independent_rows: bool,
     unit: str,
     method: str,
     max_rows: int | None,
@@ -56,20 +111,21 @@ def command(
     jobs: int | None,
     options: ReadOptions,
 ) -> None:
-    """Rank pairs of columns by their mutual information.
+    """Rank pairs of columns by their mutual information or transfer entropy.
 
     It is 0 for independent columns, and sees any kind of dependence, between numbers, labels or
     dates. Beside it come its standard error, the correlation of two Gaussians that would share as
     much, the method, and how many rows were used. A pair leaves out rows where either is blank.
     """
     import numpy as np
-    import polars as pl
 
     from infomax.cli.fitting import read_whole
     from infomax.core.parallel import threads
     from infomax.io.tables import check_table_path, names, write_table
-    from infomax.measures.pairs import all_pairs, equivalent_correlation, measure_pairs
+    from infomax.measures.pairs import all_pairs, measure_pairs
+    from infomax.measures.question import NEIGHBOURS, Settings
     from infomax.measures.sources import read_columns
+    from infomax.measures.transfer import Past
 
     check_output(output, table)
     check_table_path(output)
@@ -78,6 +134,8 @@ def command(
     target = None if target is None else names.find(target, frame.columns)
     if target in known:
         raise click.UsageError(f"{quoted(target)} cannot be both the target and given.")
+    settings = Settings(method, NEIGHBOURS, permutations, independent_rows, quick=True)
+    past = Past(lag or 1, history or 1, frame.height) if transfer or lag or history else None
     rng = np.random.default_rng(seed)
     with threads(jobs):
         columns = read_columns(frame, kinds, rng)
@@ -94,23 +152,43 @@ def command(
             raise ValueError(f"A pair needs two columns to measure, and there are {len(free)}.")
         if target is None:
             pairs = all_pairs(len(free))
+            pairs += [(second, first) for first, second in pairs] if past else []
         else:
             pairs = [(j, free.index(target)) for j, name in enumerate(free) if name != target]
         variables, conditions = ([usable[name] for name in group] for group in (free, known))
-        found = measure_pairs(variables, pairs, conditions, unit, method, max_rows, rng)
-    values = np.array([estimate.value for estimate in found])
-    ranking = pl.DataFrame(
-        {
-            "column": [free[first] for first, _ in pairs],
-            "other": [free[second] for _, second in pairs],
-            unit: values.round(6),
-            "stderr": np.round([estimate.stderr for estimate in found], 6),
-            "correlation": equivalent_correlation(values, unit).round(4),
-            "method": [estimate.method for estimate in found],
-            "rows": [estimate.n_rows for estimate in found],
-            "note": pl.Series([estimate.note or None for estimate in found], dtype=pl.String),
-        }
-    ).fill_nan(None)
+        found = measure_pairs(variables, pairs, conditions, settings, max_rows, rng, past)
+    named = [(free[first], free[second]) for first, second in pairs]
+    write_table(_ranking(named, found, unit, bool(past), bool(permutations)), output)
+
+
+def _ranking(
+    pairs: list[tuple[str, str]],
+    found: list[Estimate],
+    unit: str,
+    is_directed: bool,
+    is_tested: bool,
+) -> pl.DataFrame:
+    import numpy as np
+    import polars as pl
+
+    from infomax.measures.pairs import equivalent_correlation, q_values
+
+    found = [estimate.to(unit) for estimate in found]
+    values, stderr, p = np.array([(e.value, e.stderr, e.p_value) for e in found], float).T
+    sides = ("source", "target") if is_directed else ("column", "other")
+    columns: dict[str, Any] = dict(zip(sides, zip(*pairs, strict=True), strict=True))
+    if is_directed:
+        columns["lag"] = pl.Series([estimate.lag for estimate in found], dtype=pl.Int64)
+    columns |= {unit: values.round(6), "stderr": stderr.round(6)}
+    if is_tested:
+        columns |= {"p_value": p.round(6), "q_value": q_values(p).round(6)}
+    columns |= {
+        "correlation": equivalent_correlation(values, unit).round(4),
+        "method": [estimate.method for estimate in found],
+        "rows": [estimate.n_rows for estimate in found],
+        "note": pl.Series([estimate.note or None for estimate in found], dtype=pl.String),
+    }
+    ranking = pl.DataFrame(columns).fill_nan(None)
     ranking = ranking.sort(unit, descending=True, nulls_last=True, maintain_order=True)
     # A spreadsheet has no infinity, so an unbounded pair has only its note to say so.
-    write_table(ranking.with_columns(pl.when(pl.col(unit).is_finite()).then(unit)), output)
+    return ranking.with_columns(pl.when(pl.col(unit).is_finite()).then(unit))
