@@ -12,6 +12,7 @@ import functools
 import time
 import tracemalloc
 import warnings
+from itertools import combinations
 from pathlib import Path
 
 from harness import data_dir, print_table, timed
@@ -52,6 +53,9 @@ def audio(seed=0):
 DATA = {
     "eeg": lambda: eeg([3]),
     "eeg-32": lambda: eeg([4], slice(None, None, 2)),
+    "eeg-4": lambda: eeg([4]),
+    "eeg-8": lambda: eeg([8]),
+    "eeg-two": lambda: eeg([5, 7]),
     "eeg-all": lambda: eeg(range(3, 9)),
     "patches-8": lambda: patches(8, 50_000),
     "patches-12": lambda: patches(12, 30_000),
@@ -154,9 +158,13 @@ def run_peer(peer, X, seed, tol, kept):
     return unmixing, n_iter, seconds
 
 
+def kept_file(name, data, seed, options):
+    return options.keep and options.keep / f"{name}-{data}-{seed}-{options.tol}.npz"
+
+
 def contest(name, data, X, seed, options):
     model, settings, peer, match_gradient = CONTESTS[name]
-    kept = options.keep and options.keep / f"{name}-{data}-{seed}-{options.tol}.npz"
+    kept = kept_file(name, data, seed, options)
     theirs, their_steps, their_time = run_peer(peer, X, seed, options.tol, kept)
     their_gradient, their_fit = judge(X, theirs, model)
     tol = float(their_gradient) if match_gradient else options.tol
@@ -175,6 +183,26 @@ def contest(name, data, X, seed, options):
         "peer nats": f"{their_fit:.4f}",
         "our gain": f"{fit - their_fit:+.4f}",
     }
+
+
+def recurrence(data, X, options):
+    """How many components correlate above 0.95 with one from each of two other seeds."""
+
+    def recurring(matrices):
+        sources = [X @ unmixing.T for unmixing in matrices]
+        sources = [stats.zscore(Y) / np.sqrt(len(X)) for Y in sources]
+        recurs = [
+            [np.abs(a.T @ b).max(axis=1) > 0.95 for b in sources if b is not a] for a in sources
+        ]
+        return float(np.mean([np.sum(a & b) for each in recurs for a, b in combinations(each, 2)]))
+
+    peer = CONTESTS["extended"][2]
+    kept = [kept_file("extended", data, seed, options) for seed in options.seeds]
+    runs = zip(options.seeds, kept, strict=True)
+    fits = {"Picard": [run_peer(peer, X, seed, options.tol, file)[0] for seed, file in runs]}
+    for name, settings in {"default": {}, "adaptive": {"adaptive": True}}.items():
+        fits[name] = [ours(X, seed, options.tol, **settings)[0] for seed in options.seeds]
+    return {"data": data} | {name: recurring(matrices) for name, matrices in fits.items()}
 
 
 def recovery(seed):
@@ -207,7 +235,7 @@ def memory(seed, n_rows=1_000_000, n_channels=256):
 def main():
     solo = {"recovery": recovery, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("jobs", nargs="+", choices=[*CONTESTS, *solo])
+    parser.add_argument("jobs", nargs="+", choices=[*CONTESTS, "recurrence", *solo])
     parser.add_argument("--data", nargs="+", choices=DATA, default=["eeg", "audio"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--tol", type=float, default=1e-7)
@@ -220,6 +248,8 @@ def main():
     for data in options.data if contests else []:
         X = DATA[data]()
         print_table([contest(c, data, X, s, options) for c in contests for s in options.seeds])
+    if "recurrence" in options.jobs:
+        print_table([recurrence(data, DATA[data](), options) for data in options.data])
     for job in options.jobs:
         if job in solo:
             print_table([solo[job](seed) for seed in options.seeds])

@@ -168,3 +168,11 @@ def test_faults_are_explained(raw):
 def test_limits_for_absent_types_are_accepted_as_by_mne(raw):
     limits = {"mag": 4e-12, "eeg": 3.5e-4}
     assert fit_ica(raw, reject=limits).n_samples_ == reference(raw, reject=limits).n_samples_
+
+
+def test_stability_follows_mnes_order_of_components(rng):
+    sources = np.vstack([rng.laplace(size=(3, 2000)), rng.normal(size=(17, 2000))])
+    raw = recording(1e-5 * rng.normal(size=(20, 20)) @ sources, 20)
+    ica = fit_ica(raw, n_starts=5, random_state=0)
+    match = np.abs(np.corrcoef(sources[:3], ica.get_sources(raw).get_data())[:3, 3:])
+    assert ica.stability_[match.argmax(axis=1)].min() > 0.9 > 0.7 > np.median(ica.stability_)

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from infomax.core.aliases import Array
@@ -21,6 +22,8 @@ from infomax.core.compilation import instruction
 
 BYTES = 64
 RUN32, RUN64 = BYTES // 4, BYTES // 8  # Lanes in a run of each precision.
+# Whether a run fits one register, so that 32 can be held at once. Otherwise 8 can.
+HAS_WIDE_REGISTERS = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
 
 
 class _Lanes(types.Type):
@@ -93,6 +96,21 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 
     fits = _is_indexed(array, index) and lanes.dtype == array.dtype
     return (types.none(array, index, lanes), generate) if fits else None
+
+
+@instruction(lambda array, index: None)
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Begin to bring `array[index]` into the second cache. The index may lie past the end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), cgutils.voidptr_t
+        )
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 2, 1))])
+
+    return (types.none(array, index), generate) if _is_indexed(array, index) else None
 
 
 def _broadcast(context: Any, builder: Any, lanes: _Lanes, value: Any) -> Any:

@@ -36,6 +36,8 @@ def fit_ica(
     extended: bool = True,
     orthogonal: bool = False,
     adaptive: bool = False,
+    n_starts: int = 1,
+    device: str = "cpu",
     tol: float = 1e-6,
     max_iter: int = 2000,
     reject_spikes: bool = True,
@@ -47,7 +49,8 @@ def fit_ica(
 
     The arguments up to `noise_cov` mean what they do in MNE's `ICA` and `ICA.fit`, and those from
     `extended` on what they do in `InfomaxICA`. Unlike MNE, `reject` and `flat` also drop epochs,
-    and `n_components` is lowered to the data's rank. `inst` is left unchanged.
+    and `n_components` is lowered to the data's rank. `inst` is left unchanged. The result also has
+    `stability_`, which MNE does not save.
 
     Examples
     --------
@@ -65,6 +68,20 @@ def fit_ica(
     check_number("decim", decim, at_least=1, whole=True)
     check_number("tstep", tstep, above=0)
     is_raw = isinstance(inst, mne.io.BaseRaw)
+    model = InfomaxICA(
+        None,
+        extended,
+        orthogonal,
+        tol,
+        adaptive=adaptive,
+        n_starts=n_starts,
+        device=device,
+        max_iter=max_iter,
+        reject_spikes=False,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    model._settings()  # A bad one is refused before any work.
 
     with threads(n_jobs), mne.use_log_level("warning" if verbose is None else verbose):
         names = _picked_names(inst.info, picks)
@@ -87,16 +104,6 @@ def fit_ica(
             rows = find_spikes(rows, lambda index: repr(names[index])).mended
         moments = measure_moments(rows)
         ica = _principal_components(inst.info, names, moments, n_components, noise_cov)
-        model = InfomaxICA(
-            None,
-            extended,
-            orthogonal,
-            tol,
-            adaptive=adaptive,
-            max_iter=max_iter,
-            reject_spikes=False,
-            random_state=random_state,
-        )
         _unmix(ica, model, rows, moments.mean)
 
     ica.current_fit = "raw" if is_raw else "epochs"
@@ -207,6 +214,7 @@ def _unmix(ica: Any, model: InfomaxICA, rows: Rows, mean: Array) -> None:
     ica.unmixing_matrix_ = (model.components_ * signs[:, None])[order]
     ica.mixing_matrix_ = (model.mixing_ * signs)[:, order]
     ica.n_iter_ = model.n_iter_
+    ica.stability_ = None if model.stability_ is None else model.stability_[order]
 
 
 def filters(ica: Any) -> Array:

@@ -160,6 +160,34 @@ def test_threads_do_not_change_the_result(rng):
     np.testing.assert_array_equal(fit(X, n_jobs=1).components_, fit(X, n_jobs=3).components_)
 
 
+def test_several_starts_keep_the_likeliest_and_tell_sources_from_noise(rng):
+    sources = np.hstack([rng.laplace(size=(3000, 4)), rng.normal(size=(3000, 12))])
+    X = sources @ rng.normal(size=(16, 16))
+    single, several = fit(X), fit(X, n_starts=6)
+    assert single.stability_ is None
+    assert several.score(X) > single.score(X)
+    real = np.abs(np.corrcoef(several.transform(X).T, sources.T[:4])[:16, 16:]).max(axis=1) > 0.9
+    assert several.stability_[real].min() > 0.9
+    assert np.median(several.stability_[~real]) < 0.7
+    np.testing.assert_array_equal(fit(X, n_starts=6, n_jobs=3).stability_, several.stability_)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_hum_does_not_hide_among_nearly_normal_sources(rng, seed):
+    sources = rng.standard_t(12, (4000, 24)) * np.exp(0.25 * rng.normal(size=(4000, 1)))
+    sources[:, 0] = np.sin(0.3 * np.arange(4000))
+    X = sources @ rng.normal(size=(24, 24))
+    assert least_match(sources[:, :1], fit(X, random_state=seed).transform(X)) > 0.99
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_mildly_flat_sources_are_all_found(seed):
+    rng, shape = np.random.default_rng(seed), (30_000, 64)
+    sources = np.where(np.arange(64) % 2, rng.standard_t(8, shape), rng.beta(4, 4, shape))
+    X = sources @ rng.normal(size=(64, 64))
+    assert least_match(sources, fit(X, tol=1e-4, random_state=seed).transform(X)) > 0.95
+
+
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_an_average_reference_makes_no_ghost(sources, rng, dtype):
     X = (sources @ rng.normal(size=(5, 6)) + 1e-2 * rng.normal(size=(len(sources), 6))).astype(
@@ -274,7 +302,15 @@ def test_tiny_wide_and_normal_data_give_a_usable_filter(rng, shape, adaptive):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"n_components": 6}, {"n_components": 1.5}, {"tol": 0}, {"max_iter": 0}, {"extended": "no"}],
+    [
+        {"n_components": 6},
+        {"n_components": 1.5},
+        {"tol": 0},
+        {"max_iter": 0},
+        {"extended": "no"},
+        {"n_starts": 0},
+        {"device": "gpu"},
+    ],
 )
 def test_bad_settings_are_named(X, settings):
     with pytest.raises(ValueError, match=next(iter(settings))):

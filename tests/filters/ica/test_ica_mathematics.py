@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from infomax.filters.ica.densities import LogCosh, fit_log_spline, marginal_entropies
-from infomax.filters.ica.descent import Problem
-from infomax.filters.ica.solver import Settings, solve
+from infomax.filters.ica.descent import Problem, Settings
+from infomax.filters.ica.passes import CpuPasses
+from infomax.filters.ica.solver import solve, stability
 from infomax.rows.blocks import ArrayRows, Rows
 
 
@@ -28,18 +29,44 @@ def test_densities_integrate_to_one(density):
     assert integrate.trapezoid(heights * np.cosh(u), u) == pytest.approx([1, 1, 1], abs=1e-4)
 
 
-@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 1e-4), (np.float64, 1e-5)])
-def test_kernels_give_the_derivatives_of_the_log_density(density, dtype, error, rng):
-    y = 3 * rng.standard_t(3, size=(3, 501)).astype(dtype).astype(float)
-    scores, slopes, zeros = y.astype(dtype), np.empty(y.shape, dtype), np.zeros(y.shape, dtype)
-    energy, slope_sum = density.evaluate(scores, slopes)
+def test_derivatives_are_those_of_the_log_density(density, rng):
+    y = 3 * rng.standard_t(3, size=(3, 501))
+    energies, scores, slopes = (part.T for part in density.derivatives(np, np.float64)(y.T))
     below, at, above = (-density.log_density(y + shift) for shift in (-1e-4, 0, 1e-4))
-    np.testing.assert_allclose(scores, (above - below) / 2e-4, atol=error, rtol=error)
+    np.testing.assert_allclose(scores, (above - below) / 2e-4, atol=1e-5, rtol=1e-5)
     np.testing.assert_allclose(slopes, (above - 2 * at + below) / 1e-8, atol=2e-3)
-    np.testing.assert_allclose(slope_sum, slopes.sum(axis=1), rtol=1e-4)
-    at_zero = -density.log_density(zeros.astype(float)).sum(axis=1)
-    energy -= density.evaluate(zeros, slopes)[0]
-    np.testing.assert_allclose(energy, at.sum(axis=1) - at_zero, rtol=error)
+    np.testing.assert_allclose(energies + getattr(density, "log_masses", np.zeros(3))[:, None], at)
+
+
+def obvious_means(rows, unmixing, density):
+    y = rows @ unmixing.T
+    energies, scores, slopes = density.derivatives(np, np.float64)(y)
+    sums = np.array([energies.sum(axis=0), slopes.sum(axis=0), np.sum(y**2, axis=0)])
+    return [total / len(y) for total in (sums, scores.T @ rows, slopes.T @ y**2)]
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 2e-5), (np.float64, 1e-11)])
+def test_the_passes_give_the_obvious_means(density, dtype, error, rng):
+    rows, unmixing = shaped_columns(rng, 2001).astype(dtype), rng.normal(size=(3, 3))
+    found = CpuPasses(ArrayRows(rows), dtype).means(unmixing, density, True)
+    for mean, expected in zip(found, obvious_means(rows, unmixing, density), strict=True):
+        np.testing.assert_allclose(mean, expected, atol=error, rtol=error)
+
+
+@given(n=st.integers(1, 50), n_rows=st.integers(1, 250), fewer=st.integers(0, 49))
+def test_the_fused_pass_takes_any_shape(n, n_rows, fewer):
+    rng, k = np.random.default_rng(n_rows), max(n - fewer * (fewer % 2), 1)
+    rows = rng.laplace(size=(n_rows, n)).astype(np.float32)
+    unmixing, density = rng.normal(size=(k, n)) / np.sqrt(n), LogCosh(rng.integers(-1, 2, k))
+    found = CpuPasses(ArrayRows(rows), np.float32).means(unmixing, density, k == n)
+    for mean, expected in zip(found, obvious_means(rows, unmixing, density), strict=False):
+        np.testing.assert_allclose(mean, expected, atol=2e-5, rtol=2e-5)
+
+
+def test_stability_is_icassos_index():
+    turn = np.array([[1, 0, 0], [0, 0.8, 0.6], [0, -0.6, 0.8]])
+    # The turned pair's four estimates have correlations of 0.8 within, and 0, 0, 0.6, 0.6 between.
+    np.testing.assert_allclose(stability(np.eye(3), [-2 * turn[::-1]]), [1, 0.65, 0.65])
 
 
 def test_rearranging_a_density_follows_its_sources(density, rng):
@@ -57,7 +84,7 @@ def test_entropies_match_closed_forms(law, rng):
 @given(seed=st.integers(0, 1000), orthogonal=st.booleans())
 def test_the_gradient_is_the_slope_of_the_loss(seed, orthogonal):
     rng = np.random.default_rng(seed)
-    problem = Problem(ArrayRows(rng.laplace(size=(300, 3))), np.float64, orthogonal)
+    problem = Problem(CpuPasses(ArrayRows(rng.laplace(size=(300, 3))), np.float64), orthogonal)
     density, unmixing = LogCosh(np.array([0, 1, -1])), np.linalg.qr(rng.normal(size=(3, 3)))[0]
     step = 1e-6 * rng.normal(size=(3, 3))
     step = step - step.T if orthogonal else step
@@ -96,8 +123,8 @@ def test_a_fit_resumes_from_any_step_on_rows_that_cannot_be_held(adaptive, rng):
     x = shaped_columns(rng, 9000) @ rng.normal(size=(3, 3))
     white = Uncached(ArrayRows(np.linalg.qr(x - x.mean(axis=0))[0] * np.sqrt(len(x))))
     settings, steps = Settings(True, False, adaptive, 1e-6, 500), []
-    whole = solve(white, 3, settings, rng, on_step=steps.append)
-    resumed = solve(white, 3, settings, rng, start=steps[1])
+    whole, _ = solve(white, 3, settings, rng, on_step=steps.append)
+    resumed, _ = solve(white, 3, settings, rng, start=steps[1])
     assert [step.n_iter for step in steps] == list(range(1, whole.n_iter + 1))
     assert resumed.gradient < 1e-6
     np.testing.assert_allclose(resumed.unmixing, whole.unmixing, atol=1e-2 if adaptive else 1e-4)

@@ -1,11 +1,12 @@
 """The densities that ICA assumes of its sources.
 
 A density is known by its energy −log p(y), its score ψ (the energy's derivative) and the score's
-slope ψ′. Sources are held components x samples, so that kernels vectorise for any component count.
+slope ψ′. Sources are components x samples, except where a method says otherwise.
 """
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,12 +16,13 @@ from scipy.special import logsumexp
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel, scalar
-from infomax.core.elementary import exp64, f32, log32, log64
+from infomax.core.elementary import log32, log64
 from infomax.core.state import record
 from infomax.rows.blocks import Rows
 
-# Multiplied together, this many factors between 0.75 and 1.5 stay within float32.
-_FACTORS = 192
+Derivatives: TypeAlias = Callable[[Any], tuple[Any, Any, Any]]
+
+NORMAL_LOG_COSH = 0.374567  # E[log cosh y] of a standard normal y.
 _BINS = 1024
 _SMOOTHING = 1.0
 _BLUR_BINS = 12
@@ -36,20 +38,31 @@ class LogCosh:
 
     kinds: Array
 
-    def evaluate(self, sources: Array, slopes: Array) -> Array:
-        """Overwrite `sources` with ψ, and return each component's summed energy and ψ′ (2 x n).
+    def derivatives(self, xp: Any, put: Callable[[Array], Any]) -> Derivatives:
+        """A function from sources (..., components) to their energies, ψ and ψ′.
 
-        `slopes` receives ψ′. It may be a single scratch row if they are not wanted.
+        It uses only the array API, as `xp` gives it. `put` makes an array of the sources' kind.
         """
-        sums = np.zeros((2, len(sources)))
-        _log_cosh_pass(sources, self.kinds, slopes, sums)
-        return sums
+        sign, linear = put(np.where(self.kinds < 0, -1.0, 1.0)), put(np.abs(self.kinds) * 1.0)
+
+        def evaluate(y: Any) -> tuple[Any, Any, Any]:
+            tanh, size, straight = xp.tanh(y), xp.abs(y), linear * y
+            log_cosh, signed = size - xp.log1p(xp.abs(tanh)), sign * tanh
+            energy = sign * log_cosh + straight * y / 2
+            return energy, straight + signed, linear + sign - signed * tanh
+
+        return evaluate
 
     def log_density(self, sources: Array) -> Array:
         kinds = self.kinds[:, None]
         log_cosh = np.logaddexp(sources, -sources) - math.log(2)
         energy = np.where(kinds == 0, log_cosh, sources**2 / 2 + kinds * log_cosh)
-        return -energy - _log_masses()[kinds]
+        return -energy - self.log_masses[:, None]
+
+    @property
+    def log_masses(self) -> Array:
+        """The logs of the normalising constants, which the energies leave out."""
+        return _log_masses()[self.kinds]
 
     def rearranged(self, order: Array, signs: Array) -> "LogCosh":
         """The density of `(signs * sources)[order]`."""
@@ -58,50 +71,10 @@ class LogCosh:
 
 @functools.cache
 def _log_masses() -> Array:
-    """The logs of the normalising constants, indexed by kind."""
+    """Indexed by kind."""
     y = np.arange(-12, 12, 0.125)
     peaked = np.sum(np.exp(-(y**2) / 2) / np.cosh(y)) * 0.125
     return np.log([math.pi, peaked, math.sqrt(2 * math.pi * math.e)])
-
-
-@scalar
-def _tanh(y: Any) -> Any:
-    """In float32, a minimax ratio of polynomials that is within 2e-8 before rounding."""
-    if isinstance(y, np.float32):
-        y = y if y < f32(8.7) else f32(8.7)
-        y = y if y > f32(-8.7) else f32(-8.7)
-        s = y * y
-        above = f32(3.517889797e-3) + s * (f32(2.098020749e-5) + s * f32(1.387966257e-8))
-        below = f32(2.596162224e-2) + s * (f32(3.322268602e-4) + s * f32(7.988977281e-7))
-        above = f32(1) + s * (f32(0.1339974135) + s * above)
-        return y * above / (f32(1) + s * (f32(0.4673306289) + s * below))
-    return 1 - 2 / (1 + exp64(2 * y))
-
-
-@kernel
-def _log_cosh_pass(sources: Array, kinds: Array, slopes: Array, sums: Array) -> None:
-    real = sources.dtype.type
-    for i in range(len(sources)):
-        sign, linear = real(-1 if kinds[i] < 0 else 1), real(abs(kinds[i]))
-        half_linear, steepest = real(0.5) * linear, linear + sign
-        for start in range(0, sources.shape[1], _FACTORS):
-            values = sources[i, start : start + _FACTORS]
-            written = slopes[i % len(slopes), start : start + _FACTORS]
-            energy, slope_sum, product = real(0), real(0), real(1)
-            for t in range(len(values)):
-                y = values[t]
-                tanh = real(_tanh(y))
-                # log cosh y = |y| − log(1 + |tanh y|), which needs one log for many values.
-                product *= real(0.75) + real(0.75) * abs(tanh)
-                energy += abs(y) * (sign + half_linear * abs(y))
-                signed = sign * tanh
-                slope = steepest - signed * tanh
-                slope_sum += slope
-                written[t] = slope
-                values[t] = linear * y + signed
-            logs = math.log(np.float64(product)) - len(values) * math.log(0.75)
-            sums[0, i] += energy - sign * logs
-            sums[1, i] += slope_sum
 
 
 @record
@@ -124,11 +97,38 @@ class LogSpline:
         return np.lib.stride_tricks.sliding_window_view(self.coefficients, 4, axis=1) @ to_powers
 
     def evaluate(self, sources: Array, slopes: Array) -> Array:
-        """As `LogCosh.evaluate`."""
+        """Overwrite `sources` with ψ, and return each component's summed energy and ψ′ (2 x n).
+
+        `slopes` receives ψ′. It may be a single scratch row if they are not wanted.
+        """
         sums = np.zeros((2, len(sources)))
         pieces = self._pieces.astype(sources.dtype)
         _spline_pass(sources, self.widths, self.rates, pieces, slopes, sums)
         return sums
+
+    def derivatives(self, xp: Any, put: Callable[[Array], Any]) -> Derivatives:
+        """As `LogCosh.derivatives`, and the twin of `evaluate`."""
+        n, n_intervals = self._pieces.shape[:2]
+        widths, rates, starts = map(
+            put, (self.widths, self.rates, np.arange(n) * n_intervals * 1.0)
+        )
+        tables = [put(self._pieces[:, :, power].ravel()) for power in range(4)]
+
+        def evaluate(y: Any) -> tuple[Any, Any, Any]:
+            x = y / widths
+            q = 1 / (1 + x * x)
+            root = xp.sqrt(q)
+            place = (x * root + 1) * (n_intervals / 2)
+            interval = xp.clip(xp.floor(place), 0.0, n_intervals - 1.0)
+            u, at = place - interval, xp.reshape(xp.astype(interval + starts, xp.int64), (-1,))
+            a, b, c, d = (xp.reshape(xp.take(table, at), y.shape) for table in tables)
+            speed, pull, tail = n_intervals / 2 * q * root, 3 * x * q, rates * root
+            rise = (b + u * (2 * c + 3 * d * u)) * speed
+            energy = a + u * (b + u * (c + u * d)) + tail / q + xp.log(widths / (q * root))
+            slope = (2 * c + 6 * d * u) * speed**2 - rise * pull + q * (6 * q - 3 + tail)
+            return energy, (rise + pull + tail * x) / widths, slope / widths**2
+
+        return evaluate
 
     def log_density(self, sources: Array) -> Array:
         widths = self.widths[:, None]
@@ -198,11 +198,12 @@ def _spline_pass(
         sums[0, i], sums[1, i] = energy + count * math.log(widths[i]), slope_sum
 
 
-def fit_log_spline(rows: Rows, *, for_descent: bool = True) -> LogSpline:
+def fit_log_spline(rows: Rows, *, for_descent: bool = True, stiffness: float = 0.0) -> LogSpline:
     """The penalised maximum-likelihood density of each column, whose mean should be near 0.
 
     Repeated values, as in a mostly silent source, would make a spike that no descent can follow.
     So `for_descent` blurs the histogram, then trims the tails until the present scale is the best.
+    `stiffness` adds so much for each row to the penalty on bending.
     """
     widths, counts = _histograms(rows)
     n_intervals = int(np.clip(rows.n_rows ** (1 / 3), 3, 40) * (1.25 if for_descent else 2))
@@ -212,15 +213,17 @@ def fit_log_spline(rows: Rows, *, for_descent: bool = True) -> LogSpline:
     basis = splines(t)
     blurred = gaussian_filter1d(counts, _BLUR_BINS) if for_descent else counts
     # One row's worth of counts, spread evenly, keeps empty stretches from having no density.
-    coefficients = _smooth_log_counts(blurred + 1 / _BINS, basis)
+    coefficients = _smooth_log_counts(
+        blurred + 1 / _BINS, basis, _SMOOTHING + stiffness * rows.n_rows
+    )
 
     root, rates = np.sqrt(1 - t * t), np.zeros(len(widths))
     if for_descent:
         # The scale is best when E[ψ y] = 1. With x = y / width, a unit of rate adds E[x t] to that,
         # which is found from E|x| = 1/2 because the last bins are too wide to show it.
         shares = counts / rows.n_rows
-        stiffness = np.sum(shares * (coefficients @ splines(t, 1).T * root**2 + 3 * t) * t, axis=1)
-        rates = np.maximum(1 - stiffness, 0) / (0.5 - shares @ (np.abs(t) * (1 - np.abs(t)) / root))
+        moment = np.sum(shares * (coefficients @ splines(t, 1).T * root**2 + 3 * t) * t, axis=1)
+        rates = np.maximum(1 - moment, 0) / (0.5 - shares @ (np.abs(t) * (1 - np.abs(t)) / root))
     log_mass = logsumexp(-coefficients @ basis.T - np.outer(rates, 1 / root), axis=1, keepdims=True)
     return LogSpline(widths, rates, coefficients + log_mass + math.log(2 / _BINS))
 
@@ -240,11 +243,11 @@ def _histograms(rows: Rows) -> tuple[Array, Array]:
     return widths, rows.sum(count, 4 * _BINS).reshape(-1, _BINS)
 
 
-def _smooth_log_counts(counts: Array, basis: Array) -> Array:
+def _smooth_log_counts(counts: Array, basis: Array, smoothing: float) -> Array:
     """Splines of −log(counts), by penalised Poisson regression (Eilers and Marx 1996)."""
     size = basis.shape[1]
     differences = np.diff(np.eye(size), 2, axis=0)
-    penalty = _SMOOTHING * differences.T @ differences
+    penalty = smoothing * differences.T @ differences
     products = (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
     coefficients = -np.log(counts @ basis / basis.sum(axis=0))
     for _ in range(100):

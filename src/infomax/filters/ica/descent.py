@@ -7,13 +7,14 @@ into a 2 x 2 block for each pair of components (Ablin, Cardoso and Gramfort 2018
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.filters.ica.densities import LogCosh, SourceDensity
+from infomax.filters.ica.passes import Card, CardPasses, CpuPasses, Passes, Precision
 from infomax.rows.blocks import Rows
 
 _MEMORY = 20
@@ -40,6 +41,7 @@ class Unmixing:
     density: SourceDensity
     n_iter: int = 0
     gradient: float = np.inf
+    loss: float = np.inf
 
 
 @dataclass(frozen=True)
@@ -47,60 +49,57 @@ class _Point:
     """The loss and its derivatives at one unmixing matrix."""
 
     unmixing: Array
-    loss: float
+    energy: float
     gradient: Array
     stiffness: Array  # E[ψ(yᵢ) yᵢ]
     stability: Array  # E[ψ′] E[y²] − E[ψ y], which is negative where a density has the wrong shape
     curvature: Array | None  # E[ψ′(yᵢ) yⱼ²]
 
+    @cached_property
+    def loss(self) -> float:
+        return float(self.energy - np.linalg.slogdet(self.unmixing)[1])
+
 
 @dataclass(frozen=True)
 class Problem:
-    """Rows of mean 0 and covariance I, held in `dtype`, and whether W must be a rotation."""
+    """Passes over rows of mean 0 and covariance I, and whether W must be a rotation."""
 
-    rows: Rows
-    dtype: type[np.floating[Any]]
+    passes: Passes
     orthogonal: bool
 
     def measure(self, unmixing: Array, density: SourceDensity, with_curvature: bool) -> _Point:
         """One pass over the rows."""
         n = len(unmixing)
-        weights = unmixing.astype(self.dtype)
-
-        def statistic(block: Array) -> tuple[Array, ...]:
-            sources = weights @ block.T
-            if not with_curvature:
-                return density.evaluate(sources, np.empty_like(sources[:1])), sources @ block
-            squares, slopes = sources * sources, np.empty_like(sources)
-            return density.evaluate(sources, slopes), sources @ block, slopes @ squares.T
-
-        totals = self.rows.sum(statistic, 1920 * max(1, 48 // n))
-        (energy, slope), products, *curvature = (total / self.rows.n_rows for total in totals)
+        sums, products, *curvature = self.passes.means(unmixing, density, with_curvature)
+        energy, slope, variance = sums
         gradient = products @ unmixing.T
         stiffness = np.diag(gradient).copy()
-        stability = slope * np.einsum("ij,ij->i", unmixing, unmixing) - stiffness
-        loss = energy.sum()
+        stability = slope * variance - stiffness
         if self.orthogonal:
             gradient = (gradient - gradient.T) / 2
         else:
             gradient.flat[:: n + 1] -= 1
-            loss -= np.linalg.slogdet(unmixing)[1]
-        return _Point(unmixing, loss, gradient, stiffness, stability, *curvature or [None])
+        return _Point(
+            unmixing, energy.sum(), gradient, stiffness, stability, next(iter(curvature), None)
+        )
 
     def move(self, unmixing: Array, step: Array) -> Array:
         """exp(step) @ unmixing, to second order, and exactly a rotation if it must be one."""
-        change = step @ unmixing
         if self.orthogonal:
-            return np.linalg.solve(np.eye(len(step)) - step / 2, unmixing + change / 2)
+            return np.linalg.solve(np.eye(len(step)) - step / 2, unmixing + step @ unmixing / 2)
+        # The change needs no more digits than the passes have. Beside a GPU, its time shows.
+        step = step.astype(self.passes.dtype)
+        change = step @ unmixing.astype(self.passes.dtype)
         # The second-order term keeps a step in the curved valley along which sources rotate.
-        return unmixing + change + step @ change / 2
+        return unmixing + (change + step @ change / 2)
 
-    def preconditioner(self, point: _Point) -> tuple[Array, Array]:
-        """Matrices A and B such that A * G + B * Gᵀ is the inverse block Hessian applied to G."""
+    def preconditioner(self, point: _Point, least: float) -> tuple[Array, Array]:
+        """Matrices A and B such that A * G + B * Gᵀ is the inverse block Hessian applied to G.
+
+        No block's curvature is taken to be under `least`.
+        """
         h = point.curvature
         assert h is not None
-        # Far from a minimum the blocks promise more than they keep, so they are stiffened there.
-        least = _LEAST_CURVATURE + _DAMPING * min(np.abs(point.gradient).max(), 0.3)
         if self.orthogonal:
             excess = h - point.stiffness[:, None]
             return 1 / np.maximum((excess + excess.T) / 2, least), np.zeros_like(h)
@@ -110,6 +109,24 @@ class Problem:
         determinant = h * h.T - 1
         np.fill_diagonal(determinant, np.inf)
         return h.T / determinant + np.diag(1 / diagonal), -1 / determinant
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters of `InfomaxICA` that the solver needs. Without a `card`, it uses the CPU."""
+
+    extended: bool
+    orthogonal: bool
+    adaptive: bool
+    tol: float
+    max_iter: int
+    n_starts: int = 1
+    n_threads: int = 1
+    card: Card | None = None
+
+    def problem(self, rows: Rows, dtype: Precision = np.float32) -> Problem:
+        passes = CardPasses(self.card, rows, dtype) if self.card else CpuPasses(rows, dtype)
+        return Problem(passes, self.orthogonal)
 
 
 class _Memory:
@@ -171,17 +188,19 @@ def descend(problem: Problem, start: Unmixing, tol: float) -> Iterator[Unmixing]
             wrong = (density.kinds != 0) & (point.stability < 0) & (switches < _MOST_SWITCHES)
             if wrong.any():
                 switches += wrong
-                density, unmixing = _switch(problem, density, point.unmixing, wrong)
+                density, unmixing = switch_shapes(problem, density, point.unmixing, wrong)
                 point = problem.measure(unmixing, density, True)
                 memory.count = 0
         size = float(np.abs(point.gradient).max())
-        yield Unmixing(point.unmixing, density, n_iter, size)
+        yield Unmixing(point.unmixing, density, n_iter, size, point.loss)
         if size < tol:
             return
         if point.curvature is not None:
-            preconditioner, travelled = problem.preconditioner(point), 0.0
+            # Far from a minimum the blocks promise more than they keep, so they are stiffened.
+            floor = _LEAST_CURVATURE + _DAMPING * min(size, 0.3)
+            preconditioner, travelled = problem.preconditioner(point, floor), 0.0
             # Rounding the matrix itself moves the gradient by about this much.
-            noise = np.finfo(problem.dtype).eps * max(3, point.curvature.max())
+            noise = np.finfo(problem.passes.dtype).eps * max(3, point.curvature.max())
         least, idle = (size, 0) if size < least else (least, idle + 1)
         if size < noise and idle > _PATIENCE:
             return
@@ -201,7 +220,7 @@ def descend(problem: Problem, start: Unmixing, tol: float) -> Iterator[Unmixing]
         n_iter += 1
 
 
-def _switch(
+def switch_shapes(
     problem: Problem, density: LogCosh, unmixing: Array, wrong: Array
 ) -> tuple[LogCosh, Array]:
     """Give the `wrong` components the other shape, and the scale that suits it."""
@@ -221,7 +240,7 @@ def _line_search(
     if not slope < 0:
         return None
     longest = _LONGEST_STEP / np.abs(direction).max()
-    noise = 4 * np.finfo(problem.dtype).eps * max(abs(point.loss), len(direction))
+    noise = 4 * np.finfo(problem.passes.dtype).eps * max(abs(point.loss), len(direction))
     length, best, best_change = min(1.0, longest), None, 0.0
     for _ in range(_TRIALS):
         step = length * direction

@@ -12,14 +12,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from infomax.core.affine import affine, subtract_row
 from infomax.core.aliases import Array, FilePath, Seed
+from infomax.core.choices import DEVICES, MAX_STARTS
 from infomax.core.messages import warn
-from infomax.core.parallel import threaded
+from infomax.core.parallel import thread_count, threaded
 from infomax.core.parameters import check_choice, check_number, make_rng, nats_in
 from infomax.core.state import all_or_nothing
 from infomax.filters.covariance import measure_moments
+from infomax.filters.ica import passes
 from infomax.filters.ica.densities import LogCosh, SourceDensity, marginal_entropies
-from infomax.filters.ica.descent import Unmixing
-from infomax.filters.ica.solver import Settings, solve
+from infomax.filters.ica.descent import Settings, Unmixing
+from infomax.filters.ica.solver import solve
 from infomax.filters.linear import LinearFilter
 from infomax.filters.span import Span, find_span, leading_signs
 from infomax.filters.spikes import find_spikes
@@ -54,6 +56,10 @@ class InfomaxICA(LinearFilter):
         Stop when no entry of the relative gradient is larger.
     adaptive : bool
         Learn each source's density as a spline. Slower, and separates real signals better.
+    n_starts : int
+        Fit this many starts, up to 100, keep the most likely, and measure `stability_`.
+    device : "cpu" or "cuda"
+        Where the passes over the rows run. "cuda" needs an NVIDIA GPU and the `cuda` extra.
     max_iter : int
         The most steps on all the rows. Cheaper steps on samples of them come first.
     reject_spikes : bool
@@ -74,6 +80,8 @@ class InfomaxICA(LinearFilter):
     mean_ : array (columns,)
     density_ : LogCosh or LogSpline
         The sources' densities.
+    stability_ : array (components,), or None for one start
+        ICASSO's index of how well each component recurs over the starts, from 0 to 1.
     n_iter_ : int
     converged_ : bool
 
@@ -88,6 +96,7 @@ class InfomaxICA(LinearFilter):
     """
 
     density_: SourceDensity
+    stability_: Array | None
     n_iter_: int
     converged_: bool
 
@@ -99,6 +108,8 @@ class InfomaxICA(LinearFilter):
         tol: float = 1e-6,
         *,
         adaptive: bool = False,
+        n_starts: int = 1,
+        device: str = "cpu",
         max_iter: int = 2000,
         reject_spikes: bool = True,
         warm_start: bool = False,
@@ -110,6 +121,8 @@ class InfomaxICA(LinearFilter):
         self.orthogonal = orthogonal
         self.tol = tol
         self.adaptive = adaptive
+        self.n_starts = n_starts
+        self.device = device
         self.max_iter = max_iter
         self.reject_spikes = reject_spikes
         self.warm_start = warm_start
@@ -123,6 +136,8 @@ class InfomaxICA(LinearFilter):
 
         A fit that was stopped resumes from the file `checkpoint`, which is deleted at the end.
         """
+        if checkpoint is not None and self.device == "cuda":
+            raise ValueError("A fit on a GPU keeps no checkpoint. Leave it out, or use the CPU.")
         settings = self._settings()
         warm = self.warm_start and self.__sklearn_is_fitted__()
         rows = check_rows(self, X, reset=not warm, min_rows=2)
@@ -147,7 +162,7 @@ class InfomaxICA(LinearFilter):
         white = rows.map(lambda block: subtract_row(block, mean) @ transposed)
         start = self._previous_estimate(generator) if warm else None
         with progress("Unmixing") as advance:
-            found = solve(white, n, settings, rng, start, lambda _: advance(1))
+            found, stability = solve(white, n, settings, rng, start, lambda _: advance(1))
 
         mixing = generator @ np.linalg.inv(found.unmixing)
         live = span.scale > 0
@@ -158,6 +173,7 @@ class InfomaxICA(LinearFilter):
         self.mixing_ = (mixing * signs)[:, order]
         self.mean_ = mean
         self.density_ = found.density.rearranged(order, signs)
+        self.stability_ = None if stability is None else stability[order]
         self.n_iter_ = max(found.n_iter, 1)
         self.converged_ = found.gradient < self.tol
         if not self.converged_:
@@ -174,7 +190,18 @@ class InfomaxICA(LinearFilter):
             check_choice(name, getattr(self, name), (True, False))
         check_number("tol", self.tol, above=0)
         check_number("max_iter", self.max_iter, at_least=1, whole=True)
-        return Settings(self.extended, self.orthogonal, self.adaptive, self.tol, self.max_iter)
+        check_number("n_starts", self.n_starts, at_least=1, at_most=MAX_STARTS, whole=True)
+        check_choice("device", self.device, DEVICES)
+        return Settings(
+            self.extended,
+            self.orthogonal,
+            self.adaptive,
+            self.tol,
+            self.max_iter,
+            self.n_starts,
+            thread_count(self.n_jobs),
+            passes.open_cuda() if self.device == "cuda" else None,
+        )
 
     def _component_count(self, span: Span) -> int:
         wanted = self.n_components

@@ -1,37 +1,29 @@
-"""The stages of an ICA fit: growing samples, then all the rows, in float32 while that will do."""
+"""The stages of an ICA fit: each start in float32, then the best one in float64 if need be."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from infomax.core.affine import affine
 from infomax.core.aliases import Array
-from infomax.filters.ica.densities import LogCosh, fit_log_spline
-from infomax.filters.ica.descent import NATURAL_SCALE, Problem, Unmixing, descend
+from infomax.core.parallel import parallel_map
+from infomax.filters.ica.densities import NORMAL_LOG_COSH, LogCosh, fit_log_spline
+from infomax.filters.ica.descent import Problem, Settings, Unmixing, descend
+from infomax.filters.ica.start import rough_estimate
 from infomax.rows.blocks import ArrayRows, Rows
 
-_SAMPLE_BYTES = 2**27
-_SAMPLE_RATIO = 4
-_LEAST_ROWS = 50
-_SAMPLE_TOL = 0.3
-_SAMPLE_STEPS = 100
 # Float32 passes measure the gradient to about 1e-7.
 _TRUSTED_IN_FLOAT32 = 1e-6
-_ADAPTIVE_ROUNDS = 20
+# Splines are refitted in rounds, stiff at first, until no source turns by `_SETTLED` radians.
+_STIFF_ROUNDS = (1.5, 1.5, 1.5, 0.15, 0.15, 0.015, 0.0015)
+_SUPPLE_ROUNDS = 6
+_SETTLED = 0.03
 _STEPS_PER_ROUND = 20
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The parameters of `InfomaxICA` that the solver needs."""
-
-    extended: bool
-    orthogonal: bool
-    adaptive: bool
-    tol: float
-    max_iter: int
+# Below this many multiplications a pass, threads gain more from a start each than from its blocks.
+_SMALL_PASS = 2**27
 
 
 def solve(
@@ -41,14 +33,14 @@ def solve(
     rng: np.random.Generator,
     start: Unmixing | None = None,
     on_step: Callable[[Unmixing], object] = lambda estimate: None,
-) -> Unmixing:
-    """Unmix float64 rows of mean 0 and covariance I.
+) -> tuple[Unmixing, Array | None]:
+    """Unmix float64 rows of mean 0 and covariance I. With several starts, give `stability` too.
 
-    `on_step` sees the estimate after each step on all the rows. Given one of those as `start`, a
-    fit carries on from there.
+    `on_step` sees the estimate after each step on all the rows. Given one of those as `start`, the
+    first start carries on from there.
     """
     rounded = white.map(lambda block: block.astype(np.float32)).cached()
-    fast = Problem(rounded, np.float32, settings.orthogonal)
+    fast = settings.problem(rounded)
 
     def advance(problem: Problem, estimate: Unmixing, tol: float, steps: int) -> Unmixing:
         first = estimate.n_iter
@@ -58,55 +50,76 @@ def solve(
                 on_step(reached)
         return reached
 
-    estimate = start or _rough_estimate(rounded, n_components, settings, rng)
-    if settings.adaptive:
+    def adapt(estimate: Unmixing) -> Unmixing:
+        """A spline fits the noise of the source that it is given, and so holds it where it is."""
+        loose, stiffnesses = max(settings.tol, 1e-4), [0.0] * _SUPPLE_ROUNDS
         if isinstance(estimate.density, LogCosh):
-            estimate = advance(fast, estimate, 1e-3, 2 * _STEPS_PER_ROUND)
-        for _ in range(_ADAPTIVE_ROUNDS):
-            density = fit_log_spline(rounded.map(affine(estimate.unmixing)))
+            estimate = advance(fast, estimate, loose / 3, settings.max_iter // 2)
+            stiffnesses = [*_STIFF_ROUNDS, *stiffnesses]
+        for stiffness in stiffnesses:
+            density = fit_log_spline(rounded.map(affine(estimate.unmixing)), stiffness=stiffness)
             before = replace(estimate, density=density)
-            estimate = advance(fast, before, max(settings.tol, 1e-4), _STEPS_PER_ROUND)
-            if _largest_turn(before.unmixing, estimate.unmixing) < 0.01:
+            estimate = advance(fast, before, loose, _STEPS_PER_ROUND)
+            if not stiffness and _largest_turn(before.unmixing, estimate.unmixing) < _SETTLED:
                 break
-    estimate = advance(fast, estimate, max(0.8 * settings.tol, 8e-8), settings.max_iter)
-    if settings.tol < _TRUSTED_IN_FLOAT32 or estimate.gradient >= settings.tol:
-        exact = Problem(white, np.float64, settings.orthogonal)
-        estimate = advance(exact, estimate, settings.tol, settings.max_iter)
-    return estimate
+        return estimate
+
+    def fit(number: int) -> Unmixing:
+        estimate = (number == 0 and start) or rough_estimate(
+            rounded, n_components, settings, np.random.default_rng(seeds[number])
+        )
+        if settings.adaptive:
+            estimate = adapt(estimate)
+        return advance(fast, estimate, max(0.8 * settings.tol, 8e-8), settings.max_iter)
+
+    seeds = rng.integers(2**63, size=settings.n_starts)
+    # A card, a cluster and a checkpoint each take one pass at a time.
+    side_by_side = (
+        isinstance(rounded, ArrayRows)
+        and not settings.card
+        and (
+            settings.n_starts >= settings.n_threads or white.n_rows * n_components**2 < _SMALL_PASS
+        )
+    )
+    fits = list((parallel_map if side_by_side else map)(fit, range(settings.n_starts)))
+    fits.sort(key=lambda estimate: _misfit(estimate, settings.orthogonal))
+    best = fits[0]
+    is_stuck = best.gradient >= settings.tol and best.n_iter < settings.max_iter
+    if settings.tol < _TRUSTED_IN_FLOAT32 or is_stuck:
+        del fast  # Its rows leave the card.
+        best = advance(settings.problem(white, np.float64), best, settings.tol, settings.max_iter)
+    others = [estimate.unmixing for estimate in fits[1:]]
+    return best, stability(best.unmixing, others) if others else None
 
 
-def _rough_estimate(rows: Rows, n: int, settings: Settings, rng: np.random.Generator) -> Unmixing:
-    """A random rotation, improved on ever larger samples, each to the precision it can give."""
-    kind = int(settings.extended)
-    rotation = np.linalg.qr(rng.standard_normal((n, n)))[0]
-    scale = 1.0 if settings.orthogonal else NATURAL_SCALE[kind]
-    estimate = Unmixing(scale * rotation, LogCosh(np.full(n, kind)))
+def _misfit(estimate: Unmixing, orthogonal: bool) -> float:
+    """The negative log-likelihood; or, for fixed shapes at a fixed variance, FastICA's contrast.
 
-    sizes, size = [], min(rows.n_rows // _SAMPLE_RATIO, _SAMPLE_BYTES // (4 * n))
-    while size >= max(_LEAST_ROWS * n, 2000):
-        sizes.append(size)
-        size //= _SAMPLE_RATIO
-    sample = rows.sample(sum(sizes), rng) if sizes else np.empty((0, n))
-    # The samples share no rows, so that none confirms the noise that another has fitted.
-    for part in reversed(np.split(sample, np.cumsum(sizes, dtype=int))[:-1]):
-        if _whiten_in_place(part):
-            problem = Problem(ArrayRows(part), np.float32, settings.orthogonal)
-            steps = descend(problem, estimate, _SAMPLE_TOL / np.sqrt(len(part)))
-            for reached in islice(steps, min(_SAMPLE_STEPS, settings.max_iter) + 1):
-                estimate = Unmixing(reached.unmixing, reached.density)
-    return estimate
+    The likelihood would there mostly count the flat-topped sources.
+    """
+    if not isinstance(density := estimate.density, LogCosh):
+        return estimate.loss
+    if orthogonal:
+        return estimate.loss - NORMAL_LOG_COSH * density.kinds.sum()
+    return estimate.loss + density.log_masses.sum()
 
 
-def _whiten_in_place(sample: Array) -> bool:
-    """Remove a sample's chance correlations, unless it has missed a rare source altogether."""
-    covariance = ArrayRows(sample).sum(lambda block: block.T @ block, 4096) / len(sample)
-    variances, axes = np.linalg.eigh(covariance)
-    if variances[0] < 0.01:
-        return False
-    whitener = ((axes / np.sqrt(variances)) @ axes.T).astype(np.float32)
-    for block in np.array_split(sample, len(sample) // 4096 + 1):
-        block[:] = block @ whitener
-    return True
+def stability(unmixing: Array, others: list[Array]) -> Array:
+    """ICASSO's index of each component (Himberg, Hyvärinen and Esposito 2004), on white rows.
+
+    A component's cluster holds its match in each other fit. The index is the mean size of the
+    correlations within the cluster, less that of those between it and all the other estimates.
+    """
+    kept, *rest = (w / np.linalg.norm(w, axis=1, keepdims=True) for w in (unmixing, *others))
+    matched = [w[linear_sum_assignment(np.abs(kept @ w.T), maximize=True)[1]] for w in rest]
+    fits, n = [kept, *matched], len(kept)
+    within, between = np.zeros(n), np.zeros(n)
+    for one in fits:
+        sizes = sum(np.abs(one @ other.T) for other in fits)
+        within += np.diag(sizes) - 1
+        between += np.sum(sizes, axis=1) - np.diag(sizes)
+    count = len(fits)
+    return np.clip(within / (count * (count - 1)) - between / (count**2 * max(n - 1, 1)), 0, 1)
 
 
 def _largest_turn(before: Array, after: Array) -> float:
