@@ -82,6 +82,31 @@ def test_sounds_are_separated_into_one_file_or_several(sources):
     np.testing.assert_array_equal(wavfile.read("part-2.wav")[1], found[:, 2])
 
 
+@pytest.fixture
+def voices(rng):
+    return (
+        rng.exponential(size=(60, 2)).repeat(800, axis=0) ** 2 * rng.normal(size=(48_000, 2)) / 99
+    )
+
+
+@pytest.mark.parametrize(("delay", "said"), [(0, "without delays"), (5, "with delays")])
+def test_the_filter_that_separates_sound_better_is_chosen(voices, delay, said):
+    a, b = voices.T
+    wavfile.write("a.wav", 4000, np.c_[a + 0.8 * b, 0.7 * np.roll(a, delay) + np.roll(b, -delay)])
+    result = run("a.wav -o out.wav --figure f.png --model m.npz")
+    assert said in result.stderr
+    assert "Warning" not in result.stderr
+    assert least_match(voices, wavfile.read("out.wav")[1]) > 0.995
+    assert ("still mixed" in run("a.wav -o out.wav --no-delays").stderr) == bool(delay)
+    pl.DataFrame(voices[:9], ["a_1", "a_2"]).write_csv("t.csv")
+    assert CliRunner().invoke(main, ["encode", "m.npz", "t.csv"]).exit_code == bool(delay)
+
+
+@pytest.mark.usefixtures("table")
+def test_several_starts_say_which_components_recur():
+    assert "3 recur over the starts" in run("in.csv --starts 3 --figure f.png").stderr
+
+
 @pytest.mark.parametrize(
     "stored", [np.uint8([128, 192]), np.int16([0, 2**14]), np.int32([0, 2**30]), np.array([0, 0.5])]
 )

@@ -40,7 +40,8 @@ class SavedModel:
     def __init__(self, model: Any, path: str, method: str, verb: str, jobs: int | None) -> None:
         is_filter = type(model).__name__ == "TableModel"
         self.title = "MaxEntFilter" if is_filter else type(model).__name__
-        if not (hasattr(model, method) and hasattr(model, "n_features_in_")):
+        by_rows = self.title != "InfomaxIVA"  # Its echoes would be cut between batches.
+        if not (by_rows and hasattr(model, method) and hasattr(model, "n_features_in_")):
             raise ValueError(f"{path} holds a {self.title}, which cannot {verb}.")
         if hasattr(model, "n_jobs"):
             model.n_jobs = jobs

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from infomax.cli.paths import check_output
-from infomax.cli.unmixing import UnmixJob
+from infomax.cli.unmixing import UnmixJob, report_stability
 from infomax.core.messages import warn
 from infomax.filters.ica.estimator import chosen_components
 from infomax.io import recordings
@@ -154,9 +154,10 @@ class Study:
             ica = fit_ica(fitted, picks=names, **job.settings)
             click.echo(f"Found {ica.n_components_} components in {len(names)} channels.", err=True)
         outcome.n_channels, outcome.n_components = len(names), ica.n_components_
+        labels = report_stability(getattr(ica, "stability_", None))
         outcome.removed = self._choose(ica, fitted)
         if job.figure:
-            _draw_components(ica, fitted, job.figure)
+            _draw_components(ica, fitted, job.figure, labels)
         if draw:
             outcome.illustrate(ica, fitted, remove_components(ica, fitted, ica.exclude))
         if job.model_path:
@@ -264,7 +265,7 @@ def _like_sources(recording: Recording, channel: str) -> Recording:
     return Recording(like)
 
 
-def _draw_components(ica: Any, fitted: Any, path: str) -> None:
+def _draw_components(ica: Any, fitted: Any, path: str, labels: list[str] | None) -> None:
     from infomax.plot import independent_components, save_figure
 
     figure = independent_components(
@@ -273,6 +274,7 @@ def _draw_components(ica: Any, fitted: Any, path: str) -> None:
         ica.ch_names,
         rate=fitted.info["sfreq"],
         marked=ica.exclude,
+        labels=labels,
         scalp=recordings.scalp_layout(ica.info),
     )
     save_figure(figure, path)

@@ -22,7 +22,7 @@ from infomax.cli.paths import (
     check_outputs,
     check_page_path,
 )
-from infomax.core.choices import ARTEFACTS
+from infomax.core.choices import ARTEFACTS, DEVICES, MAX_STARTS
 
 if TYPE_CHECKING:
     from infomax.io.tables import ReadOptions
@@ -86,6 +86,20 @@ def _parse_removals(
 @click.option("--orthogonal", is_flag=True, help="Keep the sources exactly uncorrelated.")
 @click.option("--adaptive", is_flag=True, help="Learn each source's density: slower and better.")
 @click.option(
+    "--starts",
+    "n_starts",
+    type=click.IntRange(1, MAX_STARTS),
+    default=1,
+    metavar="N",
+    help="Fit this many starts, keep the most likely, and say which components recur.",
+)
+@click.option(
+    "--device",
+    type=click.Choice(DEVICES),
+    default="cpu",
+    help="With cuda, the passes over the rows run on an NVIDIA GPU.",
+)
+@click.option(
     "--tol",
     type=click.FloatRange(min=0, min_open=True),
     default=1e-6,
@@ -106,6 +120,11 @@ def _parse_removals(
     metavar="HZ",
     help="Fit a recording above this frequency. The output is not filtered.  [default: 1]",
 )
+@click.option(
+    "--delays/--no-delays",
+    default=None,
+    help="Whether sound is mixed with delays and echoes.  [default: whichever separates better]",
+)
 @click.option("--split", is_flag=True, help="Write NAME-0.wav, NAME-1.wav and so on, each mono.")
 @seed_option
 @jobs_option
@@ -122,6 +141,7 @@ def command(
     model_path: str | None,
     highpass: float | None,
     split: bool,
+    delays: bool | None,
     seed: int,
     jobs: int | None,
     spread: Spread,
@@ -160,6 +180,7 @@ def command(
         "Only a recording's components have names. Give --remove numbers": kinds and not recordings,
         "--scheduler applies only to tables": spread is not map and (sound or recordings),
         "--checkpoint applies only to tables and WAV files": checkpoint and recordings,
+        "--delays applies only to WAV files": delays and not sound,
         "--split needs WAV inputs and -o NAME.wav": split and not as_sound,
     }
     for message, applies in misplaced.items():
@@ -168,6 +189,10 @@ def command(
     check_figure_path(figure)
     check_model_path(model_path)
     check_page_path(report)
+    if settings["device"] == "cuda":
+        from infomax.filters.ica.passes import open_cuda
+
+        open_cuda()
 
     settings |= {"random_state": seed, "n_jobs": jobs}
     job = UnmixJob(output, figure, model_path, checkpoint, numbers, settings)
@@ -180,6 +205,6 @@ def command(
         check_table_path(output)
     check_outputs([output, figure, model_path, checkpoint], inputs)
     if sound:
-        unmix_sounds(job, inputs, split)
+        unmix_sounds(job, inputs, split, delays)
     else:
         unmix_table(job, inputs[0], options, spread)

@@ -1,0 +1,1 @@
+"""Independent vector analysis: unmixing sound that arrives with delays and echoes."""
