@@ -3,6 +3,7 @@ from . import plot as plot
 from .density.maxent import MaxEntFilter as MaxEntFilter
 from .filters.channel import InfomaxChannel as InfomaxChannel
 from .filters.ica.estimator import InfomaxICA as InfomaxICA
+from .filters.iva.estimator import InfomaxIVA as InfomaxIVA
 from .filters.local import LocalWhitening as LocalWhitening
 from .filters.squashing import SquashingFilter as SquashingFilter
 from .filters.stack import Stack as Stack
