@@ -50,7 +50,7 @@ def model(table):
 
 @pytest.fixture(scope="module")
 def sampled(model):
-    return model.sample(20_000, random_state=0)
+    return model.sample(20_000, random_state=0, blanks=False)
 
 
 def test_kinds(model):
@@ -147,7 +147,7 @@ def test_kinds_can_be_overridden(table):
     kinds = {"month": "category", "price": "continuous", "group": "ignored", "id": "rounded"}
     model = fit(table.select(list(kinds)), kinds=kinds, effort=0.1)
     assert model.column_kinds_ == kinds
-    assert set(model.sample(500, random_state=0)["month"]) == set(range(1, 13))
+    assert set(model.sample(500, random_state=0)["month"].drop_nulls()) == set(range(1, 13))
 
 
 @pytest.mark.parametrize(

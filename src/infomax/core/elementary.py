@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.core import cgutils
 
 from infomax.core.compilation import instruction, scalar
 
@@ -93,3 +94,14 @@ def log64(x: float) -> float:
     series = 2 / 11 + q * (2 / 13 + q * (2 / 15 + q * (2 / 17 + q * (2 / 19))))
     series = 2.0 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9 + q * series))))
     return s * series + power * _LN2
+
+
+@instruction(lambda bits: (int(bits) & -int(bits)).bit_length() - 1)
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set, of which there must be one."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        place = builder.cttz(arguments[0], cgutils.true_bit)
+        return context.cast(builder, place, bits, types.int64)
+
+    return types.int64(bits), generate

@@ -1,14 +1,16 @@
 """The whole fit: search on a sample of the rows, then let the chosen mixtures see them all."""
 
+import functools
 import itertools
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from infomax.columns.inference import first_twins
-from infomax.columns.kinds import Column, mark_flag
+from infomax.columns.kinds import Column
 from infomax.core.aliases import Array
 from infomax.density.information import Information, measure
 from infomax.density.mixture import em
@@ -19,11 +21,11 @@ from infomax.density.mixture.training import Candidate
 from infomax.density.mixture.validation import assemble
 from infomax.density.mixture.warp import mean_and_spread
 from infomax.density.model import Density
-from infomax.density.rules.linear import find_relations
 from infomax.progress import progress
 from infomax.rows.blocks import ArrayRows, Rows
 
 _FEWEST_TO_HOLD_OUT = 20
+_CHANCE_TWINS = 0.05  # Expected of a row. With fewer, its twins are copies.
 _ENOUGH_DRAWS = 4000
 _SAMPLES_TO_POOL = 4
 _MOST_BATCHES = 100
@@ -35,27 +37,45 @@ def sample_size(columns: int, effort: float) -> int:
     return int(min(50_000 * max(effort, 1), 10_000_000 // max(columns, 1)))
 
 
-def fit_density(
-    columns: list[Column], cells: Rows, sample: Array, effort: float, rng: np.random.Generator
-) -> tuple[Density, Callable[[], Information]]:
-    """The density, and a function that measures what it found.
+class Division(NamedTuple):
+    """A sample's rows, divided so that twins stay together and memorising earns nothing."""
 
-    `sample` holds some of the cells, or all, in random order.
-    """
-    columns = list(map(mark_flag, columns, sample.T))
+    is_held: Array  # All false if the rows are too few.
+    is_first: Array  # Of its twins, unless twins arise by chance.
+
+
+def divide(columns: list[Column], sample: Array) -> Division:
+    twins, places = first_twins(sample), np.arange(len(sample))
+    if (twins < places).any():
+        twins = np.where(_repeat_by_chance(Dequantiser(columns), sample, twins), places, twins)
+    firsts = np.flatnonzero(twins == places)
+    count = int(np.clip(0.12 * len(firsts), min(len(firsts) // 4, 400), 3000))
+    if len(firsts) < _FEWEST_TO_HOLD_OUT:
+        count = 0
+    # The more twins a row has, the earlier the first of them comes.
+    stride = len(firsts) // max(count, 1) if len(firsts) < 0.98 * len(sample) else 1
+    return Division(np.isin(twins, firsts[::stride][:count]), twins == places)
+
+
+class MixtureFit(NamedTuple):
+    density: Density
+    unseeing: Density  # As it was before it saw the held-out rows.
+    measure: Callable[[], Information]
+
+
+def fit_density(
+    columns: list[Column],
+    cells: Rows,
+    sample: Array,
+    effort: float,
+    rng: np.random.Generator,
+    division: Division | None = None,
+) -> MixtureFit:
+    """`sample` holds some of the cells, or all, in random order."""
     layout = Dequantiser(columns)
-    # Twins stay together, or held-out rows would reward memorising.
-    twins = first_twins(sample)
-    firsts = np.unique(twins)
-    can_hold_out = len(firsts) >= _FEWEST_TO_HOLD_OUT
-    held_count = int(np.clip(0.12 * len(firsts), min(len(firsts) // 4, 400), 3000))
-    is_held = twins < firsts[held_count]
-    # In a table of few possible rows, such as a handful of categories, twins arise by chance.
-    if twins_are_natural := _few_possible_rows(layout, sample, len(firsts)):
-        can_hold_out = len(sample) >= _FEWEST_TO_HOLD_OUT
-        is_held = np.arange(len(sample)) < min(len(sample) // 4, 3000)
-    worth = 1.0 if twins_are_natural else len(firsts) / len(sample)
-    train_cells = sample[~is_held] if can_hold_out else sample
+    is_held, is_first = division or divide(columns, sample)
+    can_hold_out, worth = is_held.any(), is_first.mean()
+    train_cells = sample[~is_held]
     held_cells = sample[is_held][:4000] if can_hold_out else sample
 
     copies = _copies(layout, train_cells)
@@ -83,16 +103,18 @@ def fit_density(
     # More rows than the search saw leave less overfitting to make up for.
     inflation = best.inflation ** (search.rows / (worth * cells.n_rows))
     mixture = assemble(members, frame, inflation, worth * cells.n_rows)
-    relations = find_relations(sample, layout.quantities)
     # A row pulls its own component towards it by about this much, and so narrows its intervals.
     leverage = np.mean([len(m.weights) for m in members]) * (len(layout.numbers) + 1) / cells.n_rows
     widening = 1 + 0.3 * min(leverage, 1) * np.isnan(sample).any(1).mean()
 
-    def measured() -> Information:
-        searched = assemble(best.members, frame, best.inflation, search.rows)
-        return measure(warp, searched, best.space.points, held, opened.log_stretch)
-
-    return Density(columns, warp, mixture, relations, cells.n_rows, float(widening)), measured
+    density = Density(
+        columns, warp, mixture, np.zeros((0, len(columns) + 1)), cells.n_rows, float(widening)
+    )
+    searched = assemble(best.members, frame, best.inflation, search.rows)
+    measured = functools.partial(
+        measure, warp, searched, best.space.points, held, opened.log_stretch
+    )
+    return MixtureFit(density, replace(density, mixture=searched), measured)
 
 
 def _batches(cells: Rows, size: int, width: int, rng: np.random.Generator) -> Iterator[Rows]:
@@ -103,14 +125,22 @@ def _batches(cells: Rows, size: int, width: int, rng: np.random.Generator) -> It
         yield ArrayRows(pool[start : start + size])
 
 
-def _few_possible_rows(layout: Dequantiser, sample: Array, distinct: int) -> bool:
-    """Whether the columns' values, combined at random, would often make equal rows too."""
-    if distinct > 0.9 * len(sample):
-        return False
-    if any(layout.columns[j].kind == "continuous" for j in layout.numbers):
-        return all(layout.columns[j].masses or layout.columns[j].step for j in layout.numbers)
-    shuffled = np.random.default_rng(0).permuted(sample, axis=0)
-    return len(np.unique(first_twins(shuffled))) < 0.9 * len(sample)
+def _repeat_by_chance(layout: Dequantiser, sample: Array, twins: Array) -> Array:
+    """Which rows would recur even if the columns' values were combined at random."""
+    rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
+    log_expected = np.full(len(rows), np.log(len(sample)))
+    for column, values in zip(layout.columns, sample.T, strict=True):
+        distinct, counts = np.unique(values, return_counts=True)
+        is_fine = column.kind == "continuous" and ~np.isnan(values[rows]) & ~np.isin(
+            values[rows], column.masses
+        )
+        log_expected += np.where(
+            is_fine, -np.inf, np.log(counts[distinct.searchsorted(values[rows])] / len(sample))
+        )
+    found = np.zeros(len(sample), bool)
+    found[rows] = log_expected > np.log(_CHANCE_TWINS)
+    # Where most repeats are by chance, dependence between the columns explains the others.
+    return found | (found.sum() > len(rows) / 2)
 
 
 def _copies(layout: Dequantiser, cells: Array) -> int:

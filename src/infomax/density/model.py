@@ -18,9 +18,10 @@ from infomax.density.mixture.components import (
     without_each_number,
 )
 from infomax.density.mixture.dequantisation import Dequantiser
+from infomax.density.mixture.forecasts import Surroundings
+from infomax.density.mixture.relations import enforce, holds
 from infomax.density.mixture.rosenblatt import UNSEEN_LOGIT
 from infomax.density.mixture.warp import Warp
-from infomax.density.rules.linear import enforce, holds
 from infomax.rows.blocks import gather, spans
 
 
@@ -51,7 +52,7 @@ class Density:
         return self.mixture.take(np.arange(len(self.mixture.weights) - 1))
 
     @property
-    def _unexpected_cost(self) -> float:
+    def unexpected_cost(self) -> float:
         """Nats charged for a value that training ruled out: it is rarer than one row in all."""
         return math.log(2 * self.rows + 2)
 
@@ -67,7 +68,7 @@ class Density:
         opened = self.layout.open(cells)
         numbers, log_slopes = self.warp.with_log_slopes(opened.points.numbers)
         warped = self.mixture.log_density(Points(numbers, opened.points.labels))
-        penalty = self._unexpected_cost * self.layout.unexpected(cells).sum(1)
+        penalty = self.unexpected_cost * self.layout.unexpected(cells).sum(1)
         return warped + log_slopes.sum(1) + opened.log_stretch - penalty
 
     def marginal_log_density(self, cells: Array, group: list[int]) -> Array:
@@ -88,25 +89,37 @@ class Density:
             self.mixture, self._points(cells)
         )
         logits[:, layout.constants] = 0 * cells[:, layout.constants]
-        # Values that a constant or flag never had go beyond any ordinary code, and so decode too.
-        anchored, anchors = layout.anchors
-        change = cells[:, anchored] - anchors
-        beyond = np.copysign(UNSEEN_LOGIT + np.arcsinh(np.abs(change)), change)
-        unexpected = layout.unexpected(cells)[:, anchored]
-        logits[:, anchored] = np.where(unexpected, beyond, logits[:, anchored])
+        return self.with_unexpected_codes(cells, logits)
+
+    def with_unexpected_codes(self, cells: Array, logits: Array) -> Array:
+        """Values that a column never had go beyond any ordinary code, and so decode too."""
+        layout, (anchored, anchors) = self.layout, self.layout.anchors
+        if (unexpected := layout.unexpected(cells)).any():
+            beyond, change = np.full(cells.shape, UNSEEN_LOGIT), cells[:, anchored] - anchors
+            beyond[:, anchored] = np.copysign(UNSEEN_LOGIT + np.arcsinh(np.abs(change)), change)
+            logits[unexpected] = beyond[unexpected]
         return logits
 
     def decode(self, logits: Array) -> Array:
+        def decode_ordinary(logits: Array) -> Array:
+            numbers, labels = logits[:, self.layout.numbers], logits[:, self.layout.categories]
+            return self._cells(rosenblatt.decode(self.mixture, numbers, labels))
+
+        return self.layout.tidy(self.with_unexpected_cells(logits, decode_ordinary))
+
+    def with_unexpected_cells(self, logits: Array, decode: Callable[[Array], Array]) -> Array:
+        """What `decode` makes of the ordinary codes, and what the others stand for."""
         layout, (anchored, anchors) = self.layout, self.layout.anchors
-        codes, label_logits = logits[:, anchored], logits[:, layout.categories]
-        label_logits[label_logits < 1 - UNSEEN_LOGIT] = UNSEEN_LOGIT
-        cells = self._cells(
-            rosenblatt.decode(self.mixture, logits[:, layout.numbers], label_logits)
-        )
+        beyond = np.abs(logits) >= UNSEEN_LOGIT - 1
+        beyond[:, layout.numbers] = False
+        cells, codes = decode(np.where(beyond, np.nan, logits)), logits[:, anchored]
         change = np.sign(codes) * np.sinh(np.clip(np.abs(codes) - UNSEEN_LOGIT, 0, 700))
-        ordinary = np.abs(codes) < UNSEEN_LOGIT - 1
-        cells[:, anchored] = np.where(ordinary, cells[:, anchored], anchors + change)
-        return layout.tidy(cells)
+        cells[:, anchored] = np.where(beyond[:, anchored], anchors + change, cells[:, anchored])
+        cells[np.isnan(logits)] = np.nan
+        return cells
+
+    def surroundings(self, cells: Array, every: bool) -> Surroundings:
+        return Surroundings(self.mixture, self._points(cells), every)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
         blank = np.full((n, len(self.columns)), np.nan)
@@ -190,7 +203,7 @@ class Density:
             expected.labels[:, a] = odds.argmax(1) + layout.label_starts[a]
             seen = np.maximum(points.labels[:, a] - layout.label_starts[a], 0)
             surprise[:, j] = np.log(odds.max(1) / odds[np.arange(len(cells)), seen])
-        surprise[layout.unexpected(cells)] = self._unexpected_cost
+        surprise[layout.unexpected(cells)] = self.unexpected_cost
         surprise[np.isnan(cells)] = np.nan
         return np.stack([surprise, layout.confine(self._cells(expected), reflect=False)], axis=1)
 

@@ -1,17 +1,26 @@
 """What a fitted filter does with tables. It needs no scikit-learn, so commands start quickly."""
 
 import copy
-from collections.abc import Mapping
+import functools
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_expit, log_ndtr, logit, ndtri_exp
 
+from infomax.columns.cells import by_name
 from infomax.columns.fitted import FittedColumns
+from infomax.columns.frames_out import build_table
+from infomax.columns.kinds import Column
 from infomax.core.aliases import Array, Seed
-from infomax.core.parallel import threaded
+from infomax.core.messages import listed, warn
+from infomax.core.parallel import threaded, threads
 from infomax.core.parameters import check_choice, check_number, make_rng
-from infomax.density.model import Density
+from infomax.density.distribution import TableDistribution
+from infomax.density.trees.conditioning import Conditions
+from infomax.density.trees.leaves import label_cells
 from infomax.rows.blocks import as_float, gather
 from infomax.rows.checks import check_codes, inside_unit_interval, open_input
 from infomax.rows.partitions import Partitions
@@ -32,10 +41,96 @@ class Explanation(NamedTuple):
     expected: Any
 
 
+class BlanksLeftWarning(UserWarning):
+    """`impute` left blanks that rules explain."""
+
+
+def blanks_left(counts: Mapping[str, int]) -> str:
+    places = listed((f"{n:,} in {name!r}" for name, n in counts.items()), str, most=5)
+    return f"Left {sum(counts.values()):,} blanks that rules explain: {places}."
+
+
+class Conditional:
+    """One column's distribution in each of some rows, given the rest of the row.
+
+    Attributes
+    ----------
+    labels : list
+        Of a category, or of a number with only two values.
+    probabilities : array of shape (rows, labels)
+    """
+
+    def __init__(self, model: "TableModel", cells: Array, j: int) -> None:
+        self._model, self._cells, self._j = model, cells, j
+        self._column = model.distribution_.density.columns[j]
+
+    @property
+    def has_labels(self) -> bool:
+        return self._j not in self._model.distribution_.density.layout.numbers
+
+    def _of_labels(self) -> None:
+        if not self.has_labels:
+            raise AttributeError(
+                f"Column {self._column.name!r} holds numbers or dates, so ask for its quantiles. "
+                "For a probability of each value, fit with its kind set to 'category'."
+            )
+
+    def _answer(self, question: Callable[..., Array], *settings: Any) -> Array:
+        with threads(self._model.n_jobs):
+            return self._model._by_blocks(
+                lambda span: question(self._cells[span], self._j, *settings), len(self._cells)
+            )
+
+    @property
+    def labels(self) -> list[Any]:
+        self._of_labels()
+        cells = label_cells(self._column)
+        return build_table([self._column], cells[:, None], "polars").to_series().to_list()
+
+    @functools.cached_property
+    def probabilities(self) -> Array:
+        self._of_labels()
+        return self._answer(self._model.distribution_.label_chances)
+
+    def quantiles(self, levels: Any) -> Array:
+        """Of a number or a date: (rows, levels), or (rows,) for one level such as 0.5."""
+        found = self._quantile_cells(levels)
+        return _plain_values(self._column, found.ravel()).reshape(len(found), *np.shape(levels))
+
+    def typed_quantiles(self, levels: Any) -> list[Any]:
+        """A Polars series for each level, of the type that the column came in."""
+        found = self._quantile_cells(levels)
+        return [
+            build_table([self._column], cells[:, None], "polars").to_series() for cells in found.T
+        ]
+
+    def _quantile_cells(self, levels: Any) -> Array:
+        wanted = np.asarray(levels, np.float64)
+        if not self._column.is_number:
+            raise ValueError(
+                f"Column {self._column.name!r} holds labels, so ask for its probabilities."
+            )
+        if wanted.ndim > 1 or not wanted.size or not ((wanted >= 0) & (wanted <= 1)).all():
+            raise ValueError(
+                f"levels must lie from 0 to 1, such as [0.1, 0.5, 0.9], not {levels!r}."
+            )
+        return self._answer(
+            self._model.distribution_.quantiles, wanted.reshape(-1).clip(1e-9, 1 - 1e-9)
+        )
+
+
+def _plain_values(column: Column, cells: Array) -> Array:
+    """Floats or NumPy times, whatever type the column came in."""
+    if column.kind != "date":
+        return column.tidy(cells)
+    plain = replace(column, frame_type=None, is_spelt=False)
+    return build_table([plain], cells[:, None], "polars").to_series().to_numpy()
+
+
 class TableModel(FittedColumns):
     """A `MaxEntFilter` without the means to fit."""
 
-    density_: Density
+    distribution_: TableDistribution
     entropy_: float
     redundancy_: float
     gain_over_gaussian_: float
@@ -45,28 +140,57 @@ class TableModel(FittedColumns):
         self.output = output
         self.n_jobs = n_jobs
 
+    @property
+    def rules_(self) -> list[str]:
+        """The rules that generated rows and filled cells keep: those declared, then those found."""
+        return self.distribution_.rulebook.texts
+
+    def _by_blocks(self, work: Callable[[slice], Array], n_rows: int) -> Array:
+        return gather(work, n_rows, self.distribution_.block_rows)
+
+    def _place(self, column: Any) -> int:
+        """Among the modelled columns, of one given by name or position."""
+        (name,) = by_name({column: None}, [column.name for column in self.columns_])
+        names = [column.name for column in self._modelled]
+        if name not in names:
+            raise ValueError(f"Column {name!r} is left out of the model.")
+        return names.index(name)
+
     @threaded
     def transform(self, X: Any) -> Any:
         """The code of each row: one output for each modelled column. Blanks stay blank (NaN)."""
         X = open_input(X)
         if self.output == "imputed" and not isinstance(X, Partitions):
-            return self._modelled_part(self.impute(X))
-        cells, density = self._cells(X), self.density_
+            return self._modelled_part(self.impute(X, everywhere=True))
+        cells, distribution = self._cells(X), self.distribution_
         if self.output == "imputed":
-            filled = cells.map(lambda block: density.fill_blanks(block)[:, 0])
-            return filled.collect_as(self._builder(cells.is_lazy), density.block_rows)
+            filled = cells.map(lambda block: distribution.fill_blanks(block, np.isnan(block))[:, 0])
+            return filled.collect_as(self._builder(cells.is_lazy), distribution.block_rows)
         squash = _to_normal if self.output == "normal" else _to_uniform
-        return cells.map(density.encode).map(squash).collect()
+        return cells.map(distribution.encode).map(squash).collect(distribution.block_rows)
+
+    @threaded
+    def dithered_code(self, X: Any, random_state: Seed = None) -> Array:
+        """A uniform code in which each label or tied value lies anywhere in its interval.
+
+        `transform` gives the interval's middle. This code is flat if the model is right.
+        """
+        cells, seed = np.asarray(self._cells(X).collect()), _seed(make_rng(random_state))
+        return expit(
+            self._by_blocks(
+                lambda span: self.distribution_.encode(cells[span], _rng_at(seed, span)), len(cells)
+            )
+        )
 
     @threaded
     def inverse_transform(self, X: Any) -> Any:
         """The rows that have these codes, as the kind of table that the model was fitted on."""
         self._check_fitted()
         check_choice("To decode, output", self.output, ("normal", "uniform"))
-        codes = check_codes(self, X, len(self.density_.columns), allow_blank=True)
+        codes = check_codes(self, X, len(self._modelled), allow_blank=True)
         unsquash = _from_normal if self.output == "normal" else _from_uniform
-        cells = codes.map(as_float).map(unsquash).map(self.density_.decode)
-        return cells.collect_as(self._builder(cells.is_lazy), 512)
+        cells = codes.map(as_float).map(unsquash).map(self.distribution_.decode)
+        return cells.collect_as(self._builder(cells.is_lazy), self.distribution_.block_rows)
 
     @threaded
     def score_samples(self, X: Any) -> Array:
@@ -75,7 +199,11 @@ class TableModel(FittedColumns):
         Labels and point masses count by their probability, and rounded values by their
         probability over their step.
         """
-        return self._cells(X).map(self.density_.log_density).collect()
+        return (
+            self._cells(X)
+            .map(self.distribution_.log_density)
+            .collect(self.distribution_.block_rows)
+        )
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log density, in nats a row."""
@@ -83,28 +211,80 @@ class TableModel(FittedColumns):
 
     @threaded
     def sample(
-        self, n: int = 1, given: Mapping[Any, Any] | None = None, random_state: Seed = None
+        self,
+        n: int = 1,
+        given: Mapping[Any, Any] | None = None,
+        random_state: Seed = None,
+        blanks: bool = True,
     ) -> Any:
-        """Generate `n` rows. `given` fixes columns, by name or position, to one value or `n`."""
+        """Generate `n` rows, with blanks as the data had them unless `blanks` is false.
+
+        `given` holds columns, by name or position, to a value, `n` values, a `slice` with both
+        ends included, a `set` of values, or None for blank.
+        """
         self._check_fitted()
         check_number("n", n, at_least=0, whole=True)
-        density, rng = self.density_, make_rng(random_state)
-        if given:
-            cells = self._draw(self._given_cells(given, n), rng)
-        else:
-            seed = int(rng.integers(2**63))
-            cells = gather(
-                lambda span: density.sample(span.stop - span.start, _rng_at(seed, span)), n, 16384
-            )
-        return self._generated_table(cells, rng)
+        conditions, rng = self._conditions(given, n) if given else None, make_rng(random_state)
+        distribution, seed = self.distribution_, _seed(rng)
 
-    def _draw(self, cells: Array, rng: np.random.Generator) -> Array:
-        density, seed = self.density_, int(rng.integers(2**63))
-        return gather(
-            lambda span: density.draw_blanks(cells[span], _rng_at(seed, span)),
-            len(cells),
-            density.block_rows,
+        def draw(span: slice) -> Array:
+            wanted = conditions and conditions.take(span)
+            return distribution.sample(span.stop - span.start, _rng_at(seed, span), blanks, wanted)
+
+        rows = (
+            distribution.block_rows
+            if distribution.stage
+            else distribution.density.block_rows
+            if given
+            else 16384
         )
+        return self._generated_table(gather(draw, n, rows), rng, blanks)
+
+    def _conditions(self, given: Mapping[Any, Any], n: int) -> Conditions:
+        values, ranges, sets = {}, {}, {}
+        for key, value in given.items():
+            column = self.distribution_.density.columns[j := self._place(key)]
+            if isinstance(value, slice):
+                if not column.is_number or value.step is not None:
+                    raise ValueError(
+                        f"A range has two ends, and needs numbers or dates. For {column.name!r}, "
+                        "give a set of values."
+                    )
+                low, high = self._given_cells({key: [value.start, value.stop]}, 2)[:, j]
+                ranges[j] = low, high = np.fmax(low, column.low), np.fmin(high, column.high)
+                if not low <= high or (
+                    column.is_flag and not any(low <= v <= high for v in column.labels)
+                ):
+                    ends = listed(
+                        _plain_values(column, np.array([column.low, column.high])),
+                        str,
+                        separator=" to ",
+                    )
+                    raise ValueError(
+                        f"Column {column.name!r} has no value from {value.start} to {value.stop}. "
+                        f"It runs from {ends}."
+                    )
+                if column.is_flag:
+                    del ranges[j]
+                    sets[j] = np.array([v for v in column.labels if low <= v <= high])
+            elif value is None or isinstance(value, set | frozenset):
+                members = [None] if value is None else list(value)
+                sets[j] = (
+                    np.unique(self._given_cells({key: members}, len(members))[:, j])
+                    if members
+                    else np.zeros(0)
+                )
+                if not self.distribution_.chain.has_blanks[j]:
+                    sets[j] = sets[j][~np.isnan(sets[j])]
+                if not len(sets[j]):
+                    raise ValueError(
+                        f"Column {column.name!r} was never blank."
+                        if members
+                        else f"The set for {column.name!r} is empty."
+                    )
+            else:
+                values[key] = value
+        return Conditions(self._given_cells(values, n), ranges, sets)
 
     @threaded
     def impute(
@@ -114,12 +294,15 @@ class TableModel(FittedColumns):
         interval: float | None = None,
         draws: int | None = None,
         random_state: Seed = None,
+        everywhere: bool = False,
     ) -> Any:
         """A copy of X with each blank filled by its median, or likeliest label, given its row.
 
         With `interval`, such as 0.9, returns an `Imputation` with the ends of each number's
         central interval. With `draws`, returns a list of that many tables, each filled at random
-        from the joint distribution. Cells that were present never change.
+        from the joint distribution. Cells that were present never change. A blank that a rule
+        explains, such as a renter's mortgage, is left and counted in a warning, unless
+        `everywhere`.
         """
         if interval is not None and draws is not None:
             raise ValueError("Ask for an interval or for draws, not both.")
@@ -134,11 +317,15 @@ class TableModel(FittedColumns):
                     "Intervals and draws need a table in memory. Use the command infomax impute."
                 )
             self._cells(X)  # Faults in the columns are reported at once.
-            return X.apply(copy.copy(self).impute, X.template)
-        cells, density = np.asarray(self._cells(X).collect()), self.density_
-        blank = np.isnan(cells)
+            return X.apply(
+                functools.partial(copy.copy(self).impute, everywhere=everywhere), X.template
+            )
+        cells, distribution = np.asarray(self._cells(X).collect()), self.distribution_
+        blank = distribution.to_fill(cells, everywhere)
+        if left := self._by_name((np.isnan(cells) & ~blank).sum(0)):
+            warn(f"{blanks_left(left)} To fill those too, pass everywhere=True.", BlanksLeftWarning)
         incomplete = np.flatnonzero(blank.any(1))
-        wanting = cells[incomplete]
+        wanting, wanted = cells[incomplete], blank[incomplete]
 
         def table(filled: Array) -> Any:
             cells[incomplete] = filled
@@ -146,25 +333,75 @@ class TableModel(FittedColumns):
 
         if draws is not None:
             rng = make_rng(random_state)
-            return [table(self._draw(wanting, rng)) for _ in range(draws)]
-        filled = gather(
-            lambda span: density.fill_blanks(wanting[span], interval),
+
+            def draw(seed: int) -> Array:
+                rows = (
+                    distribution.block_rows
+                    if distribution.stage
+                    else distribution.density.block_rows
+                )
+                return gather(
+                    lambda span: distribution.draw_blanks(
+                        wanting[span], wanted[span], _rng_at(seed, span)
+                    ),
+                    len(wanting),
+                    rows,
+                )
+
+            return [table(draw(_seed(rng))) for _ in range(draws)]
+        filled = self._by_blocks(
+            lambda span: distribution.fill_blanks(wanting[span], wanted[span], interval),
             len(wanting),
-            density.block_rows,
         )
         tables = [table(version) for version in filled.swapaxes(0, 1)]
         return tables[0] if interval is None else Imputation(*tables)
+
+    def explained_blanks(self, X: Any) -> dict[str, int]:
+        """How many blanks of each column a rule explains. `impute` leaves those."""
+        self._check_fitted()
+        distribution = self.distribution_
+        if not distribution.rulebook.explains_blanks:
+            return {}
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of unseen labels.
+            counts = self._cells(X).sum(
+                lambda block: (np.isnan(block) & ~distribution.to_fill(block, False)).sum(0)
+            )
+        return self._by_name(counts)
+
+    def _by_name(self, counts: Array) -> dict[str, int]:
+        return {column.name: int(n) for column, n in zip(self._modelled, counts, strict=True) if n}
+
+    @threaded
+    def conditional(self, X: Any, column: Any) -> Conditional:
+        """The distribution of one column, by name or position, given the rest of each row.
+
+        The result has `labels` and `probabilities`, or `quantiles(levels)`. What X holds in that
+        column is not looked at, and a frame need not have it.
+        """
+        self._check_fitted()
+        j, rest = self._place(column), copy.copy(self)
+        if len(self._modelled) == 1:
+            return Conditional(self, np.full((len(X), 1), np.nan), j)
+        name = self._modelled[j].name
+        rest.columns_ = [replace(c, kind="ignored") if c.name == name else c for c in self.columns_]
+        return Conditional(
+            self, np.insert(np.asarray(rest._cells(X).collect()), j, np.nan, axis=1), j
+        )
 
     @threaded
     def explain(self, X: Any) -> Explanation:
         """How surprising each cell is given the rest of its row, and what was expected there.
 
-        Surprise is the log of how many times likelier the likeliest value was, on the column's
-        warped scale: 0 at best, and 4.5 nats at three standard deviations of a normal.
+        Surprise is the log of how many times likelier the likeliest label, or a typical number,
+        was: 0 at best, and 4.5 nats at three standard deviations of a normal.
         """
-        cells, density = self._cells(X), self.density_
-        both = np.asarray(cells.map(density.explain).collect(density.block_rows))
+        cells, distribution = self._cells(X), self.distribution_
+        both = np.asarray(cells.map(distribution.explain).collect(distribution.block_rows))
         return Explanation(both[:, 0], self._builder()(both[:, 1]))
+
+
+def _seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**63))
 
 
 def _rng_at(seed: int, span: slice) -> np.random.Generator:

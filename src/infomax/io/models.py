@@ -137,7 +137,7 @@ def _build_estimator(saved: Saved) -> Any:
 def _build_table_model(saved: Saved) -> Any:
     from infomax.density.table_model import TableModel
 
-    if missing := {"columns_", "density_"} - saved.fields.keys():
+    if missing := {"columns_", "distribution_"} - saved.fields.keys():
         raise ValueError(f"missing fields {sorted(missing)}")
     vars(model := TableModel()).update(_build(saved.parameters), **_build(saved.fields))
     return model

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from infomax.density import maxent
+from infomax.density import stages
 from infomax.rows import parquet
 
 
@@ -33,7 +33,8 @@ def table():
 def small_parts(monkeypatch):
     """Tables of test size come in many parts, and outgrow the filter's sample."""
     monkeypatch.setattr(parquet, "_PART_CELLS", 1)
-    monkeypatch.setattr(maxent, "sample_size", lambda columns, effort: 2000)
+    monkeypatch.setattr(stages, "sample_size", lambda columns, effort: 2000)
+    monkeypatch.setattr(stages, "_TREE_CELLS", 0)
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 from infomax import InfomaxICA, KohonenMap, MaxEntFilter, Whitening, load, save
 from infomax.cli import main
-from infomax.density import maxent
+from infomax.density import stages
 from infomax.io.tables import Table, delimited, open_table, read_table, source, write_table
 from infomax.rows import blocks, checkpoints, cluster
 from infomax.rows.blocks import ArrayRows
@@ -77,7 +77,7 @@ def test_late_types_and_spellings_are_read_as_in_a_whole_table(stream, tmp_path)
 def passes(monkeypatch, recording):
     """Counts the passes over the whole recording, and interrupts the one numbered `stop`."""
     add_up = ArrayRows.sum
-    monkeypatch.setattr(maxent, "sample_size", lambda columns, effort: 6000)  # Two full passes.
+    monkeypatch.setattr(stages, "sample_size", lambda columns, effort: 6000)  # Two full passes.
 
     def counted(self, *arguments):
         counted.count += self.n_rows == len(recording)

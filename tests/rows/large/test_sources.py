@@ -140,7 +140,7 @@ def test_what_only_a_few_late_rows_show(store, rng, how):
 def test_a_third_value_outside_the_sample_is_no_flag(rng):
     X = np.c_[rng.normal(size=60_000), 2 * rng.integers(2, size=60_000)]
     X[-1, 1] = 1
-    assert not quick_filter().fit(X).density_.columns[1].is_flag
+    assert not quick_filter().fit(X).distribution_.density.columns[1].is_flag
 
 
 def test_rows_beyond_the_sample_improve_the_model(rng):
@@ -214,7 +214,7 @@ def test_results_on_dask_are_lazy(table, recording):
 
 @pytest.mark.parametrize("how", ["memmap", "parquet"])
 def test_large_results_go_to_disk_and_no_copy_is_made(store, rng, how, monkeypatch):
-    X = rng.normal(size=(400_000, 4)).astype(np.float32)
+    X = rng.normal(size=(600_000, 4)).astype(np.float32)
     stored = store(X, how)
     white, model = Whitening(n_jobs=1).fit(stored), quick_filter(n_jobs=1).fit(stored)
     model.score(stored)

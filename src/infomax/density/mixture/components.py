@@ -101,6 +101,10 @@ class Mixture:
         return pad(self._maps[:, : self.means.shape[1]].T)
 
     @cached_property
+    def padded_tables(self) -> Array:
+        return np.pad(self.tables, [(0, 0), (0, -len(self.weights) % RUN64)])
+
+    @cached_property
     def _precisions(self) -> tuple[Array, Array]:
         """(d, d, padded K) inverse scale matrices, and their products with the means."""
         precisions = self.factors.mT @ self.factors

@@ -8,6 +8,7 @@ import numpy as np
 from infomax.columns.kinds import UNSEEN, Column
 from infomax.core.aliases import Array
 from infomax.density.mixture.components import BLANK, Points
+from infomax.density.mixture.warp import Warp
 
 
 class Opened(NamedTuple):
@@ -141,3 +142,25 @@ class Dequantiser:
         changed = ~np.isclose(constants, self.constant_cells, rtol=1e-12, atol=0)
         found[:, self.constants] = changed & ~np.isnan(constants)
         return found
+
+
+class ColumnWarp:
+    """One number's way to the mixture's scale and back."""
+
+    def __init__(self, column: Column, warp: Warp, place: int) -> None:
+        self._ties = Dequantiser([column]) if column.masses else None
+        self._warp = Warp(tuple(stage.column(place) for stage in warp.stages))
+
+    def _opened(self, values: Array) -> Array:
+        return self._ties.open(values[:, None]).points.numbers if self._ties else values[:, None]
+
+    def forward(self, values: Array) -> Array:
+        return self._warp.forward(self._opened(values))[:, 0]
+
+    def with_log_slopes(self, values: Array) -> tuple[Array, Array]:
+        warped, log_slopes = self._warp.with_log_slopes(self._opened(values))
+        return warped[:, 0], log_slopes[:, 0]
+
+    def inverse(self, warped: Array) -> Array:
+        points = Points(self._warp.inverse(warped[:, None]), np.empty((len(warped), 0), int))
+        return (self._ties.close(points) if self._ties else points.numbers)[:, 0]

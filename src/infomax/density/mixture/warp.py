@@ -30,6 +30,9 @@ class Splines:
         starts = np.cumsum([0, *(nodes.shape[1] for nodes in columns)])
         return Splines(np.ascontiguousarray(np.hstack([np.empty((3, 0)), *columns])), starts, bend)
 
+    def column(self, j: int) -> "Splines":
+        return Splines.join([self.nodes[:, self.starts[j] : self.starts[j + 1]]], self.bend)
+
     def apply(self, x: Array, inverse: bool = False) -> tuple[Array, Array]:
         """The mapped values and the forward map's slopes there. Blanks stay blank."""
         x = as_float(x)

@@ -7,29 +7,8 @@ filled rows should hold them exactly.
 import numpy as np
 
 from infomax.core.aliases import Array
-from infomax.density.mixture.warp import mean_and_spread
 
 _TOLERANCE = 1e-5  # In standard deviations.
-
-
-def find_relations(cells: Array, numbers: list[int]) -> Array:
-    """(relations, columns + 1) coefficients with `[cells, 1] @ coefficients.T == 0`."""
-    values = cells[:4000, numbers]
-    values = np.unique(values[~np.isnan(values).any(1)], axis=0) if len(numbers) > 1 else values[:0]
-    if len(values) < 2 * len(numbers) + 10:
-        return np.empty((0, cells.shape[1] + 1))
-    mean, spread = mean_and_spread(values)
-    varying = np.flatnonzero(spread > 0)
-    standard = (values - mean)[:, varying] / spread[varying]
-    variances, directions = np.linalg.eigh(standard.T @ standard / len(values))
-    weights = directions[:, variances < 1e-13].T
-    weights = np.where(np.abs(weights) < 1e-7, 0, weights) / spread[varying]
-    relations = np.zeros((len(weights), cells.shape[1] + 1))
-    relations[:, np.array(numbers)[varying]] = weights
-    relations[:, -1] = -weights @ mean[varying]
-    # A relation must also hold in the rows that were not used to find it.
-    scatter = np.abs(np.nan_to_num(cells[:, numbers] @ relations[:, numbers].T + relations[:, -1]))
-    return relations[scatter.max(0, initial=0) < _TOLERANCE]
 
 
 def enforce(relations: Array, cells: Array, free: Array, spreads: Array) -> Array:

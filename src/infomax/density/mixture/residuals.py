@@ -1,0 +1,84 @@
+"""Each component's standardised residual of one number, given the numbers before it.
+
+Blanks among those are integrated out as in a square-root information filter: each keeps one
+equation, and Givens rotations with these free every later residual of them.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from infomax.core.aliases import Array
+from infomax.core.compilation import kernel
+from infomax.core.simd import RUN64, load, root, store, zeros
+from infomax.density.mixture.components import Mixture
+
+# An equation has a constant, a term in the current number z, and then a term in each blank.
+CONSTANT, IN_Z, _BLANKS = range(3)
+
+
+class Residuals(NamedTuple):
+    affine: Array
+    known: Array  # (rows, d), zero where blank.
+    blanks: Array  # (rows, d) the columns of the blanks so far.
+    equations: Array  # (rows, most blanks + 1, terms, padded K)
+
+    @staticmethod
+    def start(mixture: Mixture, rows: int, most_blanks: int) -> "Residuals":
+        _, d, size = mixture.affine.shape
+        equations = np.empty((rows, most_blanks + 1, _BLANKS + most_blanks, size))
+        return Residuals(mixture.affine, np.empty((rows, d)), np.empty((rows, d), int), equations)
+
+    def with_room(self, most_blanks: int) -> "Residuals":
+        rows, count, terms, size = self.equations.shape
+        if most_blanks < count:
+            return self
+        wider = np.empty((rows, 1 + most_blanks * 3 // 2, _BLANKS + most_blanks * 3 // 2, size))
+        wider[:, :count, :terms] = self.equations
+        return self._replace(equations=wider)
+
+
+@kernel
+def residual(system: Residuals, i: int, j: int, m: int) -> None:
+    """Make equation `m` of row i the residual of number j, free of the row's m blanks."""
+    affine, known, blanks, equations = system
+    for k in range(0, affine.shape[2], RUN64):
+        offset = load(affine, (0, j, k))
+        for b in range(j):
+            offset += load(affine, (1 + b, j, k)) * known[i, b]
+        store(equations, (i, m, CONSTANT, k), offset)
+        store(equations, (i, m, IN_Z, k), load(affine, (1 + j, j, k)))
+        for a in range(m):
+            store(equations, (i, m, _BLANKS + a, k), load(affine, (1 + blanks[i, a], j, k)))
+    for a in range(m):
+        own = _BLANKS + a
+        for k in range(0, affine.shape[2], RUN64):
+            pivot, term = load(equations, (i, a, own, k)), load(equations, (i, m, own, k))
+            length = root(pivot * pivot + term * term)
+            store(equations, (i, a, own, k), length)
+            inverse = 1.0 / length
+            cosine, sine = pivot * inverse, term * inverse
+            for n in range(_BLANKS + m - a - 1):
+                c = n if n < _BLANKS else n + a + 1
+                old, new = load(equations, (i, a, c, k)), load(equations, (i, m, c, k))
+                store(equations, (i, a, c, k), cosine * old + sine * new)
+                store(equations, (i, m, c, k), cosine * new - sine * old)
+
+
+@kernel
+def settle(system: Residuals, i: int, j: int, m: int, z: float) -> None:
+    """After `residual`: number j is z, or, if that is NaN, the row's next blank."""
+    _, known, blanks, equations = system
+    is_blank = math.isnan(z)
+    known[i, j], blanks[i, m] = 0.0 if is_blank else z, j
+    for a in range(m + is_blank):
+        for k in range(0, equations.shape[3], RUN64):
+            term = load(equations, (i, a, IN_Z, k))
+            if is_blank:
+                store(equations, (i, a, _BLANKS + m, k), term)
+            else:
+                store(
+                    equations, (i, a, CONSTANT, k), load(equations, (i, a, CONSTANT, k)) + term * z
+                )
+            store(equations, (i, a, IN_Z, k), zeros(equations))

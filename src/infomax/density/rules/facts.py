@@ -1,0 +1,80 @@
+"""A sample of rows as the search for rules sees it, and the standard that a rule must meet."""
+
+import datetime as dt
+import math
+import re
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from infomax.columns.kinds import Column
+from infomax.core.aliases import Array
+
+ROWS_A_SLIP = 500  # Real tables have typing errors, so a rule may fail once in this many rows.
+_MARGIN = 12.0  # Nats of evidence asked beyond what the number of rules tried explains.
+
+
+def is_slight(slips: ArrayLike, rows: ArrayLike) -> Array:
+    return np.asarray(slips) * ROWS_A_SLIP <= np.asarray(rows)
+
+
+class Facts:
+    """`codes` is (columns, rows): each value's place among its column's `values`, or -1."""
+
+    def __init__(self, columns: list[Column], cells: Array) -> None:
+        self.columns, self.cells, self.n = columns, np.asfortranarray(cells), len(cells)
+        self.codes = np.full(cells.T.shape, -1, np.int32)
+        self.values: list[Array] = []
+        self.counts: list[Array] = []
+        for column, codes in zip(self.cells.T, self.codes, strict=True):
+            present = ~np.isnan(column)
+            values, codes[present], counts = np.unique(
+                column[present], return_inverse=True, return_counts=True
+            )
+            self.values.append(values)
+            self.counts.append(counts)
+        self.sizes = np.array([len(values) for values in self.values])
+        self.varying = np.flatnonzero(self.sizes > 1).tolist()
+        self.numbers = [j for j in self.varying if columns[j].is_number]
+
+    def needed(self, columns_a_rule: int) -> float:
+        """The nats by which chance must be surprised at a rule among so many columns."""
+        return _MARGIN + columns_a_rule * math.log(len(self.columns))
+
+    @cached_property
+    def entropies(self) -> Array:
+        return np.array(
+            [math.log(c.sum() or 1) - c @ np.log(c) / (c.sum() or 1) for c in self.counts]
+        )
+
+    def computed_last(self, columns: list[int]) -> list[int]:
+        """Columns in the order in which one may be computed from those before it.
+
+        A round price must not be, and a small part would drown in the errors of large ones.
+        """
+        most = self.entropies[columns].max(initial=0)
+
+        def merit(j: int) -> tuple[float, float]:
+            shares = self.counts[j] / self.counts[j].sum()
+            halves = self.values[j] / 2
+            return min(self.entropies[j], 0.85 * most), shares @ np.abs(halves - shares @ halves)
+
+        return sorted(columns, key=merit)
+
+    def name(self, j: int) -> str:
+        name = self.columns[j].name
+        return name if re.fullmatch(r"[A-Za-z_]\w*", name) else '"' + name.replace('"', '""') + '"'
+
+    def spelt(self, j: int, cell: float) -> str:
+        """A cell as a rule's text has it."""
+        column = self.columns[j]
+        value = column.labels[int(cell)] if column.is_labelled else cell
+        if column.storage in ("date", "datetime"):
+            moment = dt.datetime(1970, 1, 1) + dt.timedelta(
+                value if column.storage == "date" else value / 86_400
+            )
+            value = str(moment).removesuffix(" 00:00:00")
+        if isinstance(value, str):
+            return "'" + value.replace("'", "''") + "'"
+        return str(bool(value)).lower() if column.storage == "boolean" else f"{value:.12g}"

@@ -1,0 +1,142 @@
+"""All the rules of one table: finding them, checking rows, and saying what they ask of a cell."""
+
+from functools import cached_property
+
+import numpy as np
+
+from infomax.core.aliases import Array
+from infomax.core.state import record
+from infomax.density.rules.arithmetic import Linear, Order, find_linear, find_orders
+from infomax.density.rules.calendars import Calendar
+from infomax.density.rules.declared import Declared
+from infomax.density.rules.demands import Demands
+from infomax.density.rules.facts import Facts
+from infomax.density.rules.implications import Implication, find_implications
+from infomax.density.rules.lookups import Bands, Lookup, find_lookups
+
+Rule = Declared | Linear | Order | Lookup | Bands | Implication | Calendar
+
+
+@record
+class Rulebook:
+    rules: list[Rule]
+
+    @cached_property
+    def _by_column(self) -> dict[int, list[Rule]]:
+        found: dict[int, list[Rule]] = {}
+        for rule in self.rules:
+            for j in rule.columns:
+                found.setdefault(j, []).append(rule)
+        return found
+
+    def about(self, j: int) -> list[Rule]:
+        return self._by_column.get(j, [])
+
+    @property
+    def texts(self) -> list[str]:
+        """Each rule once, with the consequences of one condition together."""
+        merged: dict[str, list[str]] = {}
+        for rule in self.rules:
+            head, _, tail = (
+                rule.text.rpartition(" then ")
+                if isinstance(rule, Implication)
+                else (rule.text, "", "")
+            )
+            merged.setdefault(head, []).extend([tail] * bool(tail))
+        return [
+            f"{head} then {' and '.join(dict.fromkeys(tails))}" if tails else head
+            for head, tails in merged.items()
+            if head
+        ]
+
+    def demands(
+        self, j: int, cells: Array, reached: Array, coming: Array, blanks_count: bool = False
+    ) -> Demands:
+        """What the rules ask of column j, given the columns that have been `reached`."""
+        demands = Demands(len(cells), coming, blanks_count)
+        for rule in self.about(j):
+            rule.demand(j, cells, reached, demands)
+        return demands
+
+    @staticmethod
+    def breaks(rule: Rule, cells: Array, blanks_count: bool) -> Array:
+        return (
+            rule.broken(cells, blanks_count)
+            if isinstance(rule, Implication)
+            else rule.broken(cells)
+        )
+
+    def broken(self, cells: Array, blanks_count: bool = False) -> Array:
+        """(rules, rows)"""
+        found = [self.breaks(rule, cells, blanks_count) for rule in self.rules]
+        return np.reshape(found, (len(found), len(cells))).astype(bool)
+
+    @property
+    def explains_blanks(self) -> bool:
+        return any(isinstance(rule, Implication) and rule.explains_blanks for rule in self.rules)
+
+    def blanks_asked(self, cells: Array, is_blank: bool) -> Array:
+        """(rows, columns): where a row's values say that a cell is blank, or that it is not."""
+        found = np.zeros(cells.shape, bool)
+        for rule in self.rules:
+            if (
+                isinstance(rule, Implication)
+                and rule.condition.is_blank is None
+                and rule.consequence.is_blank is is_blank
+            ):
+                found[:, rule.consequence.column] |= rule.condition.truth(cells)[0]
+        return found
+
+    def calendar(self, j: int) -> Calendar | None:
+        return next((rule for rule in self.about(j) if isinstance(rule, Calendar)), None)
+
+    @property
+    def precedences(self) -> list[tuple[list[int], int]]:
+        """Columns, and one that is best drawn after them. The most pressing come first."""
+        found = []
+        for rule in self.rules:
+            if isinstance(rule, Declared):
+                equations = [
+                    (needs, j)
+                    for j, relation, _, needs in rule.comparisons
+                    if relation == "eq" and needs
+                ]
+                found += equations[:1]
+            elif isinstance(rule, Linear | Lookup | Bands) or (
+                isinstance(rule, Implication) and rule.explains_blanks
+            ):
+                found.append((rule.columns[:-1], rule.columns[-1]))
+        return found
+
+    def relations(self, numbers: list[int], width: int) -> Array:
+        """The linear rules among these columns, as rows of weights with a constant last."""
+        linear = [
+            rule
+            for rule in self.rules
+            if isinstance(rule, Linear) and set(rule.columns) <= set(numbers)
+        ]
+        relations = np.zeros((len(linear), width + 1))
+        for row, rule in zip(relations, linear, strict=True):
+            row[[*rule.columns, -1]] = np.r_[rule.weights, -rule.total] / np.ptp(rule.ranges[-1])
+        return relations
+
+
+def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]:
+    """`shared` is the information between columns, and `sums` are threes that seem to add up."""
+    linear = find_linear(facts, sums)
+    related = [set(rule.columns) for rule in linear]
+    lookups = find_lookups(facts, related)
+    tied = related + [set(rule.columns) for rule in lookups]
+    pairs = [
+        {a, b}
+        for group in tied
+        for a in group
+        for b in group
+        if len(group) == 2 or group in related
+    ]
+    return [
+        *linear,
+        *lookups,
+        *find_implications(facts, shared, pairs),
+        *find_orders(facts, linear),
+    ]

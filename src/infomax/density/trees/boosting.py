@@ -1,0 +1,300 @@
+"""Learning the odds of one column's questions: biases, and then boosted trees."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from infomax.core.aliases import Array
+from infomax.core.compilation import kernel
+from infomax.core.elementary import exp32, log32, lowest_bit
+from infomax.core.simd import RUN32, load, repeat, store, zeros
+from infomax.density.trees.forest import UNIT, Forest
+from infomax.density.trees.growth import CURVATURE, MOST_LEAVES, Features, Tree, Workspace, grow
+
+f32: Any = np.float32
+_RATE = 0.35  # Of each Newton step. Less fits a little better, and takes more trees.
+_RIDGE = f32(3)  # Curvature that pulls each side of a split towards its parent.
+_DOUBT = f32(2)  # A step that gains only this chi-squared is halved.
+_SIZES = (MOST_LEAVES, 10, 3)  # Held-out rows choose how many of each tree's splits are kept.
+_MOST_TREES = 200
+_COMPLETED, _POWER = 8, 10
+# Boosting stops once this many trees together gain less than this many nats a held-out row.
+_PATIENCE, _LEAST_GAIN = 6, 5e-4
+# A question with more curvature than this counts for less in choosing splits, lest the first few
+# questions decide them all.
+_AMPLE = 300.0
+
+
+class Answers(NamedTuple):
+    """Each time that a question was asked of a row, in the order of the rows."""
+
+    rows: Array  # uint32
+    questions: Array  # uint16
+    said: Array  # float32: 1 for yes.
+    logits: Array  # float32: the log-odds of yes so far.
+
+    def take(self, which: slice | Array) -> "Answers":
+        return Answers(*(values[which] for values in self))
+
+    def parted(self, n_train: int) -> tuple["Answers", "Answers"]:
+        """Those of the training rows, which come first, and those of the held-out ones."""
+        cut = self.rows.searchsorted(np.uint32(n_train))
+        return self.take(slice(cut)), self.take(slice(cut, None))
+
+    def renumbered(self, places: Array) -> "Answers":
+        """With each question at its new place, and without those whose place is -1."""
+        kept = Answers(*map(np.empty_like, self))
+        return kept.take(slice(_renumber(self, places, kept)))
+
+    def tally(self, size: int) -> Array:
+        """(2, questions): the noes and the yeses."""
+        sums = self.sums(np.array([1 - self.said, self.said]), None, 1, size)
+        return sums[0].T.astype(float)
+
+    def slopes(self, out: Array | None = None) -> Array:
+        """(2, answers): the gradient and the curvature of the log likelihood."""
+        out = np.empty((2, len(self.rows)), f32) if out is None else out
+        _slopes(self.said, self.logits, out)
+        return out
+
+    def sums(self, slopes: Array, leaves: Array | None, count: int, size: int) -> Array:
+        """(leaves, questions, 2). Without `leaves`, all the rows are in one."""
+        sums = np.zeros((count, size, 2), f32)
+        _sum_by_leaf(self, slopes, self._one_leaf() if leaves is None else leaves, sums)
+        return sums
+
+    def move(self, leaves: Array | None, values: Array) -> None:
+        """Add (leaves, questions) corrections to the logits."""
+        _move(self, self._one_leaf() if leaves is None else leaves, values.astype(f32, copy=False))
+
+    def _one_leaf(self) -> Array:
+        return np.zeros(int(self.rows[-1:].sum()) + 1, np.uint8)
+
+    def loss(self) -> float:
+        return _loss(self.said, self.logits)
+
+
+def fit_biases(answers: Answers, n_fitted: int, start: Array, imagined: Array) -> Array:
+    """The biases with which the first rows, and (2, questions) imagined answers, are expected to
+    say yes as often as they did. They are added to all the logits."""
+    fitted, size, biases = answers.parted(n_fitted)[0], len(start), start.copy()
+    (noes, yeses), step, slopes = fitted.tally(size), start, None
+    wanted = np.log((yeses + imagined[1]) / (noes + imagined[0]))
+    for _ in range(4):
+        answers.move(None, step[None])
+        gradient, curvature = fitted.sums(slopes := fitted.slopes(slopes), None, 1, size)[0].T
+        expected = np.maximum([noes + gradient, yeses - gradient], 1e-6)
+        # Newton's step on the logit of the mean, which is exact for rare or equal odds.
+        slope = np.clip(curvature * (1 / expected).sum(0), 0.25, 1)
+        step = np.clip((wanted - np.log(expected[1] / expected[0])) / slope, -4, 4) * (
+            curvature > 0
+        )
+        biases += step
+        if np.abs(step).max(initial=0) < 0.05:
+            break
+    answers.move(None, step[None])
+    return biases
+
+
+def boost(
+    features: Features,
+    answers: Answers,
+    n_train: int,
+    width: int,
+    is_counted: Array,
+    rng: np.random.Generator,
+) -> tuple[list[Tree], Array]:
+    """Trees while they help the held-out rows, and the nats gained: in all, and where counted."""
+    train, held = answers.parted(n_train)
+    n, is_counted = len(features.bins), is_counted[len(train.rows) :]
+    if not len(train.rows) or not len(held.rows):
+        return [], np.zeros(2)
+    work, slopes = Workspace.of(features), train.slopes()
+    sketches, leaves = np.empty((n_train, RUN32), f32), np.empty(n, np.uint8)
+    asked = train.rows[np.r_[True, train.rows[1:] != train.rows[:-1]]]
+    scales = (1 + train.sums(slopes, None, 1, width)[0, :, 1] / _AMPLE) ** -0.5
+
+    def held_losses() -> tuple[float, float]:
+        loss = held.loss()
+        return loss, loss if is_counted.all() else held.take(is_counted).loss()
+
+    trees: list[Tree] = []
+    losses, records = [held_losses()], np.zeros(len(_SIZES))
+    while len(trees) < _MOST_TREES:
+        _sketch(train, train.slopes(slopes), _mixer(scales, rng), sketches)
+        tree = grow(features, sketches, asked.copy(), work)
+        _find_leaves(features, tree.masks, leaves)
+        sums = train.sums(slopes, leaves, len(tree.parents), width)
+        options = [_newton(sums, tree, size) for size in _SIZES]
+        # One tree's worth on the held-out rows is mostly noise, so the last few count too.
+        records = 0.6 * records + [_loss_after(held, leaves, values) for values in options]
+        best = int(records.argmin())
+        trees.append(tree.pruned(_SIZES[best]))
+        answers.move(leaves, options[best])
+        losses.append(held_losses())
+        recent = [loss for loss, _ in losses[-1 - _PATIENCE :]]
+        if len(recent) > _PATIENCE and recent[0] - min(recent[1:]) < _LEAST_GAIN * (n - n_train):
+            break
+    count = losses.index(min(losses))
+    return trees[:count], np.subtract(losses[0], losses[count])
+
+
+def refit(
+    features: Features, columns: Array, answers: Answers, trees: list[Tree], width: int
+) -> Forest:
+    """The trees with corrections learnt from all the rows. `columns` are the features' places."""
+    if not trees:
+        return Forest.empty()
+    leaves, slopes = np.empty(len(features.bins), np.uint8), answers.slopes()
+
+    def step(tree: Tree, sureness: Array, rate: float) -> Array:
+        _find_leaves(features, tree.masks, leaves)
+        sums = answers.sums(answers.slopes(slopes), leaves, len(tree.parents), width)
+        answers.move(leaves, values := _newton(sums, tree, MOST_LEAVES, sureness, rate))
+        return values
+
+    sureness = [np.full((len(tree.parents), 2, width), -1, f32) for tree in trees]
+    values = [step(tree, sure, _RATE) for tree, sure in zip(trees, sureness, strict=True)]
+    # Stopping early leaves even the surest effects a little short, so those are completed.
+    for place in range(min(len(trees), _COMPLETED)):
+        values[place] += step(trees[place], sureness[place] ** _POWER, 1.0)
+    parts = np.split(np.stack([tree.masks for tree in trees], axis=1), features.starts[1:-1])
+    used = [f for f, part in enumerate(parts) if (part != part[0]).any()] or [0]
+    return Forest(
+        columns[used],
+        np.cumsum([0, *(len(parts[f]) for f in used)])[:-1],
+        np.concatenate([parts[f] for f in used]),
+        np.cumsum([0, *map(len, values)])[:-1],
+        np.rint(np.concatenate(values) / UNIT).astype(np.int16),
+    )
+
+
+def _mixer(scales: Array, rng: np.random.Generator) -> Array:
+    """(questions, lanes): a lane for each question if they are few, and otherwise random signs."""
+    mixer = np.eye(len(scales), RUN32, dtype=f32)
+    if len(scales) > CURVATURE:
+        mixer[:] = np.where(rng.random(mixer.shape, f32) < 0.5, -1, 1) / math.sqrt(CURVATURE)
+    mixer[:, CURVATURE] = scales
+    return mixer * scales[:, None].astype(f32)
+
+
+def _loss_after(answers: Answers, leaves: Array, values: Array) -> float:
+    moved = answers._replace(logits=answers.logits.copy())
+    moved.move(leaves, values)
+    return moved.loss()
+
+
+def _newton(
+    sums: Array, tree: Tree, size: int, sureness: Array | None = None, rate: float = _RATE
+) -> Array:
+    """Each leaf's corrections, as if the tree had stopped at this many leaves.
+
+    `sureness` is the share that is taken of each side's step. Where it is negative, it is set by
+    the step's significance.
+    """
+    values = np.zeros(sums.shape[:2], f32)
+    sureness = np.full((len(sums), 2, sums.shape[1]), -1, f32) if sureness is None else sureness
+    sureness[size:] = 0
+    _step_down(sums.copy(), np.empty_like(sums), tree.parents, sureness, f32(rate), values)
+    return values
+
+
+@kernel
+def _step_down(
+    sums: Array, stayed: Array, parents: Array, sureness: Array, rate: float, values: Array
+) -> None:
+    """Each side of each split takes a Newton step from its parent's value, shrunk if it is weak."""
+    count, width = values.shape
+    for leaf in range(count - 1, 0, -1):
+        for q in range(width):
+            for term in range(2):
+                stayed[leaf, q, term] = sums[parents[leaf], q, term]
+                sums[parents[leaf], q, term] += sums[leaf, q, term]
+    for leaf in range(count):
+        parent = parents[leaf]
+        for side in range(2 if leaf else 1):
+            totals, target = (stayed, parent) if side else (sums, leaf)
+            for q in range(width):
+                start, given = values[parent, q], sureness[leaf, side, q]
+                pull, stiffness = (
+                    totals[leaf, q, 0] - totals[leaf, q, 1] * start,
+                    totals[leaf, q, 1] + _RIDGE,
+                )
+                sure = given if given >= 0 else pull * pull / (pull * pull + _DOUBT * stiffness)
+                sureness[leaf, side, q], values[target, q] = sure, start + sure * pull / stiffness
+    for leaf in range(count):
+        for q in range(width):
+            step = rate * min(max(values[leaf, q], f32(-4)), f32(4))
+            values[leaf, q] = np.rint(step * f32(1 / UNIT)) * f32(UNIT)
+
+
+@kernel
+def _slopes(said: Array, logits: Array, out: Array) -> None:
+    for e in range(len(said)):
+        chance = f32(1) / (f32(1) + exp32(-logits[e]))
+        out[0, e], out[1, e] = said[e] - chance, chance * (f32(1) - chance)
+
+
+@kernel
+def _loss(said: Array, logits: Array) -> float:
+    total = 0.0
+    for e in range(len(said)):
+        total += log32(f32(1) + exp32((f32(1) - f32(2) * said[e]) * logits[e]))
+    return total
+
+
+@kernel
+def _sketch(answers: Answers, slopes: Array, mixer: Array, sketches: Array) -> None:
+    picks = np.zeros((2, RUN32), f32)
+    for lane in range(RUN32):
+        picks[np.int64(lane == CURVATURE), lane] = 1
+    of_gradient, of_curvature = load(picks, (0, 0)), load(picks, (1, 0))
+    total, previous = zeros(mixer), np.uint32(0)
+    for e in range(len(answers.rows)):
+        row = answers.rows[e]
+        both = of_gradient * repeat(slopes, (0, e)) + of_curvature * repeat(slopes, (1, e))
+        total = total * f32(row == previous) + both * load(mixer, (answers.questions[e], 0))
+        store(sketches, (row, 0), total)
+        previous = row
+
+
+@kernel
+def _find_leaves(features: Features, masks: Array, leaves: Array) -> None:
+    bins, starts, _ = features
+    allowed = np.empty(len(bins), np.uint32)
+    for i in range(len(bins)):
+        allowed[i] = 0xFFFFFFFF
+    for f in range(bins.shape[1]):
+        is_used, start = False, np.uint64(starts[f])
+        for b in range(starts[f], starts[f + 1]):
+            is_used |= masks[b] != masks[start]
+        for i in range(len(bins) if is_used else 0):
+            allowed[i] &= masks[start + bins[i, f]]
+    for i in range(len(bins)):
+        leaves[i] = lowest_bit(allowed[i])
+
+
+@kernel
+def _sum_by_leaf(answers: Answers, slopes: Array, leaves: Array, sums: Array) -> None:
+    for e in range(len(answers.rows)):
+        leaf, q = leaves[answers.rows[e]], answers.questions[e]
+        sums[leaf, q, 0] += slopes[0, e]
+        sums[leaf, q, 1] += slopes[1, e]
+
+
+@kernel
+def _move(answers: Answers, leaves: Array, values: Array) -> None:
+    for e in range(len(answers.rows)):
+        answers.logits[e] += values[leaves[answers.rows[e]], answers.questions[e]]
+
+
+@kernel
+def _renumber(answers: Answers, places: Array, kept: Answers) -> int:
+    count = np.uint64(0)
+    for e in range(len(answers.rows)):
+        place = places[answers.questions[e]]
+        kept.rows[count], kept.questions[count] = answers.rows[e], max(place, 0)
+        kept.said[count], kept.logits[count] = answers.said[e], answers.logits[e]
+        count += np.uint64(place >= 0)
+    return int(count)

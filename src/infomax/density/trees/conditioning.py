@@ -1,0 +1,179 @@
+"""Generating rows that meet conditions on any of their columns.
+
+A row is a function of one uniform number a cell. With the conditioned cells forced, those numbers
+need only be weighted by how likely the conditions were, and a few Metropolis steps do that. They
+start from the mixture's exact answer, so a rare condition takes no longer than a common one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, ndtr, ndtri, softmax
+
+from infomax.core.aliases import Array
+from infomax.density.trees.chain import Chain
+from infomax.density.trees.links import Outlook, Setting
+
+# For each row: whole new ones, which settle a common condition, and then smaller moves, which a
+# rare one needs and which set copies of one row apart.
+_FRESH, _STEPS = 6, 6
+_REUSES = 2  # How often a fresh row may be taken, on average.
+
+
+class Conditions(NamedTuple):
+    values: Array  # (rows, columns), NaN where a cell is not fixed.
+    ranges: dict[int, tuple[float, float]]
+    sets: dict[int, Array]  # NaN among the members allows a blank.
+
+    @property
+    def are_values(self) -> bool:
+        return not self.ranges and not self.sets
+
+    @property
+    def are_alike(self) -> bool:
+        return np.array_equal(self.values[1:], self.values[:-1], equal_nan=True)
+
+    @property
+    def is_blank(self) -> Array:
+        """(columns,)"""
+        return np.array(
+            [j in self.sets and np.isnan(self.sets[j]).any() for j in range(self.values.shape[1])]
+        )
+
+    def take(self, rows: Array | slice) -> "Conditions":
+        return self._replace(values=self.values[rows])
+
+
+def draw_given(chain: Chain, given: Conditions, rng: np.random.Generator) -> Array:
+    """A row for each row of conditions, or infinities where none was found."""
+    walker, (n, d) = _Walker(chain, given), given.values.shape
+    noise = rng.standard_normal((2, n, d))  # For values, and for whether they are blank.
+    if walker.is_worth_steps:
+        forced = walker.walk(noise)[0] if not given.are_values else given.values
+        start = chain.density.draw_blanks(np.where(walker.is_given, forced, np.nan), rng)
+        weights = walker.walk(noise, start=start, rng=rng)[1]
+
+        def take(trial: Array, trial_weights: Array) -> None:
+            with np.errstate(invalid="ignore"):
+                is_taken = ~(np.log(rng.random(n)) > trial_weights - weights)
+            noise[:, is_taken], weights[is_taken] = trial[:, is_taken], trial_weights[is_taken]
+
+        fresh = rng.standard_normal((2, _FRESH, n, d))
+        fresh_weights = np.array([walker.walk(fresh[:, step])[1] for step in range(_FRESH)])
+        if given.are_alike and fresh_weights.max() > -np.inf:
+            # With one condition for all, any row may take any of the fresh ones.
+            shares = softmax(fresh_weights.ravel())
+            count = min(n, int(_REUSES / (shares @ shares)))
+            chosen = rng.permutation(
+                np.cumsum(shares).searchsorted(
+                    (np.arange(count) + rng.random()) / count * (1 - 1e-12)
+                )
+            )
+            noise[:, :count], weights[:count] = (
+                fresh.reshape(2, -1, d)[:, chosen],
+                fresh_weights.ravel()[chosen],
+            )
+        else:
+            for step in range(_FRESH):
+                take(fresh[:, step], fresh_weights[step])
+        for step in range(_STEPS):
+            sizes = rng.random((n, d)) < 0.3 if step % 2 else rng.uniform(0.1, 0.7, (n, 1))
+            trial = np.sqrt(1 - sizes**2) * noise + sizes * rng.standard_normal(noise.shape)
+            take(trial, walker.walk(trial)[1])
+        noise = noise[:, rng.permutation(n)] if given.are_alike else noise
+    cells, weights = walker.walk(noise, whole=True)
+    cells[~(weights > -np.inf)] = np.inf
+    return cells
+
+
+class _Walker:
+    def __init__(self, chain: Chain, given: Conditions) -> None:
+        self.chain, self.given, order = chain, given, chain.stage.order
+        self.is_fixed = np.asarray(~np.isnan(given.values).all(0))
+        self.is_given = self.is_fixed | np.isin(np.arange(len(order)), [*given.ranges, *given.sets])
+        places = np.flatnonzero(self.is_given[order])
+        self.last = order[places[-1]] if len(places) else -1
+        self.is_worth_steps = (
+            bool(len(places))
+            and places[-1] > 0
+            and not self.is_fixed[order[: places[-1] + 1]].all()
+        )
+
+    def walk(
+        self,
+        noise: Array,
+        whole: bool = False,
+        start: Array | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> tuple[Array, Array]:
+        """The rows that this noise makes, up to the last condition or `whole`, and log weights.
+
+        With `start`, the noise is first moved to where it gives about those rows.
+        """
+        chain, given = self.chain, self.given
+        cells, weights = np.array(given.values, order="F"), np.zeros(len(given.values))
+        reached = np.zeros(len(self.is_given), bool)
+        for j, setting in chain.settings(cells, is_sampling=True):
+            outlook = Outlook(chain.links[j], setting)
+            blank_chances, values = outlook.blank_chances(), given.values[:, j]
+            if start is not None and rng is not None and not self.is_given[j]:
+                logits = outlook.logits(start[:, j], rng.random(len(cells)))
+                noise[0, :, j] = np.where(
+                    np.isnan(logits), noise[0, :, j], ndtri(expit(logits).clip(1e-5, 1 - 1e-5))
+                )
+            uniforms, is_free = ndtr(noise[0, :, j]), np.isnan(values)
+            with np.errstate(divide="ignore"):
+                if j in given.ranges:
+                    cells[:, j], chances = outlook.draw_between(uniforms, *given.ranges[j])
+                    weights += np.log(chances * (1 - blank_chances))
+                elif j in given.sets:
+                    cells[:, j], chances = self._draw_among(outlook, given.sets[j], uniforms)
+                    weights += np.log(chances)
+                else:
+                    if not is_free.all():
+                        # A value may lie beyond the data, where nothing is drawn but all is scored.
+                        scored = Outlook(chain.links[j], setting._replace(escape=chain.escape))
+                        weights += np.where(
+                            is_free, 0, scored.log_probability(values) + np.log1p(-blank_chances)
+                        )
+                    if is_free.any():
+                        uniforms[~is_free | (ndtr(noise[1, :, j]) < blank_chances)] = np.nan
+                        drawn, change = self._draw_free(j, setting, outlook, uniforms, reached)
+                        cells[:, j], weights = np.where(is_free, drawn, values), weights + change
+            reached[j] = True
+            if j == self.last and not whole:
+                break
+        if not whole:
+            for rule in chain.rulebook.rules:
+                if reached[rule.columns].all() and self.is_given[rule.columns].any():
+                    weights[chain.rulebook.breaks(rule, cells, blanks_count=True)] = -np.inf
+        return cells, weights
+
+    def _draw_free(
+        self, j: int, setting: Setting, outlook: Outlook, uniforms: Array, reached: Array
+    ) -> tuple[Array, Array | float]:
+        """Values that rules allow beside the fixed cells to come, and the change in weight."""
+        chain, ahead = self.chain, self.is_fixed & ~reached
+        ahead[j] = False
+        if not any(ahead[rule.columns].any() for rule in chain.rulebook.about(j)):
+            return outlook.draw(uniforms, in_order=True), 0.0
+        known = reached | ahead
+        demands = chain.rulebook.demands(j, setting.cells, known, ~known & ~chain.has_blanks)
+        guided = Outlook(chain.links[j], setting._replace(demands=demands.joined(setting.demands)))
+        drawn = guided.draw(uniforms, in_order=True)
+        return drawn, np.nan_to_num(
+            outlook.log_probability(drawn) - guided.log_probability(drawn), neginf=-np.inf
+        )
+
+    def _draw_among(self, outlook: Outlook, members: Array, uniforms: Array) -> tuple[Array, Array]:
+        blank, n = outlook.blank_chances(), len(uniforms)
+        chances = [
+            blank
+            if np.isnan(member)
+            else (1 - blank) * np.exp(outlook.log_probability(np.full(n, member)))
+            for member in members
+        ]
+        running = np.cumsum(chances, axis=0)
+        return members[
+            np.minimum((running < uniforms * running[-1]).sum(0), len(members) - 1)
+        ], running[-1]

@@ -1,0 +1,230 @@
+"""Growing one tree, best split first, on a sketch of each row's gradients.
+
+A sketch is one run of lanes: gradients mixed down to all but the last, which holds the curvature.
+So adding a row to a histogram is one vector addition.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from infomax.core.aliases import Array
+from infomax.core.compilation import ZERO, kernel
+from infomax.core.simd import RUN32, add_up, load, store, zeros
+
+MOST_LEAVES = 32
+CURVATURE = RUN32 - 1
+f32: Any = np.float32
+_MOST_FEATURES = 16  # Below the root, only those that did best there are tried.
+# Chance alone gives a split a gain of about 1. Less is asked, since a split that gains nothing
+# itself can open the way to one that does.
+_LEAST_GAIN = 0.5
+_RIDGE = f32(2.0)
+_LABEL_COST = 0.03  # Charged a label, for the freedom of putting them in any order.
+
+
+class Features(NamedTuple):
+    bins: Array  # (rows, features) uint8. Bin 0 is for blanks.
+    starts: Array  # Each feature's first bin among those of all, and the end of the last.
+    is_label: Array  # Whether a feature's bins may be split in any way.
+
+
+class Tree(NamedTuple):
+    masks: Array  # (bins,) the leaves that each allows.
+    parents: Array  # (leaves,) the leaf that each was split from.
+
+    def pruned(self, size: int) -> "Tree":
+        """As it was when it had this many leaves."""
+        masks = self.masks.copy()
+        for leaf in range(len(self.parents) - 1, size - 1, -1):
+            masks |= (masks >> leaf & 1) << int(self.parents[leaf])
+        return Tree(masks & (2**size - 1), self.parents[:size])
+
+
+class Workspace(NamedTuple):
+    histograms: Array  # (leaves, bins, lanes)
+    totals: Array  # (leaves, lanes)
+    goes_right: Array  # (leaves, 256): each leaf's best split, by its feature's bins.
+
+    @staticmethod
+    def of(features: Features) -> "Workspace":
+        return Workspace(
+            np.empty((MOST_LEAVES, features.starts[-1], RUN32), f32),
+            np.empty((MOST_LEAVES, RUN32), f32),
+            np.empty((MOST_LEAVES, 256), bool),
+        )
+
+
+def grow(features: Features, sketches: Array, rows: Array, work: Workspace) -> Tree:
+    """`rows` are those that choose the splits. They are reordered."""
+    tree = Tree(np.ones(features.starts[-1], np.uint32), np.zeros(MOST_LEAVES, np.int64))
+    gains = np.zeros(features.bins.shape[1])
+    count = _grow(features, sketches, rows, np.empty_like(rows), work, tree, gains)
+    return tree._replace(parents=tree.parents[:count])
+
+
+@kernel
+def _grow(
+    features: Features,
+    sketches: Array,
+    rows: Array,
+    spare: Array,
+    work: Workspace,
+    tree: Tree,
+    feature_gains: Array,
+) -> int:
+    (bins, starts, _), (histograms, totals, goes_right) = features, work
+    width = bins.shape[1]
+    tried, ranges = np.empty(width, np.int64), np.zeros((MOST_LEAVES, 2), np.int64)
+    gains, chosen = np.zeros(MOST_LEAVES), np.zeros(MOST_LEAVES, np.int64)
+    order, keys = np.empty(256, np.int64), np.empty(256)
+    for f in range(width):
+        tried[f] = f
+    ranges[0, 1], count, small, large = len(rows), 1, ZERO, ZERO
+    while True:
+        # The smaller side is counted, and the larger is what it leaves of their parent.
+        target = count - 1
+        for a in range(width):
+            for b in range(starts[tried[a]], starts[tried[a] + 1]):
+                store(histograms, (target, b, 0), zeros(sketches))
+        for n in range(ranges[small, 0], ranges[small, 1]):
+            row = np.uint64(rows[n])
+            sketch = load(sketches, (row, 0))
+            for a in range(width):
+                column = np.uint64(tried[a])
+                b = starts[column] + bins[row, column]
+                store(histograms, (target, b, 0), load(histograms, (target, b, 0)) + sketch)
+        if count > 1:
+            parent = tree.parents[target]
+            for a in range(width):
+                for b in range(starts[tried[a]], starts[tried[a] + 1]):
+                    counted = load(histograms, (target, b, 0))
+                    rest = load(histograms, (parent, b, 0)) - counted
+                    store(histograms, (small, b, 0), counted)
+                    store(histograms, (large, b, 0), rest)
+        for side in range(1 + (count > 1)):
+            leaf, total = large if side else small, zeros(sketches)
+            for b in range(starts[tried[0]], starts[tried[0] + 1]):
+                total += load(histograms, (leaf, b, 0))
+            store(totals, (leaf, 0), total)
+            gains[leaf] = 0.0
+            for a in range(width if totals[leaf, CURVATURE] > _RIDGE else 0):
+                f = tried[a]
+                gain = _best_split(features, f, leaf, gains[leaf], work, order, keys)
+                if count == 1:
+                    feature_gains[f] = gain
+                if gain > gains[leaf]:
+                    gains[leaf], chosen[leaf] = gain, f
+        if count == 1 and width > _MOST_FEATURES:
+            width = _MOST_FEATURES
+            for a in range(width):
+                for other in range(a + 1, len(tried)):
+                    if feature_gains[tried[other]] > feature_gains[tried[a]]:
+                        tried[a], tried[other] = tried[other], tried[a]
+
+        leaf = ZERO
+        for other in range(count):
+            leaf = other if gains[other] > gains[leaf] else leaf
+        if gains[leaf] <= _LEAST_GAIN:
+            return count
+        f, new = chosen[leaf], count
+        tree.parents[new], count = leaf, count + 1
+        for b in range(len(tree.masks)):
+            tree.masks[b] |= (tree.masks[b] >> leaf & 1) << new
+        for b in range(starts[f], starts[f + 1]):
+            tree.masks[b] &= 0xFFFFFFFF - (1 << (leaf if goes_right[leaf, b - starts[f]] else new))
+        if count == MOST_LEAVES:
+            return count
+        first, last = ranges[leaf, 0], ranges[leaf, 1]
+        kept, moved = np.uint64(first), np.uint64(0)
+        for n in range(first, last):
+            row = rows[n]
+            is_right = np.uint64(goes_right[leaf, bins[np.uint64(row), f]])
+            rows[kept], spare[moved] = row, row
+            kept, moved = kept + np.uint64(1) - is_right, moved + is_right
+        middle = np.int64(kept)
+        for n in range(last - middle):
+            rows[middle + n] = spare[n]
+        ranges[leaf, 1], ranges[new, 0], ranges[new, 1] = middle, middle, last
+        small, large = (leaf, new) if middle - first < last - middle else (new, leaf)
+
+
+@kernel
+def _gain(part: Any, curvature: float, mean: Any, whole: float, ridge: float) -> float:
+    """Of splitting a part, with this curvature, from a whole whose gradients have this mean."""
+    excess = part - mean * curvature
+    return (
+        add_up(excess * excess)
+        * (whole + ridge + ridge)
+        / ((curvature + ridge) * (whole - curvature + ridge))
+    )
+
+
+@kernel
+def _best_split(
+    features: Features,
+    f: int,
+    leaf: int,
+    to_beat: float,
+    work: Workspace,
+    order: Array,
+    keys: Array,
+) -> float:
+    """The gain of a feature's best split, which is written down if it beats the leaf's best."""
+    histograms, totals, goes_right = work
+    start, size = features.starts[f], features.starts[f + 1] - features.starts[f]
+    whole, ridge = totals[leaf, CURVATURE], _RIDGE
+    mean = load(totals, (leaf, 0)) / whole
+    # One bin against the rest.
+    count, best, lone = ZERO, f32(0), ZERO
+    for b in range(size):
+        order[count] = b
+        count += histograms[leaf, start + b, CURVATURE] > f32(1e-4) * ridge
+    for n in range(count):
+        b = start + order[n]
+        gain = _gain(
+            load(histograms, (leaf, b, 0)), histograms[leaf, b, CURVATURE], mean, whole, ridge
+        )
+        if gain > best:
+            best, lone = gain, order[n]
+    cost, has_blanks = f32(0), order[0] == 0
+    if features.is_label[f] and count > 3:
+        # Labels are put in order along the direction in which the oddest of them differs.
+        b = start + lone
+        direction = load(histograms, (leaf, b, 0)) - mean * histograms[leaf, b, CURVATURE]
+        for n in range(count):
+            label, place = order[n], n
+            curvature = histograms[leaf, start + label, CURVATURE]
+            excess = load(histograms, (leaf, start + label, 0)) - mean * curvature
+            key = add_up(excess * direction) / (curvature + ridge)
+            while place and keys[place - 1] > key:
+                keys[place], order[place] = keys[place - 1], order[place - 1]
+                place -= 1
+            keys[place], order[place] = key, label
+        cost, has_blanks = f32(_LABEL_COST * count), False
+    # A run of bins against the rest, from the blanks on or from the bin after them.
+    skipped, end, left = ZERO, ZERO, f32(0)
+    for skip in range(1 + has_blanks if count > 3 else 0):
+        part, curvature = zeros(totals), f32(0)
+        for n in range(skip, count - 1):
+            part += load(histograms, (leaf, start + order[n], 0))
+            curvature += histograms[leaf, start + order[n], CURVATURE]
+            gain = _gain(part, curvature, mean, whole, ridge) - cost
+            if gain > best:
+                best, skipped, end, left = gain, skip, n + 1, curvature
+    if best > to_beat:
+        if not end:
+            for b in range(size):
+                goes_right[leaf, b] = b == lone
+        elif cost:
+            unseen = keys[end] > 0  # Labels that no row here has go with the average.
+            for b in range(size):
+                goes_right[leaf, b] = not unseen
+            for n in range(count):
+                goes_right[leaf, order[n]] = n >= end
+        else:
+            for b in range(size):
+                goes_right[leaf, b] = 2 * b > order[end - 1] + order[end]
+            # Where no row was blank, a blank goes with most of the rows.
+            goes_right[leaf, 0] = skipped > 0 if has_blanks else 2 * left < whole
+    return best

@@ -1,0 +1,340 @@
+"""One link: a column's distribution given some others, as learnt and for a block of rows."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from infomax.core.aliases import Array
+from infomax.core.state import record
+from infomax.density.mixture.forecasts import Forecast
+from infomax.density.rules.demands import Demands
+from infomax.density.trees.copies import MOST_COPIES, Formula
+from infomax.density.trees.distributions import (
+    Bounded,
+    Distribution,
+    OfLabels,
+    OverCode,
+    OverValues,
+    WithCopies,
+    between,
+)
+from infomax.density.trees.forest import Forest
+from infomax.density.trees.leaves import LabelLeaves, NumberLeaves
+from infomax.density.trees.questions import Odds, Questions
+from infomax.density.trees.scales import LabelScale, NumberScale, Scale, leaves_between, open_leaves
+
+# Trees see two bins for each column, then two for the forecast and one for each copy's value.
+HINTS = 2 + MOST_COPIES
+# Equal parts of the mixture's code, and thinner ones towards its ends.
+_ENDS = 2.0 ** np.arange(4)
+CODE_QUESTIONS = Questions.halving(np.r_[1, _ENDS, np.full(30, 16.0), _ENDS[::-1], 1])
+_UNKNOWN_WEIGHT = (
+    1.5  # Trees that rely on unknown cells for two thirds of their splits are ignored.
+)
+
+
+@record
+class Difference:
+    """Leaves over a column less an earlier one, as for an end date less its start."""
+
+    column: int
+    leaves: NumberLeaves
+
+
+@record
+class Link:
+    """Its questions are those that lead to a leaf, then one for each copy, then "is it blank?".
+
+    The leaves cut the column's values, or a `difference`, or with `over_code` the mixture's code.
+    """
+
+    over_code: bool
+    trust: float  # In the mixture's log-odds.
+    follows: bool  # Whether the mixture also tilts each leaf.
+    biases: Array
+    forest: Forest  # It corrects the first few questions, and the copies' and the blank's.
+    copies: list[Formula]
+    has_blanks: bool
+    difference: Difference | None = None
+    is_learnt: bool = True
+
+    @staticmethod
+    def plain(leaves: LabelLeaves | NumberLeaves, blank_share: float = 0.0) -> "Link":
+        """The mixture as it is."""
+        over_code = isinstance(leaves, NumberLeaves) and not len(leaves.atoms)
+        biases = np.zeros(len(CODE_QUESTIONS if over_code else leaves.questions))
+        biases = np.append(biases, [logit(min(blank_share, 1 - 1e-12))] if blank_share else [])
+        return Link(
+            over_code, 1.0, True, biases, Forest.empty(), [], bool(blank_share), None, False
+        )
+
+    @property
+    def n_extras(self) -> int:
+        return len(self.copies) + self.has_blanks
+
+    def questions(self, scale: Scale) -> Questions:
+        return CODE_QUESTIONS if self.over_code else (self.difference or scale).leaves.questions
+
+
+class Setting(NamedTuple):
+    """All that a link is told about a block of rows."""
+
+    scale: Scale
+    forecast: Forecast
+    bins: Array  # (rows, twice the columns + HINTS)
+    cells: Array
+    demands: Demands
+    escape: float  # The chance of breaking a rule or leaving the data's range. Zero when sampling.
+    unknown: Array | None = None  # Like `bins`: 1 for a blank like none that the trees saw.
+
+
+class Outlook:
+    """A link's distribution for a block of rows: its leaves, then its copies, then its bounds."""
+
+    def __init__(self, link: Link, setting: Setting) -> None:
+        self.link, self.setting, self.n = link, setting, len(setting.bins)
+        self.scale = scale = setting.scale
+        self.copies = [
+            scale.grid.nearest(formula.evaluate(setting.cells)) for formula in link.copies
+        ]
+        for place, values in enumerate(self.copies, -MOST_COPIES):
+            setting.bins[:, place] = scale.bins(values)
+        self._corrections = link.forest.corrections(setting.bins)
+
+    def of(self, link: Link) -> "Outlook":
+        """Of a link with other biases, but the same trees."""
+        other = Outlook(replace(link, forest=Forest.empty()), self.setting)
+        other.link, other._corrections = link, self._corrections
+        return other
+
+    @cached_property
+    def extra_logits(self) -> Array:
+        """(rows, copies and blank)"""
+        extras, width = self.link.n_extras, self._corrections.shape[1]
+        biases = self.link.biases[len(self.link.biases) - extras :]
+        return biases + (self._corrections[:, width - extras :] if width else np.zeros((self.n, 1)))
+
+    @cached_property
+    def over_leaves(self) -> OfLabels | OverValues | OverCode:
+        link, scale, (_, forecast, _, cells, demands, escape, unknown) = (
+            self.link,
+            self.scale,
+            self.setting,
+        )
+        questions, corrected = (
+            link.questions(scale),
+            max(self._corrections.shape[1] - link.n_extras, 0),
+        )
+        # Trees that lean on a cell which is unknown give way to the mixture, which can do without.
+        heed = np.ones(self.n)
+        if unknown is not None and corrected:
+            heed = np.maximum(
+                1 - _UNKNOWN_WEIGHT * unknown[:, link.forest.features] @ link.forest.reliance, 0
+            )
+        trust = (
+            np.zeros(self.n) if link.over_code or link.difference else 1 - heed * (1 - link.trust)
+        )
+
+        def odds(allowed: Array) -> Odds:
+            return Odds(
+                forecast,
+                scale.cuts,
+                trust,
+                heed,
+                link.biases,
+                self._corrections,
+                corrected,
+                allowed,
+                escape,
+            )
+
+        if isinstance(scale, LabelScale):
+            return OfLabels(questions, odds(scale.allowed(demands, not escape)))
+        if link.over_code:
+            is_plain = not corrected and not link.biases[: len(questions)].any()
+            return OverCode(questions, odds(open_leaves(len(questions) + 1)), scale.warp, is_plain)
+        leaves, shifts = scale.leaves, np.zeros(1)
+        if link.difference:
+            leaves, shifts = link.difference.leaves, cells[:, link.difference.column]
+            if np.isnan(shifts).any():
+                typical = leaves.cuts[leaves.questions.splits[0] - 1]
+                shifts = np.where(
+                    np.isnan(shifts), scale.warp.inverse(forecast.moments[0]) - typical, shifts
+                )
+            shifts = scale.grid.nearest(shifts)
+        low, high = (
+            None if bound is None else edge - shifts
+            for bound, edge in zip((demands.low, demands.high), self._bounds, strict=True)
+        )
+        return OverValues(
+            leaves, odds(leaves_between(leaves, low, high, not escape)), link.follows, shifts
+        )
+
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array]:
+        assert isinstance(self.scale, NumberScale)
+        return self.scale.bounds(self.setting.demands)
+
+    def offers(self) -> tuple[Array, Array]:
+        """(offers, rows) points: any that rules fix, then the copies. Also each one's tolerance."""
+        scale, demands = self.scale, self.setting.demands
+        values, tolerances = self.copies, [formula.tolerance for formula in self.link.copies]
+        if demands.value is not None:
+            values, tolerances = (
+                [scale.grid.nearest(demands.value), *values],
+                [demands.tolerance, *tolerances],
+            )
+        is_exact = isinstance(scale, LabelScale) or scale.grid.step > 0
+        return np.reshape(list(map(scale.points, values)), (len(values), self.n)), np.array(
+            tolerances
+        )[:, None] * (not is_exact)
+
+    @cached_property
+    def _unbounded(self) -> Distribution:
+        values, tolerances = self.offers()
+        if not len(values):
+            return self.over_leaves
+        chances, count = np.full(values.shape, 1 - self.setting.escape), len(self.copies)
+        chances[len(values) - count :] = np.minimum(expit(self.extra_logits[:, :count].T), 1 - 1e-6)
+        chances[np.isnan(values)] = 0
+        left = np.cumprod(1 - chances, axis=0)
+        chances[1:] *= left[:-1]
+        return WithCopies(self.over_leaves, values, chances, left[-1], tolerances)
+
+    @cached_property
+    def _whole(self) -> Distribution:
+        demands = self.setting.demands
+        if isinstance(self.scale, LabelScale) or (demands.low is None and demands.high is None):
+            return self._unbounded
+        return Bounded(self._unbounded, *self._bounds, self.setting.escape)
+
+    def blank_chances(self) -> Array:
+        chances = expit(self.extra_logits[:, -1]) if self.link.has_blanks else np.zeros(self.n)
+        demanded = self.setting.demands.blank
+        return chances if demanded is None else np.where(demanded == 0, chances, demanded > 0)
+
+    def logits(self, cells: Array, within: Array | float) -> Array:
+        """Of the distribution function, this share of the way through each value's interval."""
+        below, own, above, _ = self._whole.masses(
+            *self.scale.grid.squeeze(self.scale.points(cells))
+        )
+        if slack := self._slack:
+            gaps = (cells - self.setting.demands.value) / slack
+            within = np.where(
+                (np.abs(gaps) > 1e-6) & (np.abs(gaps) <= 1), 0.5 + gaps * 0.499, within
+            )
+        return np.log(
+            np.maximum(below + own * within, 1e-300)
+            / np.maximum(above + own * (1 - within), 1e-300)
+        )
+
+    def cells_at(self, logits: Array) -> Array:
+        points = self._whole.point(expit(logits), expit(-logits))
+        if slack := self._slack:
+            fixed = np.where(points == self.setting.demands.value, points, np.nan)
+            below, own, _, _ = self._whole.masses(fixed, fixed)
+            points += slack * np.nan_to_num((expit(logits) - below) / own - 0.5) / 0.499
+        return self.scale.cells(self.scale.grid.release(points))
+
+    @property
+    def _slack(self) -> float:
+        """How far a number may lie from what a rule computes. Its code records by how much."""
+        is_exact = isinstance(self.scale, LabelScale) or self.scale.grid.step > 0
+        return 0.0 if is_exact else self.setting.demands.tolerance
+
+    def log_probability(self, cells: Array) -> Array:
+        """Of a label, an atom or a cell of the grid, and otherwise the log density."""
+        grid = self.scale.grid
+        _, own, _, log_density = self._whole.masses(*grid.cell(self.scale.points(cells)))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if grid.step:
+                return np.log(
+                    own + np.exp(np.maximum(log_density + math.log(grid.step), -700 / (own == 0)))
+                )
+            return np.where(own == 0, log_density, np.log(own))
+
+    def mass_between(self, low: Array, high: Array) -> Array:
+        """Of numbers, with both ends included."""
+        start, end = self.scale.grid.cell(low)[0], self.scale.grid.cell(high)[1]
+        return between(self._whole.masses(start, start), self._whole.masses(end, end))
+
+    def label_chances(self) -> Array:
+        """(rows, labels), in the order of the cells."""
+        assert isinstance(self.scale, LabelScale)
+        leaves = (np.full(self.n, float(leaf)) for leaf in np.argsort(self.scale.positions))
+        return np.array([self._whole.masses(leaf, leaf).own for leaf in leaves]).T
+
+    def quantiles(self, levels: Array) -> Array:
+        if isinstance(self.scale, NumberScale):
+            return self.scale.leaves.settle(self._whole.point(levels, 1 - levels))
+        below = np.cumsum(self.label_chances(), axis=1)
+        return np.sort(self.scale.leaves.cells)[
+            (below[:, :-1] < levels[:, None] * below[:, -1:]).sum(1)
+        ]
+
+    def best(self) -> Array:
+        """The median, or the likeliest label."""
+        if isinstance(self.scale, NumberScale):
+            return self.quantiles(np.full(self.n, 0.5))
+        return np.sort(self.scale.leaves.cells)[self.label_chances().argmax(1)]
+
+    def draw(self, uniforms: Array, in_order: bool = False) -> Array:
+        """Values within the data's range and the rules' bounds. A NaN stays NaN.
+
+        It is slower to keep them `in_order`, so that each rises with its uniform.
+        """
+        free = self._unbounded
+        points = (
+            free.draw(uniforms)
+            if isinstance(free, WithCopies) and not in_order
+            else free.point(uniforms, 1 - uniforms)
+        )
+        if isinstance(self.scale, LabelScale):
+            return self.scale.cells(points)
+        low, high = self._drawn_between(-np.inf, np.inf)
+        if not self.link.is_learnt:
+            # The mixture blurs ties with a bound. Cut off, that mass would move to other values.
+            inset = self.scale.grid.reach
+            points = np.where(
+                np.isnan(points),
+                points,
+                np.fmin(np.fmax(points, self._bounds[0] + inset), self._bounds[1] - inset),
+            )
+        # Few draws fall outside, and only those need the cost of the bounds.
+        if (outside := (points < low) | (points > high)).any():
+            again, low, high = (
+                np.where(outside, a, np.nan) for a in (uniforms * 2**20 % 1, low, high)
+            )
+            points = np.where(
+                outside, Bounded(free, low, high, 0.0).point(again, 1 - again), points
+            )
+        return self.scale.leaves.settle(points)
+
+    def draw_or_blank(self, rng: np.random.Generator) -> Array:
+        uniforms = rng.random(self.n)
+        if self.link.has_blanks:
+            uniforms[rng.random(self.n) < self.blank_chances()] = np.nan
+        return self.draw(uniforms)
+
+    def draw_between(self, uniforms: Array, low: float, high: float) -> tuple[Array, Array]:
+        """Numbers in a range with its ends included, and the chance of that range."""
+        assert isinstance(self.scale, NumberScale)
+        grid = self.scale.grid
+        part = Bounded(
+            self._unbounded,
+            *self._drawn_between(grid.edge(np.array(low), -1), grid.edge(np.array(high), 1)),
+            0.0,
+        )
+        values = self.scale.leaves.settle(part.point(uniforms, 1 - uniforms))
+        return values, part.inside * ((values >= low) & (values <= high))
+
+    def _drawn_between(self, low: Array | float, high: Array | float) -> tuple[Array, Array]:
+        assert isinstance(self.scale, NumberScale)
+        least, most = self.scale.leaves.cuts[[0, -1]]
+        return np.fmax(self._bounds[0], np.maximum(low, least)), np.fmin(
+            self._bounds[1], np.minimum(high, most)
+        )

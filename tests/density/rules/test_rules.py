@@ -1,0 +1,337 @@
+"""What holds in every real row holds in every generated or filled one."""
+
+import datetime as dt
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import infomax
+from infomax import MaxEntFilter
+
+N = 1500
+col = pl.col
+with_and_without_trees = pytest.mark.parametrize("trees", [True, False])
+
+
+def fit(table, **settings):
+    return MaxEntFilter(random_state=0, effort=0.3, **settings).fit(table)
+
+
+def generate(table, **settings):
+    return fit(table, **settings).sample(4000, random_state=0)
+
+
+def holds(table, condition):
+    return table.select(condition.all()).item()
+
+
+def blanked(values, where):
+    return pl.Series(np.where(where, np.nan, values), nan_to_null=True)
+
+
+@pytest.fixture
+def homes(rng):
+    owns = rng.random(N) < 0.6
+    income = rng.lognormal(10, 0.4, N).round()
+    return pl.DataFrame(
+        {
+            "tenure": np.where(owns, "owner", "renter"),
+            "mortgage": blanked((3 * income * rng.lognormal(0, 0.2, N)).round(), ~owns),
+            "income": blanked(income, rng.random(N) < 0.1),
+        }
+    )
+
+
+@pytest.fixture
+def stays(rng):
+    start = np.datetime64("2020-01-01") + rng.integers(900, size=N)
+    nights = rng.choice([1, 2, 3, 7, 14], N)
+    return pl.DataFrame({"start": start, "end": start + nights, "price": rng.gamma(9, 9, N)})
+
+
+@with_and_without_trees
+def test_a_relation_of_the_complete_rows_is_not_forced_on_the_rest(rng, trees):
+    billed, is_paid = rng.lognormal(5, 1, N).round(2), rng.random(N) < 0.42
+    days = blanked(rng.poisson(20, N), ~is_paid)
+    table = pl.DataFrame({"billed": billed, "paid": billed * is_paid, "days": days})
+    model = fit(table, trees=trees)
+    made = model.sample(4000, random_state=0)
+    assert (made["paid"] == 0).mean() == pytest.approx(0.58, abs=0.05)
+    assert holds(made, col("days").is_null() == (col("paid") == 0))
+    if trees:
+        assert ((made["paid"] == 0) | (made["paid"] == made["billed"])).mean() > 0.995
+        unpaid = table.filter(col("paid") == 0).with_columns(paid=None)
+        assert (model.impute(unpaid)["paid"] == 0).mean() > 0.95
+
+
+@with_and_without_trees
+@pytest.mark.parametrize("fault", ["a slip", "a gross slip", "alternating blanks", "blanks"])
+def test_a_total_is_found_whatever_lies_beside_it(rng, fault, trees):
+    a, b = rng.integers(1, 500, (2, N)).astype(float)
+    columns = {"a": a, "b": b, "t": a + b, "u": rng.random(N), "v": rng.random(N)}
+    if "slip" in fault:
+        columns["t"][7] += 1 if fault == "a slip" else 1e5
+    elif fault == "blanks":
+        columns = {name: blanked(v, rng.random(N) < 0.3) for name, v in columns.items()}
+    else:
+        columns |= {n: blanked(columns[n], np.arange(N) % 2 == i) for i, n in enumerate("uv")}
+    model = fit(table := pl.DataFrame(columns), trees=trees)
+    assert "t = a + b" in model.rules_
+    assert holds(model.sample(2000, random_state=0), col("t") == col("a") + col("b"))
+    for hidden in (["a"], ["t"], ["a", "t"]):
+        rows = table[10:60].with_columns(pl.lit(None, pl.Float64).alias(name) for name in hidden)
+        for filled in (model.impute(rows), *model.impute(rows, draws=1, random_state=0)):
+            assert holds(filled, col("t") == col("a") + col("b"))
+
+
+@with_and_without_trees
+def test_blanks_keep_their_reasons_and_their_rates(homes, trees):
+    model = fit(homes, trees=trees)
+    assert "if tenure = 'renter' then mortgage is blank" in model.rules_
+    assert "mortgage is blank" in model.summary()
+    made = model.sample(6000, random_state=0)
+    assert holds(made, col("mortgage").is_null() == (col("tenure") == "renter"))
+    for name in ("income", "mortgage"):
+        assert made[name].null_count() / 6000 == pytest.approx(
+            homes[name].null_count() / N, abs=0.025
+        )
+    complete = model.sample(3000, random_state=0, blanks=False)
+    assert not complete.null_count().sum_horizontal().item()
+    assert (complete["tenure"] == "renter").mean() == pytest.approx(0.4, abs=0.04)
+
+
+@with_and_without_trees
+def test_a_blank_that_a_rule_explains_is_left(homes, trees):
+    model, renters = fit(homes, trees=trees), homes["mortgage"].null_count()
+    holed = homes.with_columns(mortgage=pl.when(pl.int_range(N) >= 50).then("mortgage"))
+    with pytest.warns(UserWarning, match=f"Left {renters} blanks .* 'mortgage'"):
+        filled = model.impute(holed)
+    assert filled.null_count().row(0) == (0, renters, 0)
+    assert model.impute(holed, everywhere=True).null_count().row(0) == (0, 0, 0)
+    assert model.set_params(output="imputed").transform(holed).null_count().row(0) == (0, 0, 0)
+
+
+def test_a_threshold_explains_blanks(rng):
+    age = rng.integers(0, 80, N)
+    income = blanked(rng.lognormal(10, 1, N), (age < 15) | (rng.random(N) < 0.1))
+    model = fit(pl.DataFrame({"age": age, "income": income}))
+    assert model.rules_ == ["if age <= 14 then income is blank"]
+    made = model.sample(5000, random_state=0)
+    assert made.filter(col("age") < 15)["income"].count() == 0
+    assert made.filter(col("age") >= 15)["income"].is_null().mean() == pytest.approx(0.1, abs=0.03)
+
+
+@with_and_without_trees
+def test_a_town_stays_in_its_region(rng, trees):
+    town = rng.integers(300, size=3000)
+    names = {"town": [f"t{t}" for t in town], "region": [f"r{t * 7 % 12}" for t in town]}
+    table = pl.DataFrame(names | {"x": rng.normal(size=3000)})
+    model = fit(table, trees=trees)
+    assert model.rules_ == ["town determines region"]
+    real = set(table[:, :2].rows())
+    assert set(model.sample(4000, random_state=0)[:, :2].rows()) <= real
+    assert set(model.sample(300, {"region": "r3"}, random_state=0)[:, :2].rows()) <= real
+    assert set(model.impute(table.head(200).with_columns(town=None))[:, :2].rows()) <= real
+
+
+def test_two_columns_give_a_third(rng):
+    origin, dest = rng.integers(6, size=N), rng.integers(20, size=N)
+    distance = rng.integers(100, 3000, (6, 20))[origin, dest]
+    table = pl.DataFrame({"a": origin.astype(str), "b": [f"d{d}" for d in dest], "km": distance})
+    table = table.with_columns(a="o" + col("a"), delay=rng.normal(size=N))
+    assert set(generate(table)[:, :3].rows()) <= set(table[:, :3].rows())
+
+
+def test_a_group_follows_its_number(rng):
+    age = rng.uniform(0, 90, N)
+    group = np.array(["child", "adult", "senior"])[np.searchsorted([18, 65], age)]
+    made = generate(pl.DataFrame({"group": group, "age": age}))
+    spans = made.group_by("group").agg(low=col("age").min(), high=col("age").max()).sort("low")
+    assert spans["group"].to_list() == ["child", "adult", "senior"]
+    assert (spans["high"][:2] < spans["low"][1:] + 0.3).all()
+
+
+@with_and_without_trees
+def test_a_label_fixes_a_value(rng, trees):
+    garage = rng.choice(["none", "attached", "detached"], N, p=[0.1, 0.6, 0.3])
+    area = (garage != "none") * rng.normal(450, 100, N).round()
+    made = generate(pl.DataFrame({"area": area, "garage": garage}), trees=trees)
+    assert holds(made, (col("area") == 0) == (col("garage") == "none"))
+    assert (made["area"] == 0).mean() == pytest.approx(0.1, abs=0.03)
+
+
+@with_and_without_trees
+def test_an_end_follows_its_start(stays, trees):
+    model = fit(stays, trees=trees)
+    assert model.rules_ == ["end > start"]
+    made = model.sample(4000, random_state=0)
+    assert holds(made, col("end") > col("start"))
+    assert stays["start"].min() <= made["start"].min() and made["end"].max() <= stays["end"].max()
+    if trees:
+        nights = (made["end"] - made["start"]).dt.total_days()
+        assert nights.is_in([1, 2, 3, 7, 14]).mean() > 0.99
+        decoded = model.inverse_transform(np.random.default_rng(0).normal(size=(2000, 3)))
+        assert (decoded["end"] > decoded["start"]).mean() > 0.997
+
+
+def test_a_close_lies_between_the_low_and_the_high(rng):
+    close = rng.lognormal(4, 0.5, N)
+    low, high = close * (1 - rng.exponential(0.02, N)), close * (1 + rng.exponential(0.02, N))
+    model = fit(pl.DataFrame({"low": low, "high": high, "close": close}))
+    assert sorted(model.rules_) == ["close >= low", "high >= close"]
+    assert holds(model.sample(3000, random_state=0), col("close").is_between("low", "high"))
+
+
+@with_and_without_trees
+def test_one_flag_a_row(rng, trees):
+    which = rng.choice(20, N, p=np.arange(1, 21) / 210)
+    table = pl.DataFrame({f"is_{j}": which == j for j in range(20)})
+    made = generate(table.with_columns(x=which + rng.normal(size=N)), trees=trees).drop("x")
+    assert (made.sum_horizontal() == 1).all()
+    if trees:
+        assert np.abs(made.mean().to_numpy() - table.mean().to_numpy()).max() < 0.02
+
+
+def calendars(rng):
+    days = pl.Series(np.datetime64("2015-01-01") + rng.integers(3000, size=N))
+    minutes = rng.integers(300, 1440, N)
+    return {
+        "a weekday": (days.filter(days.dt.weekday() < 6), lambda v: v.dt.weekday() < 6),
+        "the first day": (days.dt.month_start(), lambda v: v.dt.day() == 1),
+        "the last day": (days.dt.month_end().cast(pl.Datetime), lambda v: v == v.dt.month_end()),
+        "a date written": (
+            days.dt.strftime("%Y%m%d").cast(int),
+            lambda v: v.cast(str).str.to_date("%Y%m%d", strict=False).is_not_null(),
+        ),
+        "a time written": (pl.Series(minutes // 60 * 100 + minutes % 60), lambda v: v % 100 < 60),
+    }
+
+
+@with_and_without_trees
+@pytest.mark.parametrize("form", list(calendars(np.random.default_rng(0))))
+def test_values_stay_on_their_calendar(rng, form, trees):
+    values, is_possible = calendars(rng)[form]
+    table = pl.DataFrame({"when": values, "x": rng.normal(size=len(values))})
+    model = fit(table, trees=trees)
+    assert model.rules_[0].startswith(f"when is {form}")
+    assert is_possible(model.sample(3000, random_state=0)["when"]).all()
+    assert is_possible(model.impute(table.head(50).with_columns(when=None))["when"]).all()
+    assert model.inverse_transform(model.transform(table))["when"].equals(table["when"])
+
+
+@given(st.integers(0, 10**6), st.sampled_from([30, 200, 2000]))
+def test_independent_columns_have_no_rules(seed, n):
+    rng = np.random.default_rng(seed)
+    makers = [
+        lambda: rng.normal(rng.normal(0, 3), 1, n),
+        lambda: rng.lognormal(3, 1, n).round(),
+        lambda: rng.poisson(rng.exponential(3), n),
+        lambda: rng.random(n) < rng.random() ** 3,
+        lambda: rng.integers(rng.integers(2, 1000), size=n),
+        lambda: np.char.add("k", rng.zipf(1.7, n).clip(0, 60).astype(str)),
+        lambda: blanked(rng.random(n), rng.random(n) < rng.random()),
+        lambda: (rng.random(n) < 0.2) * rng.exponential(size=n),
+        lambda: np.datetime64("2020-01-01") + rng.integers(rng.integers(5, 900), size=n),
+    ]
+    table = pl.DataFrame({f"c{j}": makers[j % len(makers)]() for j in range(18)})
+    assert MaxEntFilter(trees=False, effort=0.05, random_state=0).fit(table).rules_ == []
+
+
+def test_strong_association_is_no_rule(rng):
+    x = rng.normal(size=4000)
+    label = np.where(rng.logistic(size=4000) < 5 * x, "yes", "no")
+    table = pl.DataFrame({"x": x, "y": x + 0.6 + 0.2 * rng.normal(size=4000), "label": label})
+    assert fit(table, trees=False).rules_ == []
+
+
+@with_and_without_trees
+@pytest.mark.parametrize(
+    ("rule", "condition"),
+    [
+        ("end >= start", col("end") >= col("start")),
+        ("total = price * quantity", (col("total") - col("price") * col("quantity")).abs() < 0.006),
+        ("price < 90 OR quantity < 5", (col("price") < 90) | (col("quantity") < 5)),
+        ("start >= '2020-02-01' AND quantity BETWEEN 1 AND 9", col("quantity") < 10),
+        (
+            "\"sale kind\" <> 'bulk' or quantity > 3",
+            (col("sale kind") != "bulk") | (col("quantity") > 3),
+        ),
+    ],
+)
+def test_declared_rules_hold_and_are_saved(stays, rng, tmp_path, rule, condition, trees):
+    table = stays.with_columns(col("price").round(2), quantity=rng.integers(1, 10, N))
+    table = (
+        table.with_columns(
+            pl.Series("sale kind", rng.choice(["bulk", "single"], N)),
+            total=(col("price") * col("quantity")).round(2),
+        )
+        .filter(condition, col("start") >= dt.date(2020, 2, 1))
+        .head(400)
+    )
+    infomax.save(fit(table, rules=[rule], trees=trees), tmp_path / "model.npz")
+    model = infomax.load(tmp_path / "model.npz")
+    assert model.rules_[0] == rule
+    assert holds(model.sample(1000, random_state=0), condition)
+    assert holds(
+        model.impute(table.head(60).with_columns(total=None, end=None, quantity=None)), condition
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ("end < start", r"broken by 1,500 of the 1,500 rows, first in row 0"),
+        ("cost > 0", "names 'cost', which is not a modelled column"),
+        ("1 > 0", "names no modelled column"),
+        ("price >", "cannot be used"),
+        ("__import__('os').getpid()", "cannot be used"),
+        ("price + 1", "not true or false"),
+        ("price > avg(price)", "compares rows"),
+        ("0 <= price <= 1000", "chains comparisons"),
+        ("price > 'high'", "cannot be used"),
+        ("price > 0" + " " * 1000, "at most 1,000 characters"),
+    ],
+)
+def test_bad_rules_are_refused(stays, rule, message):
+    with pytest.raises(ValueError, match=message):
+        fit(stays, rules=[rule])
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                *"ab()+-*/<>=,'\"0",
+                "1.5",
+                " and ",
+                " or ",
+                "not ",
+                " in ",
+                "null",
+                "abs",
+                " is ",
+                "::",
+                ".",
+            ]
+        ),
+        max_size=9,
+    )
+)
+def test_any_text_is_a_rule_or_a_clear_error(words):
+    table = pl.DataFrame({"a": [1.5, 2, 3, 5] * 3, "b": ["x", "y", "z"] * 4})
+    try:
+        MaxEntFilter(rules=["a > " + "".join(words)], trees=False).fit(table).sample(3)
+    except ValueError as error:
+        assert "rule" in str(error)
+
+
+def test_a_row_that_breaks_a_rule_is_unlikely_but_has_a_code(stays):
+    model = fit(stays)
+    swapped = stays.head(20).with_columns(start="end", end="start")
+    assert (model.score_samples(swapped) < model.score_samples(stays.head(20)) - 6).all()
+    assert np.isfinite(model.score_samples(swapped)).all()
+    assert model.inverse_transform(model.transform(swapped))["end"].equals(swapped["end"])
+    assert (model.explain(swapped).surprise[:, :2].max(1) > 6).all()
