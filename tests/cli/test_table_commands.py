@@ -128,10 +128,11 @@ def test_decode_undoes_encode(houses, table, model, tmp_path, suffix, small_batc
 
 
 def test_decode_to_parquet_keeps_fractions_that_come_late(table, model, tmp_path, small_batches):
-    code = output_of("encode", model, table)
-    code[-1, "rooms"] += 0.1
+    rows = read_table(table).cast({"rooms": pl.Float64})
+    rows[-1, "rooms"] += 0.25
+    code = output_of("encode", model, "-", stdin=rows.write_csv())
     run("decode", model, "-", "-o", tmp_path / "rows.parquet", stdin=code.write_csv())
-    assert pl.read_parquet(tmp_path / "rows.parquet")["rooms"][-1] % 1 > 0
+    assert pl.read_parquet(tmp_path / "rows.parquet")["rooms"][-1] % 1 == 0.25
 
 
 def test_a_code_goes_through_npy(houses, table, model, tmp_path):
@@ -420,3 +421,50 @@ def test_the_index_that_pandas_saved_is_passed_on_but_not_modelled(houses, tmp_p
 def test_sampled_identifiers_are_unique_across_batches(houses, model, small_batches):
     made = output_of("sample", model, "-n", 600)["id"]
     assert made.n_unique() == 600 and not set(made) & set(houses["id"])
+
+
+def test_predict_gives_labels_or_quantiles(houses, table, model):
+    zones = output_of("predict", model, table, "--column", "ZONE")
+    assert zones.columns[houses.width :] == [
+        "zone_predicted", "zone_probability", "zone=EU", "zone=NA", "zone=ZA"
+    ]  # fmt: skip
+    assert ((zones["zone=NA"] > 0.5) == (houses["zone"] == "NA")).mean() > 0.97
+    text = houses.drop("price").write_csv()
+    prices = output_of("predict", model, "-", "-c", "price", "--quantiles", "0.05,0.95", stdin=text)
+    assert (prices["price_predicted"] - houses["price"]).abs().median() < 2
+    assert houses["price"].is_between(prices["price_q0.05"], prices["price_q0.95"]).mean() > 0.8
+    assert output_of("predict", model, table, "-c", "day")["day_q0.9"].dtype == pl.Date
+    assert "left out" in refusal("predict", model, table, "-c", "id")
+
+
+@pytest.mark.parametrize(
+    ("given", "condition", "distinct"),
+    [
+        ("rooms=3..4", pl.col("rooms").is_between(3, 4), 2),
+        ("rooms=3,5", pl.col("rooms").is_in([3, 5]), 2),
+        ("zone=EU, NA", pl.col("zone") != "ZA", 2),
+        ("day=2024-10-20..", pl.col("day") >= dt.date(2024, 10, 20), 5),
+        ("price=..80.5", pl.col("price") <= 80.5, 50),
+        ("price=120,5", pl.col("price") == 120.5, 1),
+    ],
+)
+def test_given_takes_ranges_and_sets(model, given, condition, distinct):
+    rows = output_of("sample", model, "-n", 300, "--given", given)
+    assert rows.select(condition.all()).item()
+    assert rows[given.partition("=")[0]].n_unique() >= distinct
+
+
+def test_blanks_that_rules_explain(tmp_path, rng):
+    owns, debt = rng.random(400) < 0.5, rng.integers(100, 900, 400)
+    lines = [f"owner,{d},{d + 5}" if o else f"renter,,{d}" for o, d in zip(owns, debt, strict=True)]
+    text = "\n".join(["tenure,mortgage,worth", *lines, "owner,,600"])
+    filled = run("impute", "-", stdin=text)
+    assert f"Left {np.sum(~owns)} blanks" in filled.stderr and "--everywhere" in filled.stderr
+    assert filled.stdout.splitlines()[1:] == [*lines, "owner,595,600"]
+    fitted = run("fit", "-", "-o", path := tmp_path / "m.npz", "--rule", "worth > 0", stdin=text)
+    assert "worth > 0" in fitted.stderr and "mortgage is blank" in fitted.stderr
+    assert not output_of("impute", path, "-", "--everywhere", stdin=text)["mortgage"].has_nulls()
+    assert not output_of("sample", path, "--no-blanks")["mortgage"].has_nulls()
+    assert (output_of("sample", path, "--given", "mortgage=")["tenure"] == "renter").mean() > 0.97
+    message = refusal("fit", "-", "-o", path, "--no-trees", "--rule", "worth < 0", stdin=text)
+    assert "broken by 401" in message and "row 2" in message

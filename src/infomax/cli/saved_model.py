@@ -1,6 +1,8 @@
 """Running a saved model over a table, a batch at a time."""
 
+import csv
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -26,6 +28,7 @@ from infomax.io.tables import (
 from infomax.io.tables.cells import Reader
 from infomax.io.tables.names import find, numbered
 from infomax.io.tables.passages import Passage
+from infomax.io.tables.reading import rereadable
 from infomax.io.tables.source import Batch, batch_rows
 from infomax.rows.blocks import spans
 from infomax.rows.partitions import Spread
@@ -38,7 +41,7 @@ class SavedModel:
     """A fitted model, seen as something that takes and gives named columns."""
 
     def __init__(self, model: Any, path: str, method: str, verb: str, jobs: int | None) -> None:
-        is_filter = type(model).__name__ == "TableModel"
+        is_filter = type(model).__name__ in ("TableModel", "MaxEntFilter")
         self.title = "MaxEntFilter" if is_filter else type(model).__name__
         by_rows = self.title != "InfomaxIVA"  # Its echoes would be cut between batches.
         if not (by_rows and hasattr(model, method) and hasattr(model, "n_features_in_")):
@@ -75,11 +78,11 @@ class SavedModel:
         return self.frame(model.sample(count, **settings))
 
     def given(self, texts: Mapping[str, str]) -> dict[str, Any]:
-        """Values typed for some columns, read by the same rules as a table's cells."""
+        """Conditions typed for some columns, read by the same rules as a table's cells."""
         if "given" not in inspect.signature(self.model.sample).parameters:
             raise ValueError(f"A {self.title} cannot hold columns fixed.")
         row = {find(name, self.names): text for name, text in texts.items()}
-        return {name: _read_cell(name, text, self.wanted[name]) for name, text in row.items()}
+        return {name: _read_condition(name, text, self.wanted[name]) for name, text in row.items()}
 
     def apply(
         self, work: Callable[[pl.DataFrame, int], pl.DataFrame], *files: Any, **settings: Any
@@ -100,11 +103,12 @@ class SavedModel:
         *,
         replaces: bool = False,
         copies: int = 1,
+        watch: Callable[[Passage], None] = lambda batch: None,
     ) -> None:
         """Write `work(batch, its number)` for each batch of the table, read as `wanted`.
 
         Either `work` passes on the cells that it reads, or it `replaces` them. Batches are smaller
-        where it gives several `copies` of each row.
+        where it gives several `copies` of each row. Unlike `work`, `watch` runs in this process.
         """
         wanted = self.wanted if wanted is None else wanted
         check_output(output, table)
@@ -124,7 +128,8 @@ class SavedModel:
                     if not self.takes_blanks:
                         self._refuse_blanks(cells[needed], rows, opened.label)
                     for span in spans(len(rows), max(1, batch_rows(cells.width) // copies)):
-                        yield Passage(cells[span], rows[span], originals[span], spellings)
+                        watch(batch := Passage(cells[span], rows[span], originals[span], spellings))
+                        yield batch
 
             write_counting(spread(run, enumerate(parts())), output, opened.row_count)
 
@@ -142,16 +147,42 @@ def read_for_model(
     paths: tuple[str, ...], options: ReadOptions, jobs: int | None
 ) -> tuple[Batch, Any]:
     """Read MODEL TABLE."""
-    if len(paths) > 2:
-        raise click.UsageError("Give a table, or a model and a table.")
-    if options.kinds:
-        raise click.UsageError("The model has fixed each column's kind, so leave out --kind.")
+    _check_model_and_table(paths, options)
     model = load(paths[0])
     fitted = SavedModel(model, paths[0], "describe_columns", "judge a table", jobs)
     if not hasattr(model, "feature_names_in_"):
         raise ValueError(f"{paths[0]} was fitted without column names. Give only the table.")
     with open_table(paths[1], options, fitted.wanted) as opened:
         return opened.whole(), in_plain_values(fitted.model)
+
+
+def load_or_fit(
+    paths: tuple[str, ...],
+    method: str,
+    verb: str,
+    options: ReadOptions,
+    seed: int,
+    jobs: int | None,
+    spread: Spread,
+) -> tuple[SavedModel, str]:
+    """The model of MODEL TABLE, or a filter of TABLE if that comes alone; and the table's path."""
+    if len(paths) > 1:
+        _check_model_and_table(paths, options)
+        return SavedModel.load(paths[0], method, verb, jobs), paths[1]
+    from infomax.cli.training_table import open_training_table
+    from infomax.density.maxent import MaxEntFilter
+
+    table = click.get_current_context().with_resource(rereadable(paths[0]))
+    with open_training_table(table, options, spread) as training:
+        model = MaxEntFilter(kinds=training.kinds or None, n_jobs=jobs, random_state=seed)
+        return SavedModel(model.fit(training.rows), paths[0], method, verb, jobs), table
+
+
+def _check_model_and_table(paths: tuple[str, ...], options: ReadOptions) -> None:
+    if len(paths) > 2:
+        raise click.UsageError("Give a table, or a model and a table.")
+    if options.kinds:
+        raise click.UsageError("The model has fixed each column's kind, so leave out --kind.")
 
 
 def _on_polars(model: Any, names: list[str]) -> Any:
@@ -176,6 +207,26 @@ def _wanted_columns(model: Any, names: list[str]) -> dict[str, Wanted]:
         )
         for column in model.columns_
     }
+
+
+def _read_condition(name: str, text: str, wanted: Wanted) -> Any:
+    """Whatever reads as one value is one, so that a label may hold a comma or two stops."""
+    if not text:
+        return None
+    is_label = wanted.spelling.type == "text"
+    if text in wanted.labels or (".." not in text and "," not in text):
+        return _read_cell(name, text, wanted)
+    if ".." in text and not is_label:
+        ends = (end.strip() for end in text.split("..", 1))
+        return slice(*(_read_cell(name, end, wanted) if end else None for end in ends))
+    if not is_label and re.fullmatch(r"[^,]*\d,\d[^,]*|[^,]*\d(,\d{3})+[^,]*", text):
+        # As in 1,200 or 2,5. For a set of such numbers, put a space after each comma.
+        with suppress(ValueError):
+            value = _read_cell(name, text, wanted)
+            if wanted.spelling.type != "integer" or value == round(value):
+                return value
+    members = next(csv.reader([text], skipinitialspace=True))
+    return {_read_cell(name, member.strip(), wanted) if member else None for member in members}
 
 
 def _read_cell(name: str, text: str, wanted: Wanted) -> Any:

@@ -46,6 +46,19 @@ if TYPE_CHECKING:
     show_default=True,
     help="How each column of the code is spread.",
 )
+@click.option(
+    "--rule",
+    "rules",
+    multiple=True,
+    metavar="SQL",
+    help="A condition that every row keeps, such as 'end >= start'. Repeatable.",
+)
+@click.option(
+    "--trees/--no-trees",
+    default=True,
+    show_default=True,
+    help="Without the trees, the fit is quicker and the rows less real.",
+)
 @seed_option
 @jobs_option
 @scheduler_option
@@ -57,6 +70,8 @@ def command(
     report: str | None,
     effort: float,
     code: str,
+    rules: tuple[str, ...],
+    trees: bool,
     seed: int,
     jobs: int | None,
     spread: Spread,
@@ -66,7 +81,8 @@ def command(
     """Learn a model of a table.
 
     TABLE is a CSV, TSV, xlsx, Parquet, Feather, JSON lines or npy file, a folder of Parquet files,
-    or - for standard input. The model can then encode, decode, score, sample and impute.
+    or - for standard input. The model can then encode, decode, score, sample, impute and
+    predict.
     """
     from infomax.cli.fitting import table_title
     from infomax.cli.training_table import open_training_table
@@ -79,7 +95,15 @@ def command(
     with open_training_table(table, options, spread) as training:
         frame, rows = training.excerpt
         kinds = training.kinds or None
-        model = MaxEntFilter(code, effort=effort, kinds=kinds, n_jobs=jobs, random_state=seed)
+        model = MaxEntFilter(
+            code,
+            trees=trees,
+            rules=list(rules) or None,
+            effort=effort,
+            kinds=kinds,
+            n_jobs=jobs,
+            random_state=seed,
+        )
         model.fit(training.rows, checkpoint=checkpoint)
     save(model, output)
     click.echo(f"{model.summary()}\nWrote {output}.", err=True)

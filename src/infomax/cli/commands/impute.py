@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from infomax.cli.options import (
     jobs_option,
-    model_argument,
-    model_table_options,
+    model_and_table_arguments,
     output_option,
     scheduler_option,
     seed_option,
-    table_argument,
+    table_options,
 )
 from infomax.cli.paths import check_output
 
@@ -26,8 +27,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@model_argument
-@table_argument
+@model_and_table_arguments
 @output_option
 @click.option(
     "--interval",
@@ -41,24 +41,26 @@ if TYPE_CHECKING:
     metavar="N",
     help="Write each row N times with random fillings, numbered in a column named draw.",
 )
+@click.option("--everywhere", is_flag=True, help="Also fill the blanks that a rule explains.")
 @seed_option
 @jobs_option
 @scheduler_option
-@model_table_options
+@table_options
 def command(
-    model: str,
-    table: str,
+    paths: tuple[str, ...],
     output: str | None,
     interval: float | None,
     draws: int | None,
+    everywhere: bool,
     seed: int,
     jobs: int | None,
     spread: Spread,
     options: ReadOptions,
 ) -> None:
-    """Fill each blank cell with its best value.
+    """Fill missing values.
 
-    Every other cell is written as it was typed.
+    Each blank cell gets its best value, and every other is written as it was typed. A blank that a
+    rule explains, such as a renter's mortgage, is left. Without MODEL, one is fitted to TABLE.
     """
     if interval and draws:
         raise click.UsageError("Give --interval or --draws, not both.")
@@ -66,16 +68,20 @@ def command(
     import polars as pl
 
     from infomax.cli.frames import beside
-    from infomax.cli.saved_model import SavedModel
+    from infomax.cli.saved_model import load_or_fit
+    from infomax.density.table_model import BlanksLeftWarning, blanks_left
+    from infomax.io.tables import check_table_path
 
-    check_output(output, model)
-    fitted = SavedModel.load(model, "impute", "fill blanks", jobs)
+    check_output(output, *paths)
+    check_table_path(output)
+    fitted, table = load_or_fit(paths, "impute", "fill blanks", options, seed, jobs, spread)
     ordered = [
         n for n in fitted.columns if fitted.wanted[n].spelling.type not in ("text", "boolean")
     ]
 
     def impute(batch: Passage, **settings: Any) -> Any:
-        return fitted.model.impute(fitted.rows(batch.cells), **settings)
+        with warnings.catch_warnings(action="ignore", category=BlanksLeftWarning):
+            return fitted.model.impute(fitted.rows(batch.cells), everywhere=everywhere, **settings)
 
     def filled(batch: Passage, rows: pl.DataFrame) -> pl.DataFrame:
         return batch.originals.with_columns(map(batch.filled, rows))
@@ -96,4 +102,13 @@ def command(
         return beside(stacked[order], pl.DataFrame({"draw": order // len(batch.rows) + 1}))
 
     work = fill_with_bounds if interval else fill_at_random if draws else fill
-    fitted.apply_to_passages(work, table, options, output, spread, copies=draws or 1)
+    left: Counter[str] = Counter()
+
+    def count_left(batch: Passage) -> None:
+        left.update({} if everywhere else fitted.model.explained_blanks(fitted.rows(batch.cells)))
+
+    fitted.apply_to_passages(
+        work, table, options, output, spread, copies=draws or 1, watch=count_left
+    )
+    if left:
+        click.echo(f"{blanks_left(left)} To fill those too, add --everywhere.", err=True)

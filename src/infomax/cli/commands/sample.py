@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -35,8 +35,13 @@ if TYPE_CHECKING:
     help="How many rows to generate.",
 )
 @click.option(
-    "--given", multiple=True, metavar="COLUMN=VALUE", help="Hold a column fixed. Repeatable."
+    "--given",
+    multiple=True,
+    metavar="COLUMN=VALUE",
+    help="Hold a column to a value, a range (30..40, 65..), one of a set (a,b) or, with no value, "
+    "blank. Repeatable.",
 )
+@click.option("--no-blanks", is_flag=True, help="Give complete rows.")
 @output_option
 @seed_option
 @jobs_option
@@ -45,12 +50,13 @@ def command(
     model: str,
     count: int,
     given: tuple[str, ...],
+    no_blanks: bool,
     output: str | None,
     seed: int,
     jobs: int | None,
     spread: Spread,
 ) -> None:
-    """Generate new rows.
+    """Generate synthetic rows.
 
     The same seed gives the same rows. Identifiers get fresh values, and free text is blank.
     Generated rows are not anonymous: their other cells may equal those of a real row.
@@ -65,7 +71,11 @@ def command(
     check_output(output, model)
     check_table_path(output)
     fitted = SavedModel.load(model, "sample", "generate rows", jobs)
-    settings = {"given": fitted.given(assignments(given, "--given"))} if given else {}
+    settings: dict[str, Any] = (
+        {"given": fitted.given(assignments(given, "--given"))} if given else {}
+    )
+    if no_blanks and fitted.title == "MaxEntFilter":
+        settings["blanks"] = False
     step = batch_rows(len(fitted.columns))
     # An npy file holds only numbers, and is more use without the identifiers than not at all.
     unfit = (

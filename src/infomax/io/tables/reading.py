@@ -4,7 +4,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import polars as pl
@@ -42,19 +42,27 @@ def open_table(
     With `wanted`, those columns are found by name, or by place in a file without a header, and
     read as the types given. The other columns are then carried as they are.
     """
-    piped = str(path) == "-"
-    label = "Standard input" if piped else str(path)
-    with ExitStack() as stack:
-        file = Path(path)
-        if piped or not (file.is_file() or file.is_dir()):
-            # A pipe can be read only once, and some tables need a second look.
-            stream = sys.stdin.buffer if piped else stack.enter_context(file.open("rb"))
-            file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "table"
-            with file.open("wb") as copy:
-                shutil.copyfileobj(stream, copy)
+    label = "Standard input" if str(path) == "-" else str(path)
+    with rereadable(path) as file:
         with naming_file(label):
-            table = Table(label, _open_source(file, options, wanted or {}), options, wanted)
+            table = Table(label, _open_source(Path(file), options, wanted or {}), options, wanted)
         yield table
+
+
+@contextmanager
+def rereadable(path: FilePath) -> Iterator[str]:
+    """The path itself, or of a copy if it is a pipe, since some tables need a second look."""
+    file, piped = Path(path), str(path) == "-"
+    if not piped and (file.is_file() or file.is_dir()):
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with (
+            nullcontext(sys.stdin.buffer) if piped else file.open("rb") as stream,
+            Path(folder, "input").open("wb") as copy,
+        ):
+            shutil.copyfileobj(stream, copy)
+        yield copy.name
 
 
 def _open_source(path: Path, options: ReadOptions, wanted: Mapping[str, Wanted]) -> Source:
