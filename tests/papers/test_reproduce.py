@@ -27,6 +27,7 @@ EXCUSED = {
     "localised": ["plain length", "before localising"],
     "digit-responses": ["Which", "Most units"],
     "layered": ["untrained", "depth", "Shuffling"],
+    "stages": ["Photographs: from “Mixture”"],
     "amorphous": ["is read"],
 }
 READING = ["reading", "non-words", "lesions", "boundaries", "correction"]

@@ -110,15 +110,18 @@ def _stage_lengths(known: Array, new: Array, rng: np.random.Generator) -> dict[s
         model = MaxEntFilter(random_state=rng).set_params(**settings).fit(known[:, columns])
         return -model.score_samples(new[:, columns]) / np.log(2)
 
-    alone = [bits(slice(column, column + 1)) for column in range(known.shape[1])]
-    return {"Columns alone": np.sum(alone, axis=0), "Mixture": bits(slice(None))}
+    alone = [bits(slice(column, column + 1), trees=False) for column in range(known.shape[1])]
+    return {
+        "Columns alone": np.sum(alone, axis=0),
+        "Mixture": bits(slice(None), trees=False),
+        "Trees": bits(slice(None)),
+    }
 
 
 def stages(rng: np.random.Generator) -> Result:
     pairs = np.array(load_sample_images().images).reshape(-1, 6)
-    middle = load_digits().images[:, 2:6, 2:6].reshape(-1, 16)
     tables = {
-        "Digits": (rng.permutation(middle).astype(int), 17),
+        "Digits": (rng.permutation(load_digits().data).astype(int), 17),
         "Photographs": (rng.choice(pairs, 8000, replace=False).astype(int), 256),
     }
     checks, panels = [], []
@@ -135,6 +138,8 @@ def stages(rng: np.random.Generator) -> Result:
                     "redundancy is removed, by over two standard errors",
                     f"{saved.mean():.2f} ± {error:.2f} bits a row",
                     saved.mean() > 2 * error,
+                    "On a few smooth numbers the mixture leaves the trees nothing to find."
+                    * (after == "Trees"),
                     published=False,
                 )
             )
@@ -143,11 +148,11 @@ def stages(rng: np.random.Generator) -> Result:
     return Result(
         "The thesis's proposal needs layers that each raise the entropy of the last one's output, "
         "which its local rule does not do. MaxEntFilter is built of such stages. Each column is "
-        "flattened alone, and a mixture then removes what the columns share. The bits that a stage "
-        "saves on rows that it never saw are redundancy that the stage before had left. The data "
-        "come with scikit-learn: the middle 4 × 4 pixels of handwritten digits (Alpaydin and "
-        "Kaynak), and the colours of two adjacent pixels in photographs by danielbuechele (CC BY "
-        "2.0). A quarter of the rows are held out.",
+        "flattened alone, a mixture removes what the columns share, and trees correct the mixture. "
+        "The bits that a stage saves on rows that it never saw are redundancy that the stage "
+        "before had left. The data come with scikit-learn: handwritten digits of 8 × 8 pixels "
+        "(Alpaydin and Kaynak), and the colours of two adjacent pixels in photographs by "
+        "danielbuechele (CC BY 2.0). A quarter of the rows are held out.",
         checks,
         {"The length of the code after each stage.": grouped_bars(*panels)},
     )
