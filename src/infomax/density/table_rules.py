@@ -1,0 +1,67 @@
+"""Finding a table's rules: the first stage of a fit, and all that comparing two tables needs."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from infomax.columns.kinds import Column, mark_flag
+from infomax.core.aliases import Array
+from infomax.core.messages import quoted
+from infomax.density.fitting import Division, divide
+from infomax.density.rules.calendars import find_calendars
+from infomax.density.rules.declared import Declared, declare
+from infomax.density.rules.facts import Facts, is_slight
+from infomax.density.rules.rulebook import Rulebook, find_rules
+from infomax.density.trees.association import Association
+from infomax.rows.blocks import Rows
+from infomax.rows.partitions import RowError
+
+
+class TableRules(NamedTuple):
+    """The rules, with what was learnt on the way to them, which the later stages use too."""
+
+    rulebook: Rulebook
+    division: Division
+    facts: Facts
+    association: Association
+
+
+def find_table_rules(
+    columns: list[Column], cells: Rows, sample: Array, rules: Any = None
+) -> TableRules:
+    """`sample` holds some of the cells, or all, in random order. Declared `rules` must hold."""
+    columns = [
+        _within_data(mark_flag(column, values), values)
+        for column, values in zip(columns, sample.T, strict=True)
+    ]
+    declared = declare(rules, columns, sample)
+    for rule in declared:
+        _check_kept(rule, cells)
+    division = divide(columns, sample)
+    facts = Facts(columns, sample[division.is_first])
+    calendars = find_calendars(facts)
+    association = Association.of(
+        facts, [rule.columns[0] for rule in calendars if rule.form == "hhmm"]
+    )
+    sums = [entry.columns for entry in association.sums if entry.share > 0.9]
+    rulebook = Rulebook([*declared, *find_rules(facts, association.shared, sums), *calendars])
+    return TableRules(rulebook, division, facts, association)
+
+
+def _within_data(column: Column, values: Array) -> Column:
+    """A column whose generated values stay within these."""
+    if not column.is_number or np.isnan(values).all():
+        return column
+    return replace(column, low=float(np.nanmin(values)), high=float(np.nanmax(values)))
+
+
+def _check_kept(rule: Declared, cells: Rows) -> None:
+    count, first = cells.find(rule.broken)
+    if not is_slight(count, cells.n_rows):
+        raise RowError(
+            f"The rule {quoted(rule.text)} is broken by {count:,} of the {cells.n_rows:,} rows, "
+            "first in",
+            int(first[0]),
+            ". Correct the rule, or leave those rows out.",
+        )
