@@ -233,6 +233,15 @@ def test_a_study_is_cleaned_past_a_broken_file_and_shown_on_one_page(raw):
     np.testing.assert_allclose(read("again.fif").get_data(EEG), cleaned, atol=1e-9)
 
 
+def test_blanks_in_a_bad_stretch_stay_where_they_are(raw):
+    raw[1, 1160:1200] = np.nan
+    raw.save("in.fif", overwrite=True)
+    run("in.fif --remove eye -o out.fif --report r.html --figure f.png")
+    cleaned = read("out.fif").get_data(EEG)
+    np.testing.assert_array_equal(np.isnan(cleaned), np.isnan(raw.get_data(EEG)))
+    assert cleaned[0].std() < 0.3 * raw.get_data("Fp1").std()
+
+
 def test_a_saved_ica_matches_channels_by_name(raw):
     run("in.fif --remove 0 -o clean.fif --model m-ica.fif")
     raw.copy().reorder_channels(raw.ch_names[::-1]).save("turned.fif")

@@ -24,6 +24,7 @@ from infomax.io.tables import ReadOptions, check_table_path, write_table
 from infomax.io.tables.names import distinct, find_all
 from infomax.mne import Artefact, find_artefacts, fit_ica, remove_components
 from infomax.mne.cleaning import check_channels, high_passed
+from infomax.mne.fitting import filters, patterns
 from infomax.plot.study import Outcome, write_study_page
 
 _NAME = "{name}"
@@ -159,7 +160,9 @@ class Study:
         if job.figure:
             _draw_components(ica, fitted, job.figure, labels)
         if draw:
-            outcome.illustrate(ica, fitted, remove_components(ica, fitted, ica.exclude))
+            outcome.illustrate(
+                ica, fitted, filters(ica)[ica.exclude], patterns(ica)[:, ica.exclude]
+            )
         if job.model_path:
             with replacing(job.model_path) as draft:
                 ica.save(draft, overwrite=True)
@@ -194,7 +197,7 @@ class Study:
             for kind in self.kinds:
                 ica.labels_[_MNE_LABELS[kind]] = [a.component for a in found if a.kind == kind]
             if absent := [kind for kind in self.kinds if not ica.labels_[_MNE_LABELS[kind]]]:
-                click.echo(f"Found no {' or '.join(absent)} component.", err=True)
+                click.echo(f"Removing no {' or '.join(absent)} component.", err=True)
         elif self.saved and not removed:
             warn(f"{self.saved} excludes nothing, so nothing was removed.")
         ica.exclude = sorted(removed)
@@ -269,7 +272,7 @@ def _draw_components(ica: Any, fitted: Any, path: str, labels: list[str] | None)
     from infomax.plot import independent_components, save_figure
 
     figure = independent_components(
-        joined(ica.get_sources(fitted)).T,
+        joined(ica.get_sources(fitted), good=True).T,
         ica.get_components(),
         ica.ch_names,
         rate=fitted.info["sfreq"],

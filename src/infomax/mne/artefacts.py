@@ -34,6 +34,10 @@ _HUM_SHARE = 0.5
 _ICLABEL_SURE = 0.9
 _ICLABEL_BRAIN = 0.8
 _ICLABEL_CLASSES = ("brain", "muscle", "eye", "heart")
+# More than this tells the detectors nothing new, and would take longer than the fit.
+_ENOUGH_SAMPLES = 200_000
+_JUDGED_SECONDS = (180, 600)
+_STRETCHES = 20
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,15 @@ def find_artefacts(ica: Any, inst: Any, kinds: str | Iterable[str] = ARTEFACTS) 
     return [found[number] for number in sorted(found)]
 
 
+def _excerpt(samples: Array, rate: float) -> Array:
+    """All the samples of a short recording, or stretches from all through a long one."""
+    length = round(np.clip(_ENOUGH_SAMPLES / rate, *_JUDGED_SECONDS) * rate) // _STRETCHES
+    if len(samples) <= _STRETCHES * length:
+        return samples
+    starts = np.linspace(0, len(samples) - length, _STRETCHES).astype(int)
+    return samples[(starts[:, None] + np.arange(length)).ravel()]
+
+
 class _Judge:
     """The detectors. Each yields components with its reasons."""
 
@@ -95,7 +108,7 @@ class _Judge:
         names = list(dict.fromkeys([*ica.ch_names, *(inst.ch_names[index] for index in extras)]))
         data = joined(inst, names, good=True)
         whole = np.isfinite(data[: len(ica.ch_names)]).all(axis=0)
-        data = data if whole.all() else data[:, whole]
+        data = data[:, _excerpt(np.flatnonzero(whole), self.rate)]
         info = self.mne.pick_info(inst.info, [inst.ch_names.index(name) for name in names])
         dead = ~(np.ptp(data, axis=1) > 0)
         info["bads"] = [name for name in np.array(names)[dead].tolist() if name not in ica.ch_names]

@@ -11,7 +11,9 @@ from infomax.core.messages import listed
 from infomax.filters.ica.estimator import chosen_components
 from infomax.io.recordings import brain_channels
 from infomax.mne.fitting import filters, patterns
-from infomax.rows.blocks import block_length, spans
+from infomax.rows.blocks import spans
+
+_BLOCK_SAMPLES = 2048
 
 
 def check_channels(ica: Any, inst: Any) -> None:
@@ -38,22 +40,30 @@ def remove_components(ica: Any, inst: Any, components: int | Iterable[int]) -> A
         removal = patterns(ica)[:, chosen] @ filters(ica)[chosen]
         cleaned = inst.copy().load_data()
         if chosen:
-            cleaned.apply_function(
-                lambda data: _subtract(data, removal), ica.ch_names, channel_wise=False
-            )
+            _subtract(*_samples(cleaned, ica.ch_names), removal)
         if getattr(cleaned, "baseline", None):
             cleaned.apply_baseline(cleaned.baseline)
     return cleaned
 
 
-def _subtract(data: Array, removal: Array) -> Array:
-    """`data`, whose last two axes are channels and time, less `removal` of its centred samples."""
-    joined = np.moveaxis(data, -2, 0).reshape(len(removal), -1)
-    whole = np.asarray(np.isfinite(joined).all(axis=0))
-    mean = joined.mean(axis=1, keepdims=True, where=whole)
-    for span in spans(joined.shape[1], block_length(len(removal))):
-        joined[:, span] -= removal @ np.where(whole[span], joined[:, span] - mean, 0)
-    return np.moveaxis(joined.reshape(len(removal), *data.shape[:-2], -1), 0, -2)
+def _samples(inst: Any, names: list[str]) -> tuple[Array, list[int]]:
+    """The loaded samples themselves, as epochs x channels x time, and these channels' places.
+
+    MNE's public `Epochs.apply_function` ignores its picks in some releases.
+    """
+    data = inst._data
+    return data if data.ndim == 3 else data[None], list(map(inst.ch_names.index, names))
+
+
+def _subtract(data: Array, picks: list[int], removal: Array) -> None:
+    """Take `removal` of the centred samples from them, in place and a block at a time."""
+    blocks = [epoch[:, span] for epoch in data for span in spans(data.shape[2], _BLOCK_SAMPLES)]
+    whole = [np.isfinite(block[picks]).all(axis=0) for block in blocks]
+    pairs = list(zip(blocks, whole, strict=True))
+    total = sum(block[picks].sum(axis=1, keepdims=True, where=good) for block, good in pairs)
+    mean = total / sum(map(np.count_nonzero, whole))
+    for block, good in pairs:
+        block[picks] -= removal @ np.where(good, block[picks] - mean, 0)
 
 
 def high_passed(inst: Any, hertz: float, names: list[str]) -> Any:
@@ -65,7 +75,9 @@ def high_passed(inst: Any, hertz: float, names: list[str]) -> Any:
     }
     others = {name: "eeg" for name in names if name not in usual}  # MNE's ICA would refuse them.
     copy.set_channel_types(others, on_unit_change="ignore")
-    witnesses = np.take(inst.ch_names, mne.pick_types(copy.info, eog=True, ecg=True)).tolist()
+    witnesses = np.take(
+        inst.ch_names, mne.pick_types(copy.info, eog=True, ecg=True, ref_meg=True)
+    ).tolist()
     picks = list(dict.fromkeys([*brain_channels(copy.info), *witnesses]))
     is_raw = isinstance(inst, mne.io.BaseRaw)
     if hertz > inst.info["highpass"]:
@@ -74,8 +86,7 @@ def high_passed(inst: Any, hertz: float, names: list[str]) -> Any:
         copy.filter(hertz, None, picks, verbose="error", **how)
     if hertz and not is_raw:
         # A baseline gives each epoch an offset, which ICA would take for a source.
-        copy.apply_function(
-            lambda data: data - data.mean(-1, keepdims=True), picks, channel_wise=False
-        )
+        data, places = _samples(copy, picks)
+        data[:, places] -= data[:, places].mean(axis=2, keepdims=True)
         copy.baseline = None
     return copy

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from infomax.core.aliases import FilePath
+from infomax.core.aliases import Array, FilePath
 from infomax.io.atomic import replacing
 from infomax.io.recordings import joined, scalp_layout
 
@@ -33,29 +33,37 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     error: str = ""
 
-    def illustrate(self, ica: Any, before: Any, after: Any) -> None:
-        """Measure and draw the change now, so that no recording need be kept."""
+    def illustrate(self, ica: Any, signals: Any, filters: Array, patterns: Array) -> None:
+        """Measure and draw the change now, so that no recording need be kept.
+
+        `filters` and `patterns` are those of the removed components, in the channels' units.
+        """
         from infomax.plot.signals import before_and_after, independent_components
 
         if not self.removed:
             return
-        old, new = joined(before, ica.ch_names, good=True), joined(after, ica.ch_names, good=True)
-        kinds, rate = np.array(ica.info.get_channel_types()), before.info["sfreq"]
-        # Each type of sensor counts alike, whatever its unit.
-        variances = old.var(axis=1)
-        weights = np.array([1 / variances[kinds == kind].mean() for kind in kinds])
-        self.share = max(1 - np.mean(weights * new.var(axis=1)), 0)
-
-        most = int(np.argmax(weights * (old - new).var(axis=1)))
-        unit, scale = _UNITS.get(kinds[most], ("µV", 1e6))
-        change = before_and_after(
-            scale * old[most], scale * new[most], ica.ch_names[most], unit, rate
+        channels = joined(signals, ica.ch_names, good=True)
+        channels[:, ~np.isfinite(channels).all(axis=0)] = 0
+        sources, rate = filters @ channels, signals.info["sfreq"]
+        sources -= sources.mean(axis=1, keepdims=True)
+        before, after = np.transpose(
+            [
+                (old.var(), (old - pattern @ sources).var())
+                for old, pattern in zip(channels, patterns, strict=True)
+            ]
         )
+        # Each type of sensor counts alike, whatever its unit.
+        kinds = np.array(ica.info.get_channel_types())
+        falls = (before - after) / [before[kinds == kind].mean() for kind in kinds]
+        self.share, most = max(falls.mean(), 0), int(np.argmax(falls))
+
+        unit, scale = _UNITS.get(kinds[most], ("µV", 1e6))
+        old, new = scale * channels[most], scale * (channels[most] - patterns[most] @ sources)
+        change = before_and_after(old, new, ica.ch_names[most], unit, rate)
         drawn = self.removed[:_MOST_DRAWN]
-        numbers = [artefact.component for artefact in drawn]
         components = independent_components(
-            joined(ica.get_sources(before), numbers, good=True).T,
-            ica.get_components()[:, numbers],
+            sources[:_MOST_DRAWN].T,
+            patterns[:, :_MOST_DRAWN],
             ica.ch_names,
             rate=rate,
             marked=range(len(drawn)),

@@ -31,7 +31,7 @@ def test_densities_integrate_to_one(density):
 
 def test_derivatives_are_those_of_the_log_density(density, rng):
     y = 3 * rng.standard_t(3, size=(3, 501))
-    energies, scores, slopes = (part.T for part in density.derivatives(np, np.float64)(y.T))
+    energies, scores, slopes = (part.T for part in density.derivatives(np, np.asarray)(y.T))
     below, at, above = (-density.log_density(y + shift) for shift in (-1e-4, 0, 1e-4))
     np.testing.assert_allclose(scores, (above - below) / 2e-4, atol=1e-5, rtol=1e-5)
     np.testing.assert_allclose(slopes, (above - 2 * at + below) / 1e-8, atol=2e-3)
@@ -40,7 +40,7 @@ def test_derivatives_are_those_of_the_log_density(density, rng):
 
 def obvious_means(rows, unmixing, density):
     y = rows @ unmixing.T
-    energies, scores, slopes = density.derivatives(np, np.float64)(y)
+    energies, scores, slopes = density.derivatives(np, np.asarray)(y)
     sums = np.array([energies.sum(axis=0), slopes.sum(axis=0), np.sum(y**2, axis=0)])
     return [total / len(y) for total in (sums, scores.T @ rows, slopes.T @ y**2)]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any, Protocol
 
@@ -49,7 +50,8 @@ class CpuPasses:
             statistic = fused_statistic(unmixing, density.kinds, with_curvature)
             length = _BLOCK_ROWS * max(1, 128 // n)  # It cuts its block up itself.
         else:
-            statistic = array_statistic(np, dtype, unmixing, density, with_curvature)  # type: ignore[arg-type]
+            put = partial(np.asarray, dtype=dtype)
+            statistic = array_statistic(np, put, unmixing, density, with_curvature)
         totals = self.rows.sum(statistic, length)
         return [total / self.rows.n_rows for total in totals]
 
