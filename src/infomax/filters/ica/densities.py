@@ -16,7 +16,7 @@ from scipy.special import logsumexp
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel, scalar
-from infomax.core.elementary import log32, log64
+from infomax.core.elementary import exp64, log32, log64
 from infomax.core.state import record
 from infomax.rows.blocks import Rows
 
@@ -37,6 +37,15 @@ class LogCosh:
     """
 
     kinds: Array
+
+    def evaluate(self, sources: Array, slopes: Array) -> Array:
+        """Overwrite `sources` with ψ, and return each component's summed energy and ψ′ (2 x n).
+
+        `slopes` receives ψ′. It may be a single scratch row if they are not wanted.
+        """
+        sums = np.zeros((2, len(sources)))
+        _log_cosh_pass(sources, self.kinds, slopes, sums)
+        return sums
 
     def derivatives(self, xp: Any, put: Callable[[Array], Any]) -> Derivatives:
         """A function from sources (..., components) to their energies, ψ and ψ′.
@@ -77,6 +86,22 @@ def _log_masses() -> Array:
     return np.log([math.pi, peaked, math.sqrt(2 * math.pi * math.e)])
 
 
+@kernel
+def _log_cosh_pass(sources: Array, kinds: Array, slopes: Array, sums: Array) -> None:
+    for i in range(len(sources)):
+        sign, linear = -1.0 if kinds[i] < 0 else 1.0, 1.0 * abs(kinds[i])
+        values, written = sources[i], slopes[i % len(slopes)]
+        energy, slope_sum = 0.0, 0.0
+        for t in range(len(values)):
+            y = np.float64(values[t])
+            tanh = 1 - 2 / (1 + exp64(2 * y))
+            energy += sign * (abs(y) - log64(1 + abs(tanh))) + linear * y * y / 2
+            slope = linear + sign * (1 - tanh * tanh)
+            slope_sum += slope
+            values[t], written[t] = linear * y + sign * tanh, slope
+        sums[0, i], sums[1, i] = energy, slope_sum
+
+
 @record
 class LogSpline:
     """A free shape for each component: skewed, flat, sharp or with several peaks.
@@ -97,17 +122,14 @@ class LogSpline:
         return np.lib.stride_tricks.sliding_window_view(self.coefficients, 4, axis=1) @ to_powers
 
     def evaluate(self, sources: Array, slopes: Array) -> Array:
-        """Overwrite `sources` with ψ, and return each component's summed energy and ψ′ (2 x n).
-
-        `slopes` receives ψ′. It may be a single scratch row if they are not wanted.
-        """
+        """As `LogCosh.evaluate`."""
         sums = np.zeros((2, len(sources)))
         pieces = self._pieces.astype(sources.dtype)
         _spline_pass(sources, self.widths, self.rates, pieces, slopes, sums)
         return sums
 
     def derivatives(self, xp: Any, put: Callable[[Array], Any]) -> Derivatives:
-        """As `LogCosh.derivatives`, and the twin of `evaluate`."""
+        """As `LogCosh.derivatives`."""
         n, n_intervals = self._pieces.shape[:2]
         widths, rates, starts = map(
             put, (self.widths, self.rates, np.arange(n) * n_intervals * 1.0)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import Any, Protocol
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.extras import require
-from infomax.filters.ica.densities import LogSpline, SourceDensity
+from infomax.filters.ica.densities import LogCosh, SourceDensity
 from infomax.filters.ica.fused import fused_statistic
 from infomax.rows.blocks import Rows, spans, stack
 
@@ -43,20 +42,17 @@ class CpuPasses:
 
     def means(self, unmixing: Array, density: SourceDensity, with_curvature: bool) -> list[Array]:
         dtype, n = self.dtype, unmixing.shape[1]
-        length = _BLOCK_ROWS * max(1, 32 // n)
-        if isinstance(density, LogSpline):
-            statistic = _spline_statistic(unmixing.astype(dtype), density, with_curvature)
-        elif dtype == np.float32 and n <= _MOST_FUSED:
+        if isinstance(density, LogCosh) and dtype == np.float32 and n <= _MOST_FUSED:
             statistic = fused_statistic(unmixing, density.kinds, with_curvature)
             length = _BLOCK_ROWS * max(1, 128 // n)  # It cuts its block up itself.
         else:
-            put = partial(np.asarray, dtype=dtype)
-            statistic = array_statistic(np, put, unmixing, density, with_curvature)
+            statistic = _blas_statistic(unmixing.astype(dtype), density, with_curvature)
+            length = _BLOCK_ROWS * max(1, 32 // n)
         totals = self.rows.sum(statistic, length)
         return [total / self.rows.n_rows for total in totals]
 
 
-def _spline_statistic(weights: Array, density: LogSpline, with_curvature: bool) -> Statistic:
+def _blas_statistic(weights: Array, density: SourceDensity, with_curvature: bool) -> Statistic:
     def statistic(block: Array) -> tuple[Array, ...]:
         sources = weights @ block.T
         squares = sources * sources if with_curvature else None

@@ -28,6 +28,7 @@ _SAMPLE_BYTES = 2**27
 _ROWS_AN_ENTRY = 20
 _FEWEST_ROWS = 2000
 _SAMPLE_RATIO = 4
+_WORTH_SAMPLING = 2**19  # Values. Fewer take longer to gather than they save.
 _SAMPLE_TOL = 0.3  # Times a sample's own error.
 _SAMPLE_STEPS = 100
 
@@ -61,7 +62,7 @@ def rough_estimate(
     most = _SAMPLE_BYTES // (4 * n)
     sizes, size = [], min(rows.n_rows // _SAMPLE_RATIO, most)
     smallest = min(max(_ROWS_AN_ENTRY * n * n, _FEWEST_ROWS), most)
-    while size >= _SAMPLE_RATIO * smallest:
+    while size >= max(_SAMPLE_RATIO * smallest, _WORTH_SAMPLING // n):
         sizes.append(size)
         size //= _SAMPLE_RATIO
     # The samples share no rows, so that none confirms the noise that another has fitted.
