@@ -1,7 +1,7 @@
 """What `infomax unmix --remove eye` does to real blinks, beside MNE's own recipe.
 
     pip install python-picard
-    python benchmarks/artefacts.py
+    python benchmarks/artefacts.py    # --alone leaves out the peer.
 
 Sizes are taken above 1 Hz, and averaged over Fp1, Fpz and Fp2, or over O1, Oz and O2. A blink is a
 frontal peak above 200 µV before cleaning. A channel's peaks are the 99.9th percentile of its size.

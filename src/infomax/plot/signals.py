@@ -62,6 +62,7 @@ def independent_components(
     spectra.set(title="Log power", xlabel="Frequency (Hz)" if rate else "Cycles a row")
     for axes in (whole, close, spectra):
         axes.margins(x=0)
+        axes.locator_params("x", nbins=6 if axes is whole else 4)
     if scalp is None:
         _pattern_grid(maps, patterns, names)
     else:
