@@ -1,4 +1,7 @@
-"""Odd rows beside IsolationForest, with the anomalies left in the training rows."""
+"""Anomaly detection beside IsolationForest and nearest neighbours.
+
+"Dirty" fits and scores all the rows. "Clean" fits half of the ordinary rows and scores the rest.
+"""
 
 from harness import data_dir, print_table, timed
 
@@ -6,16 +9,22 @@ from harness import data_dir, print_table, timed
 import numpy as np
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import StandardScaler
 
 from infomax import NoveltyDetector
 
 SEEDS = 3
+MOST_ROWS = 8000
 
 
 def labelled_sets():
-    for path in sorted((data_dir() / "tables" / "anomaly").glob("*.npz")):
+    """In the order of their numbers. Settings were chosen on the first, the third and so on."""
+    paths = (data_dir() / "tables" / "anomaly").glob("*.npz")
+    for path in sorted(paths, key=lambda path: int(path.stem.split("_")[0])):
         with np.load(path) as arrays:
-            yield path.stem.split("_")[1], arrays["X"], arrays["y"]
+            rows = np.random.default_rng(0).permutation(len(arrays["y"]))[:MOST_ROWS]
+            yield path.stem.split("_")[1], arrays["X"][rows].astype(float), arrays["y"][rows] > 0
 
 
 def broken_sets():
@@ -41,22 +50,62 @@ def broken_sets():
         yield f"{name}, shuffled", np.where(is_odd[:, None], rng.permuted(X, axis=0), X), is_odd
 
 
-def compare(sets):
+def by_neighbours(train, test, seed):
+    """Mean distance in standard units, at the better count for each case: 50 dirty, 5 clean."""
+    units = StandardScaler().fit(train).scale_
+    index = NearestNeighbors(n_neighbors=50 if test is train else 5).fit(train / units)
+    return -index.kneighbors(None if test is train else test / units)[0].mean(1)
+
+
+METHODS = {
+    "infomax": lambda train, test, seed: (
+        NoveltyDetector(n_jobs=1, random_state=seed).fit(train).score_samples(test)
+    ),
+    "forest": lambda train, test, seed: (
+        IsolationForest(random_state=seed).fit(train).score_samples(test)
+    ),
+    "neighbours": by_neighbours,
+}
+
+
+def measure(train, test, is_odd):
+    """Each method's mean AUC and least CPU seconds."""
+    for label, method in METHODS.items():
+        runs = [timed(lambda m=method, s=seed: m(train, test, s)) for seed in range(SEEDS)]
+        auc = np.mean([roc_auc_score(is_odd, -scores) for scores, _ in runs])
+        yield label, auc, min(seconds for _, seconds in runs)
+
+
+def compare(title, sets):
     rows = []
     for name, X, is_odd in sets:
-        row = {"set": name, "shape": f"{X.shape[0]:,} x {X.shape[1]}"}
-        for label, detector in (("infomax", NoveltyDetector), ("forest", IsolationForest)):
-            models = [detector(random_state=seed) for seed in range(SEEDS)]
-            runs = [timed(lambda m=m, X=X: m.fit(X).score_samples(X)) for m in models]
-            row[f"{label} AUC"] = np.mean([roc_auc_score(is_odd, -scores) for scores, _ in runs])
-            row[f"{label} s"] = min(seconds for _, seconds in runs)
-        rows.append(row | {"speed-up": row["forest s"] / row["infomax s"]})
-    means = {key: np.mean([row[key] for row in rows]) for key in list(rows[0])[2:]}
-    print_table([*rows, {"set": "mean", "shape": ""} | means])
+        is_train = ~is_odd & (np.random.default_rng(0).permutation(len(X)) < len(X) / 2)
+        dirty = list(measure(X, X, is_odd))
+        clean = list(measure(X[is_train], X[~is_train], is_odd[~is_train]))
+        rows.append(
+            {title: f"{name}, {X.shape[0]:,} x {X.shape[1]}"}
+            | {f"{label} dirty": auc for label, auc, _ in dirty}
+            | {f"{label} clean": auc for label, auc, _ in clean}
+            | {f"{label} s": seconds for label, _, seconds in dirty}
+            | {"forest s / ours": dirty[1][2] / dirty[0][2]}
+        )
+    means = {key: np.mean([row[key] for row in rows]) for key in list(rows[0])[1:]}
+    print_table([*rows, {title: "mean"} | means])
+
+
+def scale():
+    rng, rows = np.random.default_rng(0), []
+    for shape in [(200, 10), (300_000, 10), (100_000, 30), (20_000, 60), (5000, 500)]:
+        X = rng.standard_t(5, size=shape) @ rng.normal(size=(shape[1], shape[1]))
+        rows.append({"shape": f"{shape[0]:,} x {shape[1]}"})
+        for label in ("infomax", "forest"):
+            rows[-1][f"{label} s"] = timed(lambda m=METHODS[label], X=X: m(X, X, 0), 3)[1]
+    print_table(rows)
 
 
 if __name__ == "__main__":
-    warm_up = np.random.default_rng(0).normal(size=(500, 3))
-    print(f"First fit, with loading: {timed(lambda: NoveltyDetector().fit(warm_up))[1]:.1f} s\n")
-    compare(labelled_sets())
-    compare(broken_sets())
+    labelled = list(labelled_sets())
+    compare("tuned on", labelled[::2])
+    compare("held out", labelled[1::2])
+    compare("broken relations", broken_sets())
+    scale()

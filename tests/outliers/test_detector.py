@@ -10,8 +10,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import infomax
 from infomax import NoveltyDetector
-from infomax.density.mixture.components import Points
-from infomax.outliers.views import Margins
 
 
 def fit(X, **settings):
@@ -147,30 +145,20 @@ def test_contamination_sets_the_share_called_odd(homes):
         fit(homes, contamination=0.9)
 
 
-def test_tabulated_costs_are_linear_interpolation(rng):
-    knots, costs = np.sort(rng.normal(size=(2, 37))), rng.random((2, 37, 2))
-    numbers = 2 * rng.normal(size=(200, 2))
-    margins = Margins(knots, costs, np.empty(0), np.zeros((2, 2)))
-    found = margins.costs(Points(numbers, np.empty((200, 0), int)))
-    for view in range(2):
-        wanted = sum(np.interp(numbers[:, j], knots[j], costs[j, :, view]) for j in range(2))
-        assert_allclose(found[:, view], wanted)
-
-
-def test_is_ahead_of_an_isolation_forest_on_the_six_sets_that_it_was_tuned_on(data_dir):
+def test_is_ahead_of_an_isolation_forest_on_the_sets_that_it_was_not_tuned_on(data_dir):
+    paths = (data_dir / "tables" / "anomaly").glob("*.npz")
     leads = []
-    for name in [
-        "10_cover",
-        "23_mammography",
-        "31_satimage-2",
-        "32_shuttle",
-        "38_thyroid",
-        "6_cardio",
-    ]:
-        X, y = (np.load(data_dir / "tables" / "anomaly" / f"{name}.npz")[key] for key in "Xy")
+    for path in sorted(paths, key=lambda path: int(path.stem.split("_")[0]))[1::2]:
+        X, y = (np.load(path)[key][:8000] for key in "Xy")
         ours, forest = fit(X), IsolationForest(random_state=0).fit(X)
         leads.append(np.diff([roc_auc_score(y, -m.score_samples(X)) for m in (forest, ours)]))
-    assert np.mean(leads) > 0
+    assert np.mean(leads) > 0.03
+
+
+def test_a_table_of_constants_has_scores():
+    model = fit(np.ones((20, 2)))
+    assert model.predict([[1, 1], [1, np.nan]]).tolist() == [1, 1]
+    assert model.score_samples([[1, 2]]) < -4
 
 
 def test_a_far_value_that_fills_several_knots_has_a_score(rng):

@@ -1,4 +1,4 @@
-"""Odd rows, found by looking at a table both coarsely and sharply."""
+"""Anomaly detection with scikit-learn's interface."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -11,21 +11,25 @@ from infomax.core.aliases import Array, Seed
 from infomax.core.parallel import threaded
 from infomax.core.parameters import check_number, make_rng
 from infomax.core.state import all_or_nothing
-from infomax.outliers.fitting import fit_views, sample_size
-from infomax.outliers.views import Views
+from infomax.outliers.views import Views, fit_views
 
 _BLOCK_ROWS = 2048
+_ODD_SPREADS = 5.0
+
+
+def _sample_size(columns: int) -> int:
+    """How many rows the fit looks at."""
+    return int(np.clip(max(40_000 / max(columns, 1), 6 * columns**1.5), 1500, 4096))
 
 
 class NoveltyDetector(OutlierMixin, TableEstimator):
     """Scores how ordinary each row of a table is. The training rows may hold anomalies.
 
-    A sharp density learns clusters of anomalies along with everything else, and a blurred one
-    misses rows whose values are ordinary but do not belong together. So a blurred mixture ranks
-    rows by how far out they lie, and a sharp one, fitted without the rows that it finds
-    implausible, adds to that where a value or a combination is rare. Blanks are never held against
-    a row. The fit looks at a few thousand rows, and a tight cluster of more than about a tenth
-    of them counts as ordinary. Beyond about 30 columns, only linear dependence is checked.
+    A row is odd if it lies far from its nearest neighbours, holds rare values, or holds values
+    that rarely meet. Neighbours count at every scale, so one setting serves clean and dirty
+    training data. Blanks are never held against a row. The fit looks at a few thousand rows, and
+    a tight cluster of more than about a tenth of them counts as ordinary. To find the single bad
+    cells of a table, use `odd_rows`.
 
     Parameters
     ----------
@@ -79,8 +83,8 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
         if self.contamination != "auto":
             check_number("Unless 'auto', contamination", self.contamination, above=0, at_most=0.5)
         rng = make_rng(self.random_state)
-        cells, sample = self._learn_columns(X, rng, sample_size)
-        self.views_, threshold = fit_views(self._modelled, sample, rng)
+        cells, sample = self._learn_columns(X, rng, _sample_size)
+        self.views_, threshold = fit_views(self._modelled, sample, rng), -_ODD_SPREADS
         if not isinstance(self.contamination, str):
             scores = cells.map(self.views_.score).collect(_BLOCK_ROWS)
             threshold = float(np.quantile(np.asarray(scores), self.contamination))

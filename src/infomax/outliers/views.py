@@ -1,131 +1,148 @@
-"""Four views of how odd a row is, and how they make one score.
+"""Three views of how odd a row is, and how they make one score.
 
-Two always count: how far out each cell is, and how far out the row is under a mixture fitted to
-blurred rows. Two come from a sharp mixture, which is too fickle to rank ordinary rows, and count
-only when they object strongly: how rare the values are, and how rare it is to meet them together.
+A row may lie far from its neighbours, hold rare values, or hold values that rarely meet. Each view
+is measured against the spread of the ordinary rows. Distance ranks those best, so the other two,
+which come from densities and are more fickle, start with a handicap.
 """
 
 import math
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import entr
 
-from infomax.columns.kinds import UNSEEN, Column
+from infomax.columns.kinds import Column
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.state import record
-from infomax.density.mixture.components import BLANK, Mixture, Points, posterior
-from infomax.density.mixture.dequantisation import Dequantiser
-from infomax.density.mixture.warp import Splines
+from infomax.density.trimmed import Points, TrimmedMixture, Warping, fit_trimmed
+from infomax.outliers.neighbours import Neighbourhood, fit_neighbourhood
 
-_NORMAL_ENTROPY = math.log(2 * math.pi * math.e) / 2
-_MOST_BUCKETS = 512
-_USUAL = 4.0  # Few warped values lie further from zero.
+# Warped values, closest where most lie, and reaching as far as any float does.
+_FAR = np.geomspace(12, 10_000, 10)
+_KNOTS = np.r_[-_FAR[::-1], 0.9 * np.sinh(np.linspace(-3, 3, 109)), _FAR]
+_HANDICAP = 1.5  # In spreads. Less finds more broken relations, and fewer rows that lie far out.
+# Distance, rare values and rare combination, from the costs that `Views.costs` gives.
+_VIEWS = np.array([[0, 0, 1], [1, 0, 0], [-1, 1, 0]])
+_LEAST_SPREADS = np.array([0.05, 0.6, 0.6])  # Most rows of a table may be alike.
 
 
 @record
 class Margins:
-    """Two costs in nats for each cell alone: of lying far out, and of being rare."""
+    """Each cell's cost in nats, taken alone."""
 
-    knots: Array  # (d, knots) warped values, rising.
-    number_costs: Array  # (d, knots, 2)
-    label_costs: Array  # (labels,) the same for both.
-    typical: Array  # (d + categories, 2) the mean costs, which a blank is given.
+    knots: Array  # (numbers, knots) warped values, rising.
+    number_costs: Array  # (numbers, knots)
+    label_costs: Array  # (labels,)
+    typical: Array  # (numbers + categories,) the mean costs, which a blank is given.
 
     def costs(self, points: Points) -> Array:
-        """(rows, 2), summed over the cells."""
-        totals, labels = np.zeros((len(points.numbers), 2)), points.labels
-        _add_tabulated(self.knots, self.number_costs, self.typical, points.numbers, totals)
-        if labels.size:
-            typical = self.typical[len(self.knots) :, 0]
-            known = self.label_costs[np.maximum(labels, 0)]
-            totals += np.where(labels < 0, typical, known).sum(1, keepdims=True)
+        labels = points.labels
+        known, typical = self.label_costs[np.maximum(labels, 0)], self.typical[len(self.knots) :]
+        totals = np.where(labels < 0, typical, known).sum(1)
+        _add_interpolated(self.knots, self.number_costs, self.typical, points.numbers, totals)
         return totals
 
 
 @record
 class Views:
-    columns: list[Column]
-    warp: Splines
-    blurred: Mixture
-    sharp: Mixture
-    margins: Margins
+    """A row is as odd as the strongest case against it, and a case as its weakest claim."""
+
+    warping: Warping
+    margins: list[Margins]
+    mixtures: list[TrimmedMixture]
+    neighbourhoods: list[Neighbourhood]
+    cases: list[Array]  # (claims, costs + 1): the weight of each cost, and then a constant.
     unexpected_costs: Array  # (columns,) for a new label or a changed constant.
-    centres: Array  # (4,) each view's median over the training rows.
-    spreads: Array  # (4,) and its spread over the ordinary ones.
-    suspect: float  # The spreads beyond which a rare combination counts.
 
-    @cached_property
-    def layout(self) -> Dequantiser:
-        return Dequantiser(self.columns)
+    def costs(self, cells: Array) -> Array:
+        """(costs, rows), in the order of the fields."""
+        points = self.warping.points(cells)
+        found = [density.costs(points) for density in self.margins + self.mixtures]
+        found += [part.costs(self.filled(cells, points)) for part in self.neighbourhoods]
+        return np.array(found)
 
-    def oddness(self, cells: Array) -> Array:
-        """(rows, 4) in nats: cells far out, row far out, rare values, rare combination."""
-        numbers, labels = self.layout.open(cells).points
-        points = Points(self.warp.apply(numbers)[0], np.where(labels == UNSEEN, BLANK, labels))
-        far_cells, rare_values = self.margins.costs(points).T
-        far_row = -filled_log_density(self.blurred, points)
-        rare_together = -filled_log_density(self.sharp, points) - rare_values
-        return np.stack([far_cells, far_row, rare_values, rare_together], axis=1)
+    def filled(self, cells: Array, points: Points) -> Array:
+        """The cells with each blank or new label as the mixture expects it."""
+        if len(
+            rows := np.flatnonzero(np.isnan(points.numbers).any(1) | (points.labels < 0).any(1))
+        ):
+            cells = cells.copy()
+            cells[rows] = self.warping.cells(self.mixtures[0].filled(points.take(rows)))
+        return cells
 
     def score(self, cells: Array) -> Array:
         """Minus the number of spreads by which a row is odder than the median one."""
-        far_cells, far_row, values, together = (
-            (self.oddness(cells) - self.centres) / self.spreads
-        ).T
-        coarse = (far_cells + far_row) / 2
-        # Related columns are all rare in one tail, which must not outweigh a gross error.
-        rare_values = np.clip(values - np.maximum(coarse, 0) - 1, 0, 3)
-        oddness = coarse + 2 * (rare_values + np.maximum(together - self.suspect, 0))
-        if self.layout.categories or self.layout.constants:
-            oddness += (self.layout.unexpected(cells) * self.unexpected_costs).sum(1)
+        costs, layout = self.costs(cells), self.warping.layout
+        oddness = np.max([(case[:, :-1] @ costs + case[:, -1:]).min(0) for case in self.cases], 0)
+        if layout.categories or layout.constants:
+            oddness += layout.unexpected(cells) @ self.unexpected_costs
         return -oddness
 
 
-def filled_log_density(mixture: Mixture, points: Points) -> Array:
-    """The log density that each row would be expected to have if its blanks were filled."""
-    distances = mixture.distances(points)
-    log_density, shares = posterior(distances, mixture.dof)
-    d = points.numbers.shape[1]
-    if len(rows := np.flatnonzero(distances.present < d)):
-        whole = mixture.distances(Points(np.zeros((len(rows), d)), points.labels[rows]))
-        narrowing = (shares[rows] * (whole.log_prior - distances.log_prior[rows])).sum(1)
-        log_density[rows] += narrowing - (d - distances.present[rows]) * _NORMAL_ENTROPY
-    for j in np.flatnonzero((points.labels == BLANK).any(0)):
-        first, last = mixture.label_starts[j : j + 2]
-        entropies = entr(mixture.tables[first:last]).sum(0)
-        log_density -= (points.labels[:, j] == BLANK) * (shares @ entropies)
-    return log_density
+def fit_views(columns: list[Column], sample: Array, rng: np.random.Generator) -> Views:
+    """`sample` holds cells in random order."""
+    warping, mixture, spread = fit_trimmed(columns, sample, rng)
+    margins = _fit_margins(spread, warping.layout.label_starts, len(sample))
+    views = Views(warping, [margins], [mixture], [], [], _unexpected_costs(warping, sample))
+    filled = views.filled(sample, warping.points(sample))
+    views = replace(views, neighbourhoods=[fit_neighbourhood(columns, filled, rng)])
+    return replace(views, cases=_cases(views.costs(sample)))
+
+
+def _cases(costs: Array) -> list[Array]:
+    """The worse of distance and rare values, plus whatever a rare combination adds."""
+    # Anomalies hardly move these quantiles.
+    low, centres, high = np.quantile(_VIEWS @ costs, [0.1, 0.5, 0.8], axis=1)
+    claims = np.c_[_VIEWS, -centres] / np.maximum((high - low) / 2, _LEAST_SPREADS)[:, None]
+    claims[1:, -1] -= _HANDICAP
+    cases = np.r_[claims[:2], claims[:2] + claims[2]]
+    cases[:, -1] -= np.median((cases[:, :-1] @ costs + cases[:, -1:]).max(0))
+    return list(cases[:, None])
+
+
+def _fit_margins(points: Points, label_starts: Array, rows: int) -> Margins:
+    """Frequencies of labels, and a kernel estimate with heavy tails for each number."""
+    edges, d = (_KNOTS[1:] + _KNOTS[:-1]) / 2, points.numbers.shape[1]
+    shares = np.zeros((d, len(_KNOTS)))
+    for share, values in zip(shares, points.numbers.T, strict=True):
+        bins = edges.searchsorted(np.sort(values[~np.isnan(values)]))
+        share += np.bincount(bins, minlength=len(_KNOTS)) / len(bins)
+    bandwidths = (_KNOTS[:, None] - _KNOTS) * rows**0.2  # Scott's rule.
+    number_costs = -np.log(shares @ (1 + bandwidths**2 / 4) ** -2.5)
+    counts = np.bincount(points.labels[points.labels >= 0], minlength=label_starts[-1]) + 0.5
+    frequencies = counts / np.add.reduceat(counts, label_starts[:-1]).repeat(np.diff(label_starts))
+    entropies = np.add.reduceat(entr(frequencies), label_starts[:-1])
+    typical = np.r_[(shares * number_costs).sum(1), entropies]
+    return Margins(np.tile(_KNOTS, (d, 1)), number_costs, -np.log(frequencies), typical)
+
+
+def _unexpected_costs(warping: Warping, sample: Array) -> Array:
+    """Minus the log of Good and Turing's chance of something new in each column."""
+    singles = np.zeros(len(warping.columns))
+    for j in warping.layout.categories:
+        singles[j] = np.count_nonzero(np.unique(sample[:, j], return_counts=True)[1] == 1)
+    return np.log((len(sample) + 1) / (singles + 0.25))
 
 
 @kernel
-def _add_tabulated(
+def _add_interpolated(
     knots: Array, costs: Array, typical: Array, numbers: Array, totals: Array
 ) -> None:
-    """Linear interpolation. Even buckets over the usual values say where each search starts."""
-    buckets, last = min(len(numbers), _MOST_BUCKETS), knots.shape[1] - 2
-    starts, width = np.zeros(buckets + 1, np.uint64), 2 * _USUAL / max(buckets, 1)
-    one = np.uint64(1)  # Unsigned positions need no check for counting from the end.
+    """Like `np.interp`, but all the rows bisect in step, with no branch to mispredict."""
+    values, places = np.empty(len(numbers)), np.empty(len(numbers), np.uint64)
     for j in range(len(knots)):
-        at = np.uint64(0)
-        for bucket in range(1, buckets + 1):
-            while at < last and knots[j, at + one] < bucket * width - _USUAL - 1e-9:
-                at += one
-            starts[bucket] = at
         for i in range(len(numbers)):
-            value = numbers[i, j]
-            if math.isnan(value):
-                totals[i, 0] += typical[j, 0]
-                totals[i, 1] += typical[j, 1]
-                continue
-            at = starts[np.uint64((min(max(value, -_USUAL), _USUAL) + _USUAL) / width)]
-            # The first step is hard to predict, so it is taken without a branch.
-            at += np.uint64((at < last) & (knots[j, at + one] <= value))
-            while knots[j, at + one] <= value and at < last:
-                at += one
-            share = (value - knots[j, at]) / max(knots[j, at + one] - knots[j, at], 1e-100)
-            share = min(max(share, 0.0), 1.0)
-            for view in range(2):
-                low, high = costs[j, at, view], costs[j, at + one, view]
-                totals[i, view] += (1 - share) * low + share * high
+            values[i], places[i] = numbers[i, j], 0
+        span = knots.shape[1] - 1
+        while span > 1:
+            half = np.uint64(span >> 1)
+            for i in range(len(values)):
+                places[i] += half * np.uint64(knots[j, places[i] + half] <= values[i])
+            span -= span >> 1
+        for i in range(len(values)):
+            this, following = places[i], places[i] + np.uint64(1)
+            width = max(knots[j, following] - knots[j, this], 1e-100)
+            share = min(max((values[i] - knots[j, this]) / width, 0.0), 1.0)
+            cost = (1 - share) * costs[j, this] + share * costs[j, following]
+            totals[i] += typical[j] if math.isnan(values[i]) else cost
