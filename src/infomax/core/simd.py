@@ -1,4 +1,4 @@
-"""SIMD: a run of 64 bytes of floats that a kernel keeps in registers and treats as one number.
+"""SIMD: a run of 64 bytes of numbers that a kernel keeps in registers and treats as one number.
 
 Numba vectorises only the innermost loop, through memory, and BLAS spends longer packing small
 matrices than multiplying them. Lanes do arithmetic in whatever vector instructions the machine
@@ -6,6 +6,7 @@ has. Arrays must be contiguous and padded to whole runs. Indices are checked onl
 NUMBA_DISABLE_JIT=1, where a run is a small NumPy array.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -21,7 +22,7 @@ from infomax.core.aliases import Array
 from infomax.core.compilation import instruction
 
 BYTES = 64
-RUN32, RUN64 = BYTES // 4, BYTES // 8  # Lanes in a run of each precision.
+RUN16, RUN32, RUN64 = BYTES // 2, BYTES // 4, BYTES // 8  # Lanes in a run of each precision.
 # Whether a run fits one register, so that 32 can be held at once. Otherwise 8 can.
 HAS_WIDE_REGISTERS = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
 
@@ -218,6 +219,14 @@ def with_sign(size: Any, sign: Any) -> Any:
     return np.copysign(size, sign)
 
 
+def saturated_sum(one: Any, other: Any) -> Any:
+    """Of signed whole numbers, which stop at the ends of their range."""
+    ends = np.iinfo(one.dtype)
+    return np.clip(one.astype(np.int64) + other, ends.min, ends.max).astype(one.dtype)
+
+
+_define([operator.and_], lambda builder, *operands: builder.and_(*operands))
+_define([saturated_sum], _function("sadd.sat"))
 _define([operator.add, operator.iadd], _arithmetic("fadd"))
 _define([operator.sub, operator.isub], _arithmetic("fsub"))
 _define([operator.mul, operator.imul], _arithmetic("fmul"))
@@ -228,7 +237,15 @@ _define([root], _function("sqrt"), arity=1)
 _define([abs], _function("fabs"), arity=1)
 
 
+def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
+    """An empty array whose runs each lie in one cache line. NumPy's own straddle two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + BYTES, np.uint8)
+    return room[-room.ctypes.data % BYTES :][:size].view(dtype).reshape(shape)
+
+
 def pad(array: Array) -> Array:
-    """A float64 array with its last axis filled out to whole runs by repeating entries."""
-    size = array.shape[-1]
-    return array.take(np.arange(size + -size % RUN64), axis=-1, mode="clip")
+    """An array with its last axis filled out to whole runs by repeating entries."""
+    *others, size = array.shape
+    places = np.arange(size + -size % (BYTES // array.itemsize))
+    return array.take(places, -1, aligned((*others, len(places)), array.dtype), "clip")

@@ -26,6 +26,26 @@ class Opened(NamedTuple):
         return Points(self.points.numbers + self.widths * noise, self.points.labels)
 
 
+class _Ties:
+    """A column's point masses, each of which pushes the greater values up to make room."""
+
+    def __init__(self, column: Column) -> None:
+        self._masses, self._room = np.r_[column.masses, np.inf], np.r_[column.mass_widths, 0.0]
+        self._added = np.r_[0, np.cumsum(self._room[:-1])]
+        # Values that differ from a mass only by arithmetic's rounding belong to it.
+        self._slack = np.r_[1e-13 * (np.abs(self._masses) + self._room)[:-1], 0]
+
+    def open(self, values: Array) -> tuple[Array, Array]:
+        """The moved values, and the room of the mass that each is on."""
+        passed = np.searchsorted((self._masses + self._slack)[:-1], values)
+        own = self._room[passed] * ((self._masses - self._slack)[passed] <= values)
+        return values + (self._added[passed] + own / 2), own
+
+    def close(self, values: Array) -> Array:
+        passed = np.searchsorted(self._masses[:-1] + self._added[1:], values)
+        return np.minimum(values - self._added[passed], self._masses[passed])
+
+
 class Dequantiser:
     """Where each modelled column goes. A labelled cell holds its label's position, or UNSEEN."""
 
@@ -38,7 +58,9 @@ class Dequantiser:
         self.constants = [j for j, column in enumerate(columns) if column.kind == "constant"]
         self.label_starts = np.cumsum([0, *(len(columns[j].labels) for j in self.categories)])
         self._steps = np.array([columns[j].step for j in self.numbers])
-        self._massed = [(a, columns[j]) for a, j in enumerate(self.numbers) if columns[j].masses]
+        self._massed = [
+            (a, _Ties(columns[j])) for a, j in enumerate(self.numbers) if columns[j].masses
+        ]
 
     @cached_property
     def constant_cells(self) -> Array:
@@ -58,16 +80,10 @@ class Dequantiser:
         log_stretch = np.zeros(len(cells))
         if self._massed:
             widths = widths.copy()
-        for a, column in self._massed:
-            masses, room = np.array(column.masses), np.array(column.mass_widths)
-            # Values that differ from a mass only by arithmetic's rounding belong to it.
-            slack = 1e-13 * (np.abs(masses) + room)
-            passed = np.searchsorted(masses + slack, numbers[:, a])
-            on_mass = np.r_[masses - slack, np.inf][passed] <= numbers[:, a]
-            own = np.r_[room, 0][passed] * on_mass
-            numbers[:, a] += np.r_[0, np.cumsum(room)][passed] + own / 2
+        for a, ties in self._massed:
+            numbers[:, a], own = ties.open(numbers[:, a])
             widths[:, a] += own
-            log_stretch[on_mass] += np.log(widths[on_mass, a] / (column.step or 1))
+            log_stretch[own > 0] += np.log(widths[own > 0, a] / (self._steps[a] or 1))
         positions = self._positions(cells)
         for j in self.flags:
             log_stretch -= np.log(self.columns[j].step) * ~np.isnan(cells[:, j])
@@ -89,13 +105,8 @@ class Dequantiser:
         """The cells of points, undoing `open` exactly."""
         cells = np.empty((len(points.numbers), len(self.columns)))
         cells[:, self.numbers] = points.numbers
-        for a, column in self._massed:
-            masses, values = np.array(column.masses), points.numbers[:, a]
-            added = np.r_[0, np.cumsum(column.mass_widths)]
-            passed = np.searchsorted(masses + added[1:], values)
-            cells[:, self.numbers[a]] = np.minimum(
-                values - added[passed], np.r_[masses, np.inf][passed]
-            )
+        for a, ties in self._massed:
+            cells[:, self.numbers[a]] = ties.close(points.numbers[:, a])
         positions = np.where(
             points.labels == UNSEEN, np.nan, points.labels - self.label_starts[:-1]
         )
@@ -148,11 +159,11 @@ class ColumnWarp:
     """One number's way to the mixture's scale and back."""
 
     def __init__(self, column: Column, warp: Warp, place: int) -> None:
-        self._ties = Dequantiser([column]) if column.masses else None
+        self._ties = _Ties(column) if column.masses else None
         self._warp = Warp(tuple(stage.column(place) for stage in warp.stages))
 
     def _opened(self, values: Array) -> Array:
-        return self._ties.open(values[:, None]).points.numbers if self._ties else values[:, None]
+        return (self._ties.open(values)[0] if self._ties else values)[:, None]
 
     def forward(self, values: Array) -> Array:
         return self._warp.forward(self._opened(values))[:, 0]
@@ -162,5 +173,5 @@ class ColumnWarp:
         return warped[:, 0], log_slopes[:, 0]
 
     def inverse(self, warped: Array) -> Array:
-        points = Points(self._warp.inverse(warped[:, None]), np.empty((len(warped), 0), int))
-        return (self._ties.close(points) if self._ties else points.numbers)[:, 0]
+        values = self._warp.inverse(warped[:, None])[:, 0]
+        return self._ties.close(values) if self._ties else values

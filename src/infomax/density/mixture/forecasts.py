@@ -8,7 +8,7 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
-from infomax.core.simd import RUN64, add_up, larger, load, root, store, zeros
+from infomax.core.simd import RUN64, add_up, aligned, larger, load, root, store, zeros
 from infomax.density.mixture.components import (
     Distances,
     Mixture,
@@ -59,11 +59,12 @@ class Walk:
     def __init__(self, mixture: Mixture, n_rows: int) -> None:
         self._mixture, self._column = mixture, 0
         count, (_, d, size) = len(mixture.weights), mixture.affine.shape
-        self._shares = np.zeros((n_rows, size))
-        self._shares[:, :count] = mixture.weights
-        self._narrow = np.full((n_rows, size), mixture.dof**-0.5)
-        self._system, self._n_blank = Residuals.start(mixture, n_rows, 0), np.zeros(n_rows, int)
-        self._parts, self._curves = np.empty((n_rows, 3, size)), tail_curves(mixture.dof, d)
+        self._shares, self._narrow = aligned((2, n_rows, size))
+        self._shares[:] = np.append(mixture.weights, np.zeros(size - count))
+        self._narrow[:] = mixture.dof**-0.5
+        # Rows without blanks share a last slot: their residuals are quicker to redo than to fetch.
+        self._system, self._n_blank = Residuals.start(mixture, n_rows + 1, 0), np.zeros(n_rows, int)
+        self._parts, self._curves = aligned((n_rows, 3, size)), tail_curves(mixture.dof, d)
 
     def forecast_label(self) -> Forecast:
         return Forecast(
@@ -167,11 +168,12 @@ def _forecast(
     kept, lines = np.empty(size + RUN64, np.uint64), np.empty((2, size))
     for i in range(len(shares)):
         m = n_blank[i]
-        residual(system, i, j, m)
+        slot = i if m else len(shares)
+        residual(system, i, slot, j, m)
         for k in range(0, size, RUN64):
             shrink = load(narrow, (i, k))
-            store(lines, (0, k), load(equations, (i, m, CONSTANT, k)) * shrink)
-            store(lines, (1, k), load(equations, (i, m, IN_Z, k)) * shrink)
+            store(lines, (0, k), load(equations, (slot, m, CONSTANT, k)) * shrink)
+            store(lines, (1, k), load(equations, (slot, m, IN_Z, k)) * shrink)
         _keep_likely(shares, lines, broad, i, kept, found)
 
 
@@ -228,11 +230,14 @@ def _observe(
     equations = system.equations
     for i in range(len(shares)):
         m, summed = n_blank[i], zeros(shares)
+        slot = i if m or math.isnan(z[i]) else len(shares)
+        if not m:
+            residual(system, i, slot, j, m)
         if not math.isnan(z[i]):
             exponent, least = int(curves[j - m, 0]) + 1, curves[j - m, 3]
             for k in range(0, shares.shape[1], RUN64):
-                shrink, slope = load(narrow, (i, k)), load(equations, (i, m, IN_Z, k))
-                standard = (load(equations, (i, m, CONSTANT, k)) + slope * z[i]) * shrink
+                shrink, slope = load(narrow, (i, k)), load(equations, (slot, m, IN_Z, k))
+                standard = (load(equations, (slot, m, CONSTANT, k)) + slope * z[i]) * shrink
                 cosine = 1.0 / root(1.0 + standard * standard)
                 store(narrow, (i, k), shrink * cosine)
                 share, power = larger(load(shares, (i, k)), FLOOR) * slope * shrink, exponent

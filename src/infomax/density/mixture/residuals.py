@@ -11,7 +11,7 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
-from infomax.core.simd import RUN64, load, root, store, zeros
+from infomax.core.simd import RUN64, aligned, load, root, store, zeros
 from infomax.density.mixture.components import Mixture
 
 # An equation has a constant, a term in the current number z, and then a term in each blank.
@@ -27,43 +27,43 @@ class Residuals(NamedTuple):
     @staticmethod
     def start(mixture: Mixture, rows: int, most_blanks: int) -> "Residuals":
         _, d, size = mixture.affine.shape
-        equations = np.empty((rows, most_blanks + 1, _BLANKS + most_blanks, size))
+        equations = aligned((rows, most_blanks + 1, _BLANKS + most_blanks, size))
         return Residuals(mixture.affine, np.empty((rows, d)), np.empty((rows, d), int), equations)
 
     def with_room(self, most_blanks: int) -> "Residuals":
         rows, count, terms, size = self.equations.shape
         if most_blanks < count:
             return self
-        wider = np.empty((rows, 1 + most_blanks * 3 // 2, _BLANKS + most_blanks * 3 // 2, size))
+        wider = aligned((rows, 1 + most_blanks * 3 // 2, _BLANKS + most_blanks * 3 // 2, size))
         wider[:, :count, :terms] = self.equations
         return self._replace(equations=wider)
 
 
 @kernel
-def residual(system: Residuals, i: int, j: int, m: int) -> None:
-    """Make equation `m` of row i the residual of number j, free of the row's m blanks."""
+def residual(system: Residuals, i: int, slot: int, j: int, m: int) -> None:
+    """Make equation `m` in a slot the residual of row i's number j, free of the row's m blanks."""
     affine, known, blanks, equations = system
     for k in range(0, affine.shape[2], RUN64):
         offset = load(affine, (0, j, k))
         for b in range(j):
             offset += load(affine, (1 + b, j, k)) * known[i, b]
-        store(equations, (i, m, CONSTANT, k), offset)
-        store(equations, (i, m, IN_Z, k), load(affine, (1 + j, j, k)))
+        store(equations, (slot, m, CONSTANT, k), offset)
+        store(equations, (slot, m, IN_Z, k), load(affine, (1 + j, j, k)))
         for a in range(m):
-            store(equations, (i, m, _BLANKS + a, k), load(affine, (1 + blanks[i, a], j, k)))
+            store(equations, (slot, m, _BLANKS + a, k), load(affine, (1 + blanks[i, a], j, k)))
     for a in range(m):
         own = _BLANKS + a
         for k in range(0, affine.shape[2], RUN64):
-            pivot, term = load(equations, (i, a, own, k)), load(equations, (i, m, own, k))
+            pivot, term = load(equations, (slot, a, own, k)), load(equations, (slot, m, own, k))
             length = root(pivot * pivot + term * term)
-            store(equations, (i, a, own, k), length)
+            store(equations, (slot, a, own, k), length)
             inverse = 1.0 / length
             cosine, sine = pivot * inverse, term * inverse
             for n in range(_BLANKS + m - a - 1):
                 c = n if n < _BLANKS else n + a + 1
-                old, new = load(equations, (i, a, c, k)), load(equations, (i, m, c, k))
-                store(equations, (i, a, c, k), cosine * old + sine * new)
-                store(equations, (i, m, c, k), cosine * new - sine * old)
+                old, new = load(equations, (slot, a, c, k)), load(equations, (slot, m, c, k))
+                store(equations, (slot, a, c, k), cosine * old + sine * new)
+                store(equations, (slot, m, c, k), cosine * new - sine * old)
 
 
 @kernel

@@ -148,7 +148,7 @@ def _filter(
             )
         m = ZERO
         for j in range(d):
-            residual(system, ZERO, j, m)
+            residual(system, ZERO, ZERO, j, m)
             if math.isnan(values[i, j]):
                 settle(system, ZERO, j, m, values[i, j])
                 m += 1

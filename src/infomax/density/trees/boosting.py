@@ -8,7 +8,7 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.elementary import exp32, log32, lowest_bit
-from infomax.core.simd import RUN32, load, repeat, store, zeros
+from infomax.core.simd import RUN32, aligned, load, repeat, store, zeros
 from infomax.density.trees.forest import UNIT, Forest
 from infomax.density.trees.growth import CURVATURE, MOST_LEAVES, Features, Tree, Workspace, grow
 
@@ -18,12 +18,13 @@ _RIDGE = f32(3)  # Curvature that pulls each side of a split towards its parent.
 _DOUBT = f32(2)  # A step that gains only this chi-squared is halved.
 _SIZES = (MOST_LEAVES, 10, 3)  # Held-out rows choose how many of each tree's splits are kept.
 _MOST_TREES = 200
-_COMPLETED, _POWER = 8, 10
+_COMPLETED, _POWER = 6, 10  # The first trees take a second step, times this power of its sureness.
 # Boosting stops once this many trees together gain less than this many nats a held-out row.
 _PATIENCE, _LEAST_GAIN = 6, 5e-4
 # A question with more curvature than this counts for less in choosing splits, lest the first few
 # questions decide them all.
 _AMPLE = 300.0
+_ROWS_A_TREE = 14_000  # With twice as many or more, trees take turns at parts of them.
 
 
 class Answers(NamedTuple):
@@ -111,9 +112,14 @@ def boost(
     if not len(train.rows) or not len(held.rows):
         return [], np.zeros(2)
     work, slopes = Workspace.of(features), train.slopes()
-    sketches, leaves = np.empty((n_train, RUN32), f32), np.empty(n, np.uint8)
+    sketches, leaves = aligned((n_train, RUN32), f32), np.empty(n, np.uint8)
     asked = train.rows[np.r_[True, train.rows[1:] != train.rows[:-1]]]
     scales = (1 + train.sums(slopes, None, 1, width)[0, :, 1] / _AMPLE) ** -0.5
+
+    parts = [
+        (train.take(slice(*train.rows.searchsorted([rows[0], rows[-1] + 1]))), rows)
+        for rows in np.array_split(asked, max(len(asked) // _ROWS_A_TREE, 1))
+    ]
 
     def held_losses() -> tuple[float, float]:
         loss = held.loss()
@@ -122,10 +128,11 @@ def boost(
     trees: list[Tree] = []
     losses, records = [held_losses()], np.zeros(len(_SIZES))
     while len(trees) < _MOST_TREES:
-        _sketch(train, train.slopes(slopes), _mixer(scales, rng), sketches)
-        tree = grow(features, sketches, asked.copy(), work)
+        part, rows = parts[len(trees) % len(parts)]
+        _sketch(part, slopes := part.slopes(), _mixer(scales, rng), sketches)
+        tree = grow(features, sketches, rows.copy(), work)
         _find_leaves(features, tree.masks, leaves)
-        sums = train.sums(slopes, leaves, len(tree.parents), width)
+        sums = part.sums(slopes, leaves, len(tree.parents), width)
         options = [_newton(sums, tree, size) for size in _SIZES]
         # One tree's worth on the held-out rows is mostly noise, so the last few count too.
         records = 0.6 * records + [_loss_after(held, leaves, values) for values in options]

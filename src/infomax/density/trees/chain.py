@@ -66,7 +66,7 @@ class Chain:
     def block_rows(self, cells: Array | None = None) -> int:
         """How many rows to walk at once. Each blank that is marginalised takes room."""
         blanks = self.stage.most_blanks if cells is None else most_blanks(self.density, cells)
-        floats = self.density.n_components * (8 + (blanks + 2) ** 2 // 2)
+        floats = self.density.n_components * (18 + (blanks + 2) ** 2 // 2)
         return int(np.clip(_BLOCK_FLOATS // floats, 64, _BLOCK_ROWS))
 
     def settings(self, cells: Array, is_sampling: bool = False) -> Iterator[tuple[int, Setting]]:

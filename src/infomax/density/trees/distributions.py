@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, log_expit
 
 from infomax.core.aliases import Array
+from infomax.core.bisection import bisect
 from infomax.density.mixture.dequantisation import ColumnWarp
 from infomax.density.trees.leaves import NumberLeaves
 from infomax.density.trees.questions import Descent, Odds, Questions, descend
@@ -186,7 +187,7 @@ class OverCode(NamedTuple):
         return np.tile((self._code(_dithered(low, high))[2] + np.log(widths))[:, None], 2)
 
     def _leaves(self, below: Array) -> Array:
-        return np.where(np.isnan(below), -1, self.questions.shares_below[1:-1].searchsorted(below))
+        return np.where(np.isnan(below), -1, bisect(self.questions.shares_below[1:-1], below))
 
     def masses(self, low: Array, high: Array) -> Masses:
         """A narrow interval is left to the density at its middle."""

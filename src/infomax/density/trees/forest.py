@@ -7,9 +7,11 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.elementary import lowest_bit
+from infomax.core.simd import RUN16, RUN32, load, pad, saturated_sum, store, zeros
 from infomax.core.state import record
 
 UNIT = 1 / 512  # Of a stored correction, in log-odds.
+_ROWS = 64
 
 
 @record
@@ -48,11 +50,20 @@ class Forest:
         )
         return shares / (shares.sum() or 1)
 
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @cached_property
+    def _in_runs(self) -> tuple[Array, Array]:
+        return pad(self.masks), pad(self.values)
+
     def corrections(self, bins: Array) -> Array:
-        """(rows, questions) in log-odds."""
-        found = np.empty((len(bins), self.values.shape[1]), np.float32)
+        """(rows, at least `width`), in whole units."""
+        masks, values = self._in_runs
+        found = np.empty((len(bins), values.shape[1]), np.int16)
         if found.size:
-            _add_up(bins, self.features, self.starts, self.masks, self.firsts, self.values, found)
+            _add_up(bins, self.features, self.starts, masks, self.firsts, values, found)
         return found
 
 
@@ -66,20 +77,19 @@ def _add_up(
     values: Array,
     found: Array,
 ) -> None:
-    trees, width = masks.shape[1], values.shape[1]
-    allowed, totals = np.empty(trees, np.uint32), np.empty(width, np.int32)
-    for i in range(len(bins)):
-        for t in range(trees):
-            allowed[t] = 0xFFFFFFFF
-        for f in range(len(features)):
-            row = np.uint64(starts[f] + bins[i, features[f]])
-            for t in range(trees):
-                allowed[t] &= masks[row, t]
-        for q in range(width):
-            totals[q] = 0
-        for t in range(trees):
-            leaf = np.uint64(firsts[t] + lowest_bit(allowed[t]))
-            for q in range(width):
-                totals[q] += values[leaf, q]
-        for q in range(width):
-            found[i, q] = totals[q] * np.float32(UNIT)
+    allowed, leaves = np.empty(masks.shape[1], np.uint32), np.empty((_ROWS, len(firsts)), np.uint32)
+    for start in range(0, len(bins), _ROWS):
+        for i in range(start, min(start + _ROWS, len(bins))):
+            for t in range(0, masks.shape[1], RUN32):
+                run = load(masks, (starts[0] + bins[i, features[0]], t))
+                for f in range(1, len(features)):
+                    run = run & load(masks, (starts[f] + bins[i, np.uint64(features[f])], t))
+                store(allowed, (t,), run)
+            for t in range(len(firsts)):
+                leaves[i - start, t] = firsts[t] + lowest_bit(allowed[t])
+        for q in range(0, values.shape[1], RUN16):
+            for i in range(start, min(start + _ROWS, len(bins))):
+                total = zeros(values)
+                for t in range(len(firsts)):
+                    total = saturated_sum(total, load(values, (leaves[i - start, t], q)))
+                store(found, (i, q), total)

@@ -10,7 +10,7 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import ZERO, kernel
-from infomax.core.simd import RUN32, add_up, load, store, zeros
+from infomax.core.simd import RUN32, add_up, aligned, load, store, zeros
 
 MOST_LEAVES = 32
 CURVATURE = RUN32 - 1
@@ -49,7 +49,7 @@ class Workspace(NamedTuple):
     @staticmethod
     def of(features: Features) -> "Workspace":
         return Workspace(
-            np.empty((MOST_LEAVES, features.starts[-1], RUN32), f32),
+            aligned((MOST_LEAVES, features.starts[-1], RUN32), f32),
             np.empty((MOST_LEAVES, RUN32), f32),
             np.empty((MOST_LEAVES, 256), bool),
         )
@@ -84,16 +84,13 @@ def _grow(
     while True:
         # The smaller side is counted, and the larger is what it leaves of their parent.
         target = count - 1
-        for a in range(width):
-            for b in range(starts[tried[a]], starts[tried[a] + 1]):
-                store(histograms, (target, b, 0), zeros(sketches))
-        for n in range(ranges[small, 0], ranges[small, 1]):
-            row = np.uint64(rows[n])
-            sketch = load(sketches, (row, 0))
-            for a in range(width):
-                column = np.uint64(tried[a])
-                b = starts[column] + bins[row, column]
-                store(histograms, (target, b, 0), load(histograms, (target, b, 0)) + sketch)
+        _count(
+            features,
+            sketches,
+            rows[ranges[small, 0] : ranges[small, 1]],
+            tried[:width],
+            histograms[target],
+        )
         if count > 1:
             parent = tree.parents[target]
             for a in range(width):
@@ -147,6 +144,26 @@ def _grow(
             rows[middle + n] = spare[n]
         ranges[leaf, 1], ranges[new, 0], ranges[new, 1] = middle, middle, last
         small, large = (leaf, new) if middle - first < last - middle else (new, leaf)
+
+
+@kernel
+def _count(
+    features: Features, sketches: Array, rows: Array, tried: Array, histogram: Array
+) -> None:
+    """Sum these rows' sketches in each bin of the features that are tried."""
+    bins, starts, _ = features
+    lanes, run = histogram.reshape(-1), np.uint64(RUN32)
+    for f in tried:
+        for b in range(starts[f], starts[f + 1]):
+            store(histogram, (b, 0), zeros(sketches))
+    places = np.empty((2, len(tried)), np.uint64)
+    for a in range(len(tried)):
+        places[0, a], places[1, a] = tried[a], starts[tried[a]]
+    for row in rows:
+        sketch = load(sketches, (row, 0))
+        for a in range(len(tried)):
+            b = (places[1, a] + bins[row, places[0, a]]) * run
+            store(lanes, (b,), load(lanes, (b,)) + sketch)
 
 
 @kernel

@@ -32,6 +32,8 @@ _CANDIDATES = 48  # The columns that a link's trees may look at: those that shar
 _SMOOTH_NATS = 0.02  # A number whose heaps gain less a row may do without them.
 _TIGHT = 0.6  # A forecast or a difference is tight if its spread is this share of the column's.
 _HIDDEN_SHARE = 0.15  # Of a row's cells, on average, in the half of the rows that hide any.
+# How many questions trees correct. Quantiles gain by a few sound ones, and samples by detail.
+_COARSE_QUESTIONS, _FINE_QUESTIONS = 31, 160
 _CALIBRATION_ROWS = 8192
 _OFTEN_BLANK = 0.05
 
@@ -236,11 +238,12 @@ class StageLearner:
                 np.argsort(-self.association.shared[j, given[j]], kind="stable")[:_CANDIDATES]
             ]
             columns = np.r_[columns, [self.d + a for a in columns if has_second[a]]].astype(int)
-            fits = []
+            is_coarse = not is_chained and isinstance(self.chain.scales[j], NumberScale)
+            fits, most_corrected = [], _COARSE_QUESTIONS if is_coarse else _FINE_QUESTIONS
             for form, *parts in zip(forms[j], *(block.pop(j) for block in blocks), strict=True):
                 evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
                 learner = LinkLearner(
-                    form, self.chain.scales[j], evidence, self.n_train, self.clear
+                    form, self.chain.scales[j], evidence, self.n_train, self.clear, most_corrected
                 )
                 fits.append(
                     learner.fit(*self._features(j, form, columns, bins, evidence.hints), seeds[j])

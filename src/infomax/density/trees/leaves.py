@@ -9,6 +9,7 @@ import numpy as np
 from infomax.columns.grids import decimal_places
 from infomax.columns.kinds import Column
 from infomax.core.aliases import Array
+from infomax.core.bisection import bisect
 from infomax.core.state import record
 from infomax.density.trees.questions import Questions, middle
 
@@ -16,7 +17,7 @@ RECURRING = 3  # A value seen less often is rare, and is not copied.
 # Leaves hold about equal shares of the rows, unless that makes them small. Among few values each
 # that recurs has its own, and among many, each that has a fair share.
 _LEAVES, _FEWEST_IN_LEAF = (48, 96), 32
-_FEW_VALUES, _HEAP_SHARE = 32, 1 / 400
+_FEW_VALUES, _HEAP_SHARE = 128, 1 / 400
 _WIDE_GAP, _MOST_GAPS = 30.0, 64  # Times the spacing beside it.
 _LATTICE = 256  # The most round numbers of one size that a leaf lists.
 _UNSEEN = 0.02  # Rows imagined, in each leaf and tail, on values like none that was seen.
@@ -105,7 +106,7 @@ class LabelLeaves:
     def find(self, cells: Array) -> Array:
         """Each cell's leaf, or -1 for a blank and for what no leaf holds."""
         ordered = self.cells[self._order]
-        places = np.searchsorted((ordered[1:] + ordered[:-1]) / 2, cells)
+        places = bisect((ordered[1:] + ordered[:-1]) / 2, cells)
         tolerance = 1e-6 * (np.ptp(ordered[:2]) or 1e-6 * abs(ordered[0]))
         return np.where(np.abs(ordered[places] - cells) <= tolerance, self._order[places], -1)
 
@@ -140,7 +141,7 @@ class NumberLeaves:
         )
 
     def find(self, values: Array) -> Array:
-        return np.where(np.isnan(values), -1, self.cuts.searchsorted(values))
+        return np.where(np.isnan(values), -1, bisect(self.cuts, values))
 
     @cached_property
     def _atom_starts(self) -> Array:
@@ -180,9 +181,9 @@ class NumberLeaves:
         density = (fresh / widths)[leaves] / total
         below, own = density * (low - starts[leaves]), density * (high - low)
         if len(self.atoms):
-            first = self._before[self.atoms.searchsorted(low)]
+            first = self._before[bisect(self.atoms, low)]
             below += (first - self._before[self._atom_starts[leaves]]) / total
-            own += (self._before[self.atoms.searchsorted(high, "right")] - first) / total
+            own += (self._before[bisect(self.atoms, high, "right")] - first) / total
         above = np.maximum(1 - below - own, 0)
         for side, leaf in enumerate((0, len(self.cuts))):
             if len(rows := np.flatnonzero(leaves == leaf)):
@@ -202,7 +203,7 @@ class NumberLeaves:
         ends = self._atom_ends(is_sampling)
         floors = np.r_[0, np.cumsum(fresh + atomic)]
         first, last = self._atom_starts[leaves], self._atom_starts[leaves + 1]
-        following = np.clip(ends.searchsorted(floors[leaves] + weight), first, last)
+        following = np.clip(bisect(ends, floors[leaves] + weight), first, last)
         passed = self._before[following] - self._before[first]
         values = starts[leaves] + (weight - passed) * (widths / fresh)[leaves]
         values = np.minimum(
@@ -353,7 +354,7 @@ def _leaf_starts(distinct: Array, counts: Array, masses: Array) -> Array:
     totals, size = np.r_[0, np.cumsum(counts)], len(distinct)
     fullest = max(totals[-1] / np.clip(totals[-1] / 250, *_LEAVES), _FEWEST_IN_LEAF)
     least = RECURRING if size <= _FEW_VALUES else max(totals[-1] * _HEAP_SHARE, RECURRING)
-    is_discrete = size <= 4 * _FEW_VALUES or np.mean(counts >= RECURRING) > 0.5
+    is_discrete = size <= 128 or np.mean(counts >= RECURRING) > 0.5
     alone = np.isin(distinct, masses) | ((counts >= least) & is_discrete)
     alone_before = np.r_[0, np.cumsum(alone)]
     bounds, waiting = [], [(0, size)]

@@ -18,7 +18,7 @@ f32 = np.float32
 _TRUST_ROWS = 6000  # Enough training rows to compare starts by.
 # The mixture has seen the training rows, where it would leave the trees too little to learn.
 _TRUST_KEPT = 0.9
-_FEWEST_ASKED, _MOST_CORRECTED = 20, 160  # Which questions the trees correct.
+_FEWEST_ASKED = 20  # Of a question that trees correct.
 _ROWS_FOR_MIXTURE = 100  # Imagined at each question over the code, to say that it is already even.
 
 
@@ -35,14 +35,20 @@ class LinkLearner:
     """
 
     def __init__(
-        self, link: Link, scale: Scale, evidence: Evidence, n_train: int, clear: float
+        self,
+        link: Link,
+        scale: Scale,
+        evidence: Evidence,
+        n_train: int,
+        clear: float,
+        most_corrected: int,
     ) -> None:
         self.link, self.evidence, self.n_train, self.clear = link, evidence, n_train, clear
         self.questions = questions = link.questions(scale)
         self.answers, size = evidence.answers(questions), len(questions)
         counts = np.c_[questions.answer_counts, np.ones((2, link.n_extras))]
         self.frequencies, self.imagined = np.log(counts[1] / counts[0]), counts / counts.sum(0)
-        self.corrected = min(int((counts[:, :size].sum(0) >= _FEWEST_ASKED).sum()), _MOST_CORRECTED)
+        self.corrected = min(int((counts[:, :size].sum(0) >= _FEWEST_ASKED).sum()), most_corrected)
         self.is_tail = np.zeros(len(self.frequencies), bool)
         if link.over_code:
             self.imagined[:, :size] *= _ROWS_FOR_MIXTURE

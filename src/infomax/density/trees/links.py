@@ -22,7 +22,7 @@ from infomax.density.trees.distributions import (
     WithCopies,
     between,
 )
-from infomax.density.trees.forest import Forest
+from infomax.density.trees.forest import UNIT, Forest
 from infomax.density.trees.leaves import LabelLeaves, NumberLeaves
 from infomax.density.trees.questions import Odds, Questions
 from infomax.density.trees.scales import LabelScale, NumberScale, Scale, leaves_between, open_leaves
@@ -114,9 +114,11 @@ class Outlook:
     @cached_property
     def extra_logits(self) -> Array:
         """(rows, copies and blank)"""
-        extras, width = self.link.n_extras, self._corrections.shape[1]
+        extras, width = self.link.n_extras, self.link.forest.width
         biases = self.link.biases[len(self.link.biases) - extras :]
-        return biases + (self._corrections[:, width - extras :] if width else np.zeros((self.n, 1)))
+        if not width:
+            return np.tile(biases, (self.n, 1))
+        return biases + UNIT * self._corrections[:, width - extras : width]
 
     @cached_property
     def over_leaves(self) -> OfLabels | OverValues | OverCode:
@@ -127,7 +129,7 @@ class Outlook:
         )
         questions, corrected = (
             link.questions(scale),
-            max(self._corrections.shape[1] - link.n_extras, 0),
+            max(link.forest.width - link.n_extras, 0),
         )
         # Trees that lean on a cell which is unknown give way to the mixture, which can do without.
         heed = np.ones(self.n)

@@ -14,6 +14,7 @@ from infomax.core.simd import RUN64, add_up, load, zeros
 from infomax.core.state import record
 from infomax.density.mixture.forecasts import Forecast, enter
 from infomax.density.mixture.student import masses
+from infomax.density.trees.forest import UNIT
 
 # The mixture's odds count up to this. It is often too sure, and trees move by a few units at most.
 SUREST = 7.0
@@ -99,7 +100,7 @@ class Odds(NamedTuple):
     trust: Array  # (rows,)
     heed: Array  # (rows,) the share of the bias and the correction that counts: all, as a rule.
     biases: Array  # (questions,)
-    corrections: Array  # (rows, at least `corrected`)
+    corrections: Array  # (rows, at least `corrected`) in whole units.
     corrected: int  # How many of the questions have corrections.
     allowed: Array  # (rows or 1, leaves + 1) running counts of the leaves that rules leave open.
     escape: float  # The chance of a leaf drawn by frequency alone, so that none is impossible.
@@ -172,7 +173,7 @@ def _descend(
                 yes = end_below - lower if end_below < 0.5 else upper - end_above
                 mixed = log64(max(yes, 1e-100) / max(no, 1e-100))
                 mixed = min(max(mixed, -SUREST), SUREST)
-            learnt = biases[q] + (corrections[i, q] if q < corrected else 0.0)
+            learnt = biases[q] + (UNIT * corrections[i, q] if q < corrected else 0.0)
             logit = trust[i] * mixed + heed[i] * learnt
             yes = exp64(logit)
             no = 1.0 / (1.0 + yes)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from infomax.core.aliases import Array
+from infomax.core.bisection import bisect
 from infomax.density.mixture.dequantisation import ColumnWarp
 from infomax.density.mixture.forecasts import Forecast
 from infomax.density.rules.demands import Demands
@@ -90,7 +91,7 @@ class NumberScale(_Scale):
     def hints(self, forecast: Forecast) -> tuple[Array, Array | int]:
         """The bin in which the forecast is centred, and one for its spread."""
         centres, spreads = forecast.moments
-        return self._bin_of_leaf[self.cuts[:, 0].searchsorted(centres)], spread_bins(spreads)
+        return self._bin_of_leaf[bisect(self.cuts[:, 0], centres)], spread_bins(spreads)
 
     def second_bins(self, cells: Array, z: Array, forecast: Forecast) -> Array:
         """What else later trees see of a number, since they could not work it out from its bin.
@@ -140,5 +141,5 @@ def leaves_between(
         running = np.maximum(running, running[0, np.maximum(leaves.find(low), 0), None])
     if high is not None:
         whole = leaves.sampled if is_sampling else np.arange(len(leaves.fresh) + 1, dtype=np.int16)
-        running = np.minimum(running, whole[leaves.cuts.searchsorted(high) + 1, None])
+        running = np.minimum(running, whole[bisect(leaves.cuts, high) + 1, None])
     return running
