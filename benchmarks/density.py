@@ -8,7 +8,7 @@ import sys
 from harness import print_table, timed  # isort: skip
 
 import numpy as np
-from datasets import SPLITS, UNTUNED, split
+from real_data import SPLITS, UNTUNED, split
 from scipy import stats
 from sklearn.mixture import GaussianMixture
 from warped_flow import WarpedFlow

@@ -10,7 +10,7 @@ import time
 from harness import print_table, timed  # isort: skip
 
 import numpy as np
-from datasets import anomaly_set, patches, split
+from real_data import anomaly_set, patches, split
 from sklearn.covariance import LedoitWolf
 
 from infomax import MaxEntFilter

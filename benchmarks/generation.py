@@ -8,7 +8,7 @@ from harness import print_table  # isort: skip
 import numpy as np
 import polars as pl
 import polars.selectors as cs
-from datasets import TABLES, table
+from real_data import TABLES, table
 from scipy import stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.mixture import GaussianMixture

@@ -18,8 +18,8 @@ from pathlib import Path
 from harness import data_dir, print_table, timed
 
 # isort: split
-import datasets
 import numpy as np
+import real_data
 from scipy import integrate, stats
 from scipy.io import wavfile
 
@@ -38,7 +38,7 @@ def eeg(runs, channels=slice(None)):
 
 
 def patches(side, count):
-    return datasets.patches(count, side, np.random.default_rng(0), shuffled=False) / 255
+    return real_data.patches(count, side, np.random.default_rng(0), shuffled=False) / 255
 
 
 def recordings():

@@ -10,7 +10,7 @@ from harness import print_table, timed  # isort: skip
 
 import numpy as np
 import polars.selectors as cs
-from datasets import TABLES, anomaly_set, table
+from real_data import TABLES, anomaly_set, table
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401

@@ -16,9 +16,9 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
-import datasets
 import numpy as np
 import polars as pl
+import real_data
 from scipy.spatial.distance import cdist
 from sklearn.cluster import AgglomerativeClustering, MiniBatchKMeans
 from sklearn.datasets import load_digits
@@ -33,7 +33,7 @@ SEEDS = (10, 11, 12)
 
 def patches(n_rows, side=8, centred=False):
     """Grey patches. `centred` removes each one's mean."""
-    X = datasets.patches(n_rows, side, np.random.default_rng(1)) / 255
+    X = real_data.patches(n_rows, side, np.random.default_rng(1)) / 255
     return X - X.mean(axis=1, keepdims=True) if centred else X
 
 
