@@ -14,6 +14,7 @@ from .measures import entropy as entropy
 from .measures import mutual_information as mutual_information
 from .measures import total_correlation as total_correlation
 from .measures import transfer_entropy as transfer_entropy
+from .measures.comparison.comparing import compare as compare
 from .measures.selection import InformationSelector as InformationSelector
 from .networks.competitive import CompetitiveNetwork as CompetitiveNetwork
 from .networks.entropy import EntropyNetwork as EntropyNetwork

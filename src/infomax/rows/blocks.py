@@ -108,7 +108,7 @@ class Rows(ABC):
 
         A seed picks the same positions however the rows are stored.
         """
-        return self.take(_draw_positions(self.n_rows, min(n_rows, self.n_rows), rng))
+        return self.take(draw_positions(self.n_rows, min(n_rows, self.n_rows), rng))
 
     def pilot(self, n_rows: int) -> Array:
         """(columns, rows) in float64: each column's sorted values in a fixed sample of the rows."""
@@ -130,7 +130,7 @@ class Rows(ABC):
         return self.reduce(search, join, 4 * BLOCK_ROWS)[1:]
 
 
-def _draw_positions(total: int, count: int, rng: np.random.Generator) -> Array:
+def draw_positions(total: int, count: int, rng: np.random.Generator) -> Array:
     if total <= max(2**22, 4 * count):
         return rng.choice(total, count, replace=False)
     # NumPy's own method may list every position first.

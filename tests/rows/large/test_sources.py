@@ -69,7 +69,7 @@ def test_rows(store, recording, how):
 
 
 def test_a_sample_of_very_many_rows_is_even_and_distinct(rng):
-    positions = blocks._draw_positions(2**23, 200_000, rng)
+    positions = blocks.draw_positions(2**23, 200_000, rng)
     assert len(set(positions.tolist())) == 200_000
     assert_allclose([positions[:50_000].mean(), positions.mean()], 2**22, rtol=0.01)
 

@@ -1,0 +1,1 @@
+"""Comparing two tables: data drift, and how real generated rows are."""

@@ -1,0 +1,123 @@
+"""The rows of two tables together, ranked and binned without a look at which table has which.
+
+Whatever is computed from the pool alone is unrelated to the tables if they do not differ. Every
+test rests on that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from infomax.columns.inference import first_twins
+from infomax.core.aliases import Array
+from infomax.core.parallel import parallel_map
+from infomax.measures.comparison.alignment import UNREADABLE, SharedColumn
+from infomax.measures.comparison.wording import LETTERS, Sides
+
+_EQUAL_PARTS = 48  # Of a number's values, for the classifier. More see finer relations, slowly.
+_MOST_HEAPS, _MOST_LABELS = 100, 250  # Values with a bin to themselves. All bins fit a byte.
+_LEAST_OWN_BIN = 8  # Rows.
+# A row that occurs up to this many times more than is usual may be one record, stored repeatedly.
+_MOST_REPEATS = 10
+
+
+class Tally(NamedTuple):
+    """One column. `codes` give each row's place among the sorted `values`, or -1 for a blank."""
+
+    values: Array
+    codes: Array
+    counts: Array  # (2, values): the rows of a and of b.
+    bins: Array  # Of each value, from 1. Labels are in order of frequency, with the rare ones last.
+
+    @property
+    def totals(self) -> Array:
+        return self.counts[0] + self.counts[1]
+
+    def of_rows(self, per_value: Array, blank: float) -> Array:
+        return np.append(per_value, np.array(blank, per_value.dtype))[self.codes]
+
+
+class Pool:
+    """The rows of a, and then those of b.
+
+    Attributes
+    ----------
+    records : for each row, the first row that may be the same record, in either table.
+    bins : (rows, columns), with 0 for a blank.
+    overdispersion : how many times repeated records raise the variance of any difference.
+    """
+
+    def __init__(
+        self, columns: list[SharedColumn], a: Array, b: Array, sides: Sides = LETTERS
+    ) -> None:
+        self.columns, self.sizes, self.sides = columns, np.array([len(a), len(b)]), sides
+        cells = np.concatenate([a.T, b.T], axis=1)
+        self.is_b = np.arange(cells.shape[1]) >= len(a)
+        self.twins = first_twins(cells[[column.has_values for column in columns]].T)
+        ranked = parallel_map(lambda j: _ranked(columns[j], cells[j]), range(len(columns)))
+        self.records = self._records([codes for _, codes in ranked])
+        share = len(b) / len(self.is_b)
+        imbalance = np.bincount(self.records, self.is_b - share)
+        chance = len(self.is_b) * share * (1 - share)
+        self.overdispersion = max(1.0, float(imbalance @ imbalance) / chance)
+        is_first = self.records == np.arange(len(self.is_b))
+        self.tallies = [
+            self._tally(column, values, codes, is_first)
+            for column, (values, codes) in zip(columns, ranked, strict=True)
+        ]
+        self.bins = np.column_stack([tally.of_rows(tally.bins, 0) for tally in self.tallies])
+
+    def _records(self, codes: list[Array]) -> Array:
+        """Twins, unless they are so many that they must be a frequent combination of values."""
+        rows, repeats = np.arange(len(self.twins)), np.bincount(self.twins)[self.twins]
+        if repeats.max() <= _MOST_REPEATS:
+            return self.twins
+        # What is usual shows in the rows that would not recur if values were combined at random.
+        log_chances = sum(np.log(np.bincount(c + 1)[c + 1] / len(rows)) for c in codes)
+        unlikely = repeats[(self.twins == rows) & (log_chances < -np.log(len(rows)))]
+        usual = np.median(unlikely) if len(unlikely) > _MOST_REPEATS**2 else 1
+        return np.where(repeats <= _MOST_REPEATS * usual, self.twins, rows)
+
+    def _tally(self, column: SharedColumn, values: Array, codes: Array, is_first: Array) -> Tally:
+        def count(some: Array) -> Array:
+            return np.bincount(some + 1, minlength=len(values) + 1)[1:]
+
+        counts = np.array([count(side) for side in np.split(codes, self.sizes[:1])])
+        # Counted by rows, a value would be commoner for being in a record that both tables have.
+        once = count(codes[is_first])
+        bins = _number_bins(values, once) if column.is_ordered else _label_bins(once)
+        return Tally(values, codes, counts, bins.astype(np.uint8))
+
+
+def _ranked(column: SharedColumn, cells: Array) -> tuple[Array, Array]:
+    present, codes = ~np.isnan(cells), np.full(len(cells), -1)
+    values, codes[present] = np.unique(cells[present], return_inverse=True)
+    if not column.is_labelled:
+        return values, codes
+    # The labels of b alone have the last cells, and that order would give them away.
+    order = np.argsort(np.array(column.labels, object)[values.astype(int)])
+    return values[order], np.append(np.argsort(order), -1)[codes]
+
+
+def by_frequency(counts: Array) -> Array:
+    """Each value's place, the commonest first."""
+    return np.argsort(np.argsort(-counts, kind="stable"))
+
+
+def equal_parts(counts: Array, most: int) -> Array:
+    """Consecutive values in parts of about as many rows, numbered from 0."""
+    parts = (np.cumsum(counts) - counts / 2) * most // max(counts.sum(), 1)
+    return np.cumsum(np.diff(parts, prepend=parts[:1]) > 0)
+
+
+def _label_bins(counts: Array) -> Array:
+    common = int((counts >= min(_LEAST_OWN_BIN, counts.sum() / 20)).sum())
+    return 1 + np.minimum(by_frequency(counts), min(common, _MOST_LABELS))
+
+
+def _number_bins(values: Array, counts: Array) -> Array:
+    """Equal parts, in which a frequent value stands alone."""
+    is_heap = counts >= max(_LEAST_OWN_BIN, counts.sum() / _MOST_HEAPS)
+    is_heap |= values == UNREADABLE
+    is_cut = np.diff(equal_parts(counts, _EQUAL_PARTS), prepend=-1) > 0
+    return np.cumsum(is_cut | is_heap | np.roll(is_heap, 1))
