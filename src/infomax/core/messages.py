@@ -37,6 +37,13 @@ def listed(
     return separator.join(map(show, items[:most])) + f" and {rest:,} more" * (rest > 0)
 
 
+def percent(share: float) -> str:
+    """It is 0% or 100% only if it is exactly so."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}".replace(".0%", "%")
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the line that called the library, however deep within it the cause was found."""
     frame, level = inspect.currentframe(), 1

@@ -1,3 +1,4 @@
+from .comparison import write_comparison as write_comparison
 from .entropy_networks import layer_gains as layer_gains
 from .entropy_networks import pattern_responses as pattern_responses
 from .entropy_networks import receptive_fields as receptive_fields

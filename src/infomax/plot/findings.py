@@ -1,4 +1,4 @@
-"""The numbers behind the report: held-out flatness, copies, and what each column holds."""
+"""The numbers behind the report: the verdict, held-out rows, and what each column holds."""
 
 import warnings
 from typing import Any, NamedTuple
@@ -8,22 +8,38 @@ import polars as pl
 from scipy.special import kolmogi, ndtri
 from sklearn.base import clone
 
+from infomax.columns.inference import first_twins
 from infomax.core.aliases import Array
+from infomax.measures.comparison.alignment import align
+from infomax.measures.comparison.comparing import compare_tables, input_tables
+from infomax.measures.comparison.copying import Copying, measure_copying
+from infomax.measures.comparison.pool import find_records
+from infomax.measures.comparison.verdict import Comparison
+from infomax.measures.comparison.wording import Sides, spelt_p
 from infomax.outliers.ranking import kinds_for_subset, shown
+from infomax.rows.partitions import RowError
 
 _FEWEST_ROWS = 10
 _MOST_FITTED, _MOST_HELD_OUT = 50_000, 20_000
+_OFTEN_AUC, _EASY_AUC = 0.65, 0.8
+_SIDES = Sides("the data", "the sample")
 
 
-class HeldOut(NamedTuple):
-    """The uniform code of rows that its model never saw, for the columns that can be flat."""
+class Flatness(NamedTuple):
+    """The dithered code of rows that its model never saw, with the least flat column first."""
 
     code: Array
     names: list[str]
-    fitted_rows: int
-    distance: float  # The largest Kolmogorov distance of a column from uniform.
-    chance_distance: float  # What a perfect code stays under, 19 times in 20.
+    distance: float  # That column's Kolmogorov distance from uniform.
+    chance_distance: float  # What it stays under if the whole code is perfect, 19 times in 20.
     correlation: float
+
+
+class HeldOut(NamedTuple):
+    fitted_rows: int
+    rows: int
+    flatness: Flatness | None
+    copying: Copying
 
 
 class Copies(NamedTuple):
@@ -32,40 +48,70 @@ class Copies(NamedTuple):
     sample_count: int
 
 
-def held_out_code(model: Any, table: pl.DataFrame, rng: np.random.Generator) -> HeldOut | None:
-    """Fit the model's like to four fifths of the rows, and encode the rest. None: too few rows."""
+def judge_samples(
+    model: Any, table: pl.DataFrame, samples: pl.DataFrame, rng: np.random.Generator
+) -> Comparison:
+    """Of the modelled columns. The others are in no sample as they are in the table."""
+    given = input_tables(table[samples.columns], samples)
+    return compare_tables(given, kinds_for_subset(model), model.n_jobs, rng, _SIDES)[0]
+
+
+def judge_held_out(model: Any, table: pl.DataFrame, rng: np.random.Generator) -> HeldOut | None:
+    """Fit the model's like to four fifths of the rows, and test it on the rest. None: too few."""
     table = table[list(model.get_feature_names_out())]
-    # Equal rows fall on one side, or the held-out ones would have been seen after all.
-    groups = table.hash_rows().rank("dense").to_numpy() - 1
-    held = rng.permutation(groups.max() + 1)[groups] % 5 == 0
+    # The copies of a record fall on one side, or the held-out ones would have been seen after all.
+    codes = np.array([cells.rank("dense").fill_null(0) for cells in table], np.int64) - 1
+    held = rng.permutation(table.height)[find_records(first_twins(codes.T), codes)] % 5 == 0
     fitted, unseen = (rng.permutation(np.flatnonzero(side)) for side in (~held, held))
     if min(len(fitted), len(unseen)) < _FEWEST_ROWS:
         return None
-    fitted, rows = fitted[:_MOST_FITTED], table[unseen[:_MOST_HELD_OUT]]
-    second = clone(model).set_params(
-        output="uniform", kinds=kinds_for_subset(model), random_state=rng
-    )
+    train, rows = table[fitted[:_MOST_FITTED]], table[unseen[:_MOST_HELD_OUT]]
+    kinds = kinds_for_subset(model)
+    second = clone(model).set_params(kinds=kinds, random_state=rng)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of labels left unseen.
-        code = np.asarray(second.fit(table[fitted]).transform(rows))
-    outputs = list(second.get_feature_names_out())
-    flat = [
-        place
-        for place, name in enumerate(outputs)
-        if second.column_kinds_[name] in ("continuous", "rounded", "date")
-        and rows[name].count() >= _FEWEST_ROWS
-        and table[name].drop_nulls().unique_counts().max() <= 0.1 * table[name].count()
-    ]
-    code = code[:, flat]
-    columns = [np.sort(column[~np.isnan(column)]) for column in code.T]
-    fewest = min(map(len, columns), default=1)
+        try:
+            second.fit(train)
+        except RowError:  # A declared rule's few exceptions can be too many for fewer rows.
+            second.set_params(rules=None).fit(train)
+        code = second.dithered_code(rows, rng)
+    samples = second.sample(rows.height, random_state=rng)
+    copying = measure_copying(align(input_tables(train, samples, rows), kinds, rng), rng)
+    flatness = _flatness(code, list(second.get_feature_names_out()))
+    return HeldOut(train.height, rows.height, flatness, copying)
+
+
+def headline(verdict: Comparison, held_out: HeldOut | None) -> str:
+    """By the higher AUC, unless the held-out rows are too few to vouch for theirs."""
+    auc, p_value = verdict.auc, spelt_p(verdict.p_value)
+    if held_out and held_out.copying.holdout_auc - 3 * held_out.copying.holdout_auc_error > 0.5:
+        auc = max(auc, held_out.copying.holdout_auc)
+    elif not verdict.differ:
+        return f"No test could tell generated rows from real ones ({p_value})."
+    if auc >= _OFTEN_AUC:
+        how = "are easy to tell" if auc >= _EASY_AUC else "can often be told"
+        return f"Generated rows {how} from real ones."
+    though = f", though together they differ ({p_value})" * verdict.differ
+    return f"Generated rows are hard to tell from real ones{though}."
+
+
+def _flatness(code: Array, names: list[str]) -> Flatness | None:
+    counts = np.count_nonzero(~np.isnan(code), axis=0)
+    usable = np.flatnonzero(counts >= _FEWEST_ROWS)
+    if not len(usable):
+        return None
+    ordered = np.sort(code, axis=0)
+    distances = np.array([_kolmogorov_distance(ordered[: counts[j], j]) for j in usable])
+    chances = kolmogi(0.05 / len(usable)) / np.sqrt(counts[usable])
+    order = np.argsort(-distances / chances, kind="stable")
+    code = code[:, usable[order]]
     scores = np.nan_to_num(ndtri(np.clip(code, 1e-6, 1 - 1e-6)))
-    correlations = np.corrcoef(scores.T) if len(flat) > 1 else np.zeros((1, 1))
-    return HeldOut(
+    varying = scores[:, scores.std(0) > 0]
+    correlations = np.corrcoef(varying.T) if varying.shape[1] > 1 else np.zeros((1, 1))
+    return Flatness(
         code,
-        [outputs[place] for place in flat],
-        len(fitted),
-        distance=max(map(_kolmogorov_distance, columns), default=0.0),
-        chance_distance=float(kolmogi(0.05 / max(len(flat), 1)) / np.sqrt(fewest)),
+        [names[j] for j in usable[order]],
+        distance=float(distances[order[0]]),
+        chance_distance=float(chances[order[0]]),
         correlation=float(np.abs(np.triu(correlations, 1)).max()),
     )
 

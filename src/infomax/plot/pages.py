@@ -3,11 +3,16 @@
 import base64
 import io
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 import matplotlib as mpl
 from matplotlib.figure import Figure
+
+from infomax.core.aliases import FilePath
+from infomax.core.messages import listed, percent
+from infomax.io.atomic import replacing
 
 
 def embedded(figure: Figure) -> str:
@@ -28,9 +33,14 @@ def render(template: str, /, **values: Any) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["percent"] = _percent
+    environment.filters.update(percent=percent, listed=listed)
     return environment.get_template(template).render(values)
 
 
-def _percent(share: float) -> str:
-    return "0%" if share == 0 else "<0.1%" if share < 0.001 else f"{share:.1%}"
+def write_html(
+    path: FilePath, template: str, figures: Mapping[str, Figure], /, **values: Any
+) -> None:
+    images = {name: embedded(figure) for name, figure in figures.items()}
+    page = render(template, figures=images, **values)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")

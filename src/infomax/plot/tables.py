@@ -12,44 +12,61 @@ from matplotlib.colors import PowerNorm
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from scipy.special import bdtrik, ndtr
 
 from infomax.core.aliases import Array
+from infomax.core.messages import percent
+from infomax.plot.captions import captions, titles
 from infomax.plot.style import BLUE, GREEN, GREY, ORANGE, UNSIGNED, caption, styled
 from infomax.rows.checks import is_blank
 
 _PANELS_ACROSS = 4
 _MOST_POINTS = 3000
 _MOST_LABELS = 8
+_FEW_VALUES = 4  # So few numbers are drawn as labels are.
+_LINE, _NAME, _TICK = 24, 34, 18  # Characters above a panel, along a map, and beside a panel.
+_SIDES = ("data", "generated")
 
 
 @styled
-def marginals(data: Any, samples: Any, columns: Sequence[str] | None = None) -> Figure:
-    """Each column's spread in the data and in generated rows. Both are frames or arrays."""
+def marginals(
+    data: Any, samples: Any, columns: Sequence[str] | None = None, labels: Sequence[str] = _SIDES
+) -> Figure:
+    """Each column's spread in the data and in generated rows. Both are frames or arrays.
+
+    Bars are shares of all the rows, and a title gives the shares of blanks. `labels` name the two
+    tables.
+    """
     real, made = as_polars(data), as_polars(samples)
-    names = list(columns or made.columns)
-    figure, panels = _panels(len(names))
-    for axes, name in zip(panels, names, strict=True):
-        pair = real[name].drop_nulls(), made[name].drop_nulls()
-        if not len(pair[0]):
-            axes.set(title=f"{caption(name)}: all blank", xticks=[], yticks=[])
-            continue
-        (_draw_histograms if _is_ordered(pair[1]) else _draw_shares)(axes, *pair)
-        axes.set_title(caption(name))
+    # A column that only the data fills is one that the model leaves out.
+    names = list(columns or [c.name for c in made if c.count()] or made.columns)
+    figure, panels = _panels(len(names), height=1.9)
+    for axes, name, title in zip(panels, names, titles(names, _LINE), strict=True):
+        pair = real[name], made[name]
+        if not (pair[0].count() or pair[1].count()):
+            axes.set(xticks=[], yticks=[])
+        else:
+            (_draw_histograms if _are_measured(*pair) else _draw_shares)(axes, *pair)
+        if any(blanks := [cells.null_count() / max(len(cells), 1) for cells in pair]):
+            title += "\nblank: {} and {}".format(*map(percent, blanks))
+        axes.set_title(title, fontsize=9)
     handles = [Patch(color=BLUE, alpha=0.45), Patch(facecolor="none", edgecolor=ORANGE, lw=1.5)]
-    figure.legend(handles, ["data", "generated"], loc="outside upper right", ncols=2)
-    figure.supylabel("share of rows", fontsize=9)
+    figure.legend(handles, list(map(caption, labels)), loc="outside upper right", ncols=2)
     return figure
 
 
 def _draw_histograms(axes: Axes, real: pl.Series, made: pl.Series) -> None:
-    both = [_numbers(real), _numbers(made)]
+    both = [_numbers(cells.drop_nulls()) for cells in (real, made)]
     edges = _bin_edges(np.concatenate(both))
-    shares = [np.histogram(values, edges)[0] / max(len(values), 1) for values in both]
+    shares = [
+        np.histogram(values, edges)[0] / max(len(cells), 1)
+        for values, cells in zip(both, (real, made), strict=True)
+    ]
     axes.stairs(shares[0], edges, fill=True, color=BLUE, alpha=0.45)
     axes.stairs(shares[1], edges, color=ORANGE, linewidth=1.5)
     _set_ticks(axes.xaxis, made)
+    _set_share_ticks(axes.yaxis)
 
 
 def _bin_edges(values: Array) -> Array:
@@ -62,29 +79,86 @@ def _bin_edges(values: Array) -> Array:
 
 
 def _draw_shares(axes: Axes, real: pl.Series, made: pl.Series) -> None:
-    real, made = real.cast(pl.String).alias("label"), made.cast(pl.String)
-    counts = real.value_counts().sort("count", "label", descending=[True, False])
-    labels = counts["label"][:_MOST_LABELS].to_list()
-    shares = [[(cells == label).mean() or 0 for label in labels] for cells in (real, made)]
-    axes.bar(range(len(labels)), shares[0], color=BLUE, alpha=0.45)
-    axes.bar(range(len(labels)), shares[1], fill=False, edgecolor=ORANGE, linewidth=1.5)
-    slant: Any = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 20 else {}
-    axes.set_xticks(range(len(labels)), [caption(label, 12) for label in labels], **slant)
+    labels, shares = _telling_labels(real, made)
+    axes.barh(range(len(labels)), shares[0], color=BLUE, alpha=0.45)
+    axes.barh(range(len(labels)), shares[1], fill=False, edgecolor=ORANGE, linewidth=1.5)
+    axes.set_yticks(range(len(labels)), _label_ticks(labels), fontsize=8)
+    axes.invert_yaxis()
+    _set_share_ticks(axes.xaxis)
+
+
+def _telling_labels(real: pl.Series, made: pl.Series) -> tuple[list[Any], Array]:
+    """The commonest labels and those whose shares differ most, with (2, labels) shares."""
+    tallies = [
+        dict(cells.drop_nulls().alias("label").value_counts().iter_rows())
+        for cells in _alike(real, made)
+    ]
+    labels = sorted(tallies[0] | tallies[1])
+    counts = np.array([[tally.get(label, 0) for label in labels] for tally in tallies])
+    shares = counts / np.maximum([[len(real)], [len(made)]], 1)
+    commonest = np.argsort(-shares.sum(0), kind="stable")
+    changed = np.argsort(-np.abs(np.sqrt(shares[0]) - np.sqrt(shares[1])), kind="stable")
+    chosen = [*dict.fromkeys([*changed[: _MOST_LABELS // 2], *commonest])][:_MOST_LABELS]
+    chosen.sort()
+    return [labels[place] for place in chosen], shares[:, chosen]
 
 
 @styled
-def column_pairs(data: Any, samples: Any, pairs: Sequence[tuple[str, str]]) -> Figure:
-    """Pairs of numeric columns: the data above, and as many generated rows below."""
+def column_pairs(
+    data: Any, samples: Any, pairs: Sequence[tuple[str, str]], labels: Sequence[str] = _SIDES
+) -> Figure:
+    """Pairs of columns: the data above, and as many generated rows below.
+
+    Tied values are spread a little, and blanks lie in a grey band.
+    """
     real, made = as_polars(data), as_polars(samples)
     figure = Figure(figsize=(2.6 * len(pairs) + 0.4, 5.2))
     grid = figure.subplots(2, len(pairs), sharex="col", sharey="col", squeeze=False)
     count = min(real.height, made.height, _MOST_POINTS)
-    for (above, below), (x, y) in zip(grid.T, pairs, strict=True):
-        _scatter(above, real.sample(count, seed=0), x, y, BLUE, "data")
-        _scatter(below, made.sample(count, seed=0), x, y, ORANGE, "generated")
-        _frame_bulk(above, real, x, y)
-        above.set_xlabel("")
+    names = list(dict.fromkeys(name for pair in pairs for name in pair))
+    title = dict(zip(names, titles(names, _LINE), strict=True))
+    both = [frame[names].sample(count, seed=0) for frame in (real, made)]
+    rng = np.random.default_rng(0)
+    for (above, below), pair in zip(grid.T, pairs, strict=True):
+        xs, ys = (
+            _places(above, below, axis, [frame[name] for frame in both], rng)
+            for axis, name in zip("xy", pair, strict=True)
+        )
+        for side, (axes, colour) in enumerate(((above, BLUE), (below, ORANGE))):
+            _dots(axes, xs[side], ys[side], colour)
+            axes.set(title=caption(labels[side]), ylabel=title[pair[1]])
+        below.set_xlabel(title[pair[0]])
     return figure
+
+
+def _places(
+    above: Axes, below: Axes, name: str, cells: list[pl.Series], rng: np.random.Generator
+) -> list[Array]:
+    """Where two tables' cells lie along the shared axis "x" or "y", which gets ticks and limits."""
+    axis, is_across = getattr(below, f"{name}axis"), name == "x"
+    if _are_measured(*cells):
+        values = np.concatenate(list(map(_numbers, cells)))
+        distinct = np.unique(values[~np.isnan(values)])
+        step = np.median(np.diff(distinct)) if 1 < len(distinct) <= 30 else 0.0
+        low, high = _bulk(values) + np.array([-step, step]) / 2
+        _set_ticks(axis, cells[0])
+    else:
+        labels = _telling_labels(*cells)[0]
+        places = {label: place for place, label in enumerate(labels)}
+        values = np.array([places.get(cell, np.nan) for cell in pl.concat(_alike(*cells))])
+        step, low, high, ticks = 1.0, -0.5, max(len(labels), 1) - 0.5, _label_ticks(labels)
+        is_crowded = is_across and len(ticks) * max(map(len, ticks), default=0) > _LINE - 4
+        axis.set_ticks(range(len(ticks)), ticks, rotation=90 * is_crowded)
+    values = np.where(values < low, np.nan, values) + step * rng.uniform(-0.3, 0.3, len(values))
+    if (is_blank := np.concatenate([side.is_null() for side in cells])).any():
+        below.set(**{f"{name}lim": (low, high)})
+        axis.set_ticks([tick for tick in axis.get_majorticklocs() if low <= tick <= high])
+        edge, low = low, low - 0.15 * (high - low)
+        values[is_blank] = low + (edge - low) * rng.uniform(0.15, 0.85, is_blank.sum())
+        for axes in (above, below):
+            (axes.axvspan if is_across else axes.axhspan)(low, edge, color=GREY, alpha=0.15, lw=0)
+    below.set(**{f"{name}lim": (low, high)})
+    return np.split(values, [len(cells[0])])
 
 
 @styled
@@ -102,26 +176,27 @@ def flattening(model: Any, data: Any, x: str, y: str, random_state: int = 0) -> 
     _scatter(right, made, x, y, ORANGE, "generated")
     middle.set(xlabel=f"code of {caption(x)}", ylabel=f"code of {caption(y)}")
     for axes in (left, right):
-        _frame_bulk(axes, real, x, y)
+        axes.set(xlim=_bulk(_numbers(real[x])), ylim=_bulk(_numbers(real[y])))
     return figure
 
 
 def _scatter(axes: Axes, frame: pl.DataFrame, x: str, y: str, colour: str, title: str) -> None:
-    size, alpha = (3, 0.4) if frame.height > 1000 else (9, 0.6)
-    points = _numbers(frame[x]), _numbers(frame[y])
-    axes.scatter(*points, s=size, color=colour, alpha=alpha, linewidths=0, rasterized=True)
-    axes.set(title=title, xlabel=caption(x), ylabel=caption(y))
+    _dots(axes, _numbers(frame[x]), _numbers(frame[y]), colour)
+    axes.set(title=title, **dict(zip(("xlabel", "ylabel"), captions([x, y]), strict=True)))
     _set_ticks(axes.xaxis, frame[x])
     _set_ticks(axes.yaxis, frame[y])
 
 
-def _frame_bulk(axes: Axes, frame: pl.DataFrame, x: str, y: str) -> None:
-    """Keep one wild value from squeezing the rest into a corner."""
-    for name, set_limits in ((x, axes.set_xlim), (y, axes.set_ylim)):
-        if len(values := _numbers(frame[name].drop_nulls())):
-            low, high = np.quantile(values, [0.002, 0.998])
-            if high > low:
-                set_limits(low - 0.08 * (high - low), high + 0.08 * (high - low))
+def _dots(axes: Axes, x: Array, y: Array, colour: str) -> None:
+    size, alpha = (3, 0.4) if len(x) > 1000 else (9, 0.6)
+    axes.scatter(x, y, s=size, color=colour, alpha=alpha, linewidths=0, rasterized=True)
+
+
+def _bulk(values: Array) -> Array:
+    """Limits that keep one wild value from squeezing the rest into a corner."""
+    values = values[~np.isnan(values)] if np.isfinite(values).any() else np.zeros(1)
+    ends = np.quantile(values, [0.002, 0.998])
+    return ends + np.array([-0.08, 0.08]) * (np.ptp(ends) or np.ptp(values) or max(abs(ends[0]), 1))
 
 
 @styled
@@ -133,7 +208,7 @@ def code_flatness(code: Any, names: Sequence[str], output: str = "normal") -> Fi
     uniform = _uniform(code, output)
     figure, panels = _panels(len(names), height=1.35)
     bins = int(np.clip(np.sqrt(len(uniform)) / 2, 4, 20))
-    for axes, name, column in zip(panels, names, uniform.T, strict=True):
+    for axes, title, column in zip(panels, titles(names, _LINE), uniform.T, strict=True):
         values = column[~np.isnan(column)]
         even = max(len(values), 1) / bins
         counts, edges = np.histogram(values, bins, (0, 1))
@@ -141,7 +216,8 @@ def code_flatness(code: Any, names: Sequence[str], output: str = "normal") -> Fi
         chance = np.ceil(bdtrik([0.025, 0.975], max(len(values), 1), 1 / bins)) / even
         axes.axhspan(*chance, color=GREY, alpha=0.2, linewidth=0)
         axes.axhline(1, color=GREY, linewidth=0.8)
-        axes.set(title=caption(name), xlim=(0, 1), xticks=[0, 0.5, 1])
+        axes.set(xlim=(0, 1), xticks=[0, 0.5, 1])
+        axes.set_title(title, fontsize=9)
         axes.set_ylim(0, max(2, 1.05 * counts.max() / even))
     figure.supxlabel("code, on the uniform scale", fontsize=9)
     figure.supylabel("density", fontsize=9)
@@ -160,9 +236,8 @@ def dependence_map(information: Any, names: Sequence[str], unit: str = "bits") -
     axes = figure.subplots()
     # A square-root scale keeps weak dependence visible beside strong.
     image = axes.imshow(np.clip(matrix, 0, top), cmap=UNSIGNED, norm=PowerNorm(0.5, 0, top))
-    labels = [caption(name) for name in names]
-    axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(names)), labels)
+    _name_columns(axes, names)
+    axes.set_yticks(range(len(names)), captions(names, _NAME), fontsize=_tick_size(len(names)))
     if len(names) <= 14:
         for (row, column), value in np.ndenumerate(matrix):
             if not np.isnan(value):
@@ -176,15 +251,27 @@ def dependence_map(information: Any, names: Sequence[str], unit: str = "bits") -
 @styled
 def cell_surprise(surprise: Any, names: Sequence[str], rows: Sequence[Any] | Array) -> Figure:
     """How surprising each cell of a few rows is, from `explain(X).surprise`."""
-    figure = Figure(figsize=(float(np.clip(3 + 0.5 * len(names), 5, 10)), 1.8 + 0.25 * len(rows)))
+    figure = Figure(figsize=(float(np.clip(3 + 0.5 * len(names), 5, 10)), 2.4 + 0.25 * len(rows)))
     axes = figure.subplots()
     image = axes.imshow(np.asarray(surprise, float), cmap="OrRd", vmin=0, aspect="auto")
-    labels = [caption(name) for name in names]
-    axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
+    _name_columns(axes, names)
     axes.set_yticks(range(len(rows)), [caption(str(row)) for row in rows])
     axes.set_ylabel("row")
     figure.colorbar(image, label="surprise (nats)")
     return figure
+
+
+def _name_columns(axes: Axes, names: Sequence[str]) -> None:
+    """Slanted names read more easily, and upright ones fit closer."""
+    turn: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    turn = turn if len(names) <= 14 else {"rotation": 90}
+    size = _tick_size(len(names))
+    axes.set_xticks(range(len(names)), captions(names, _NAME), fontsize=size, **turn)
+
+
+def _tick_size(count: int) -> float:
+    """In points, for so many names along a whole figure."""
+    return min(9, 320 / max(count, 1))
 
 
 def _panels(count: int, height: float = 1.8) -> tuple[Figure, list[Axes]]:
@@ -220,23 +307,59 @@ def _of_objects(cells: list[Any]) -> pl.Series:
     return pl.Series([cell if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 
-def _is_ordered(column: pl.Series) -> bool:
-    return column.dtype.is_numeric() or column.dtype in (pl.Date, pl.Datetime)
+def _alike(real: pl.Series, made: pl.Series) -> list[pl.Series]:
+    if real.dtype.is_numeric() and made.dtype.is_numeric():
+        is_single = pl.Float32 in (real.dtype, made.dtype)
+        return [cells.cast(pl.Float32 if is_single else pl.Float64) for cells in (real, made)]
+    return [cells.cast(pl.String) for cells in (real, made)]
+
+
+def _label_ticks(labels: list[Any]) -> list[str]:
+    return captions((f"{v:.7g}" if isinstance(v, float) else v for v in labels), _TICK)
+
+
+def _are_measured(real: pl.Series, made: pl.Series) -> bool:
+    if real.dtype.is_numeric() and made.dtype.is_numeric():
+        return pl.concat(_alike(real, made)).drop_nulls().n_unique() > _FEW_VALUES
+    return _is_date(real) and _is_date(made)
+
+
+def _is_date(column: pl.Series) -> bool:
+    return column.dtype in (pl.Date, pl.Datetime)
 
 
 def _numbers(column: pl.Series) -> Array:
     """Dates become days, as Matplotlib counts them."""
-    if column.dtype in (pl.Date, pl.Datetime):
+    if _is_date(column):
         return column.dt.epoch("us").to_numpy() / 86_400e6
     return column.cast(pl.Float64).to_numpy()
 
 
 def _set_ticks(axis: Any, column: pl.Series) -> None:
-    if column.dtype in (pl.Date, pl.Datetime):
+    if _is_date(column):
         axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
         axis.set_major_formatter(ConciseDateFormatter(locator))
     else:
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        is_whole = column.dtype.is_integer()
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], integer=is_whole, min_n_ticks=1))
+        axis.set_major_formatter(_ShortNumbers())
+
+
+class _ShortNumbers(ScalarFormatter):
+    """Writes 250000 as 250k, since five such ticks do not fit a panel."""
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        size, step = np.abs(values).max(initial=0), np.diff(values).min(initial=np.inf)
+        if 1e4 <= size < 1e12 and 100 * step >= size:
+            unit = int(np.log10(size) // 3)
+            return [f"{v / 1000**unit:g}{' kMB'[unit]}" if v else "0" for v in values]
+        self.set_powerlimits((-3, 5))
+        return super().format_ticks(values)
+
+
+def _set_share_ticks(axis: Any) -> None:
+    axis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
 
 
 def _uniform(code: Any, output: str) -> Array:

@@ -8,12 +8,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from infomax.core.aliases import Array
-from infomax.core.messages import listed, quoted
+from infomax.core.messages import listed, percent, quoted
 from infomax.core.parallel import parallel_map
 from infomax.measures.comparison import evidence
 from infomax.measures.comparison.alignment import UNREADABLE, SharedColumn
 from infomax.measures.comparison.pool import Pool, Tally
-from infomax.measures.comparison.wording import percent
 
 _MOST_DIGITS = 4  # Significant ones. Beyond them, how a number is rounded is no change.
 _MOST_FLAGS, _FLAGS_A_COLUMN = 300, 8  # Labels and blanks that help to predict a number.
@@ -104,7 +103,7 @@ class _ColumnTests:
             digits = _significant_digits(values)
             counts = self.counts @ (digits[:, None] <= np.arange(1, _MOST_DIGITS + 1))
             yield self._most_changed(
-                counts, 0.5, lambda n: f"a round number ({n + 1} digit{'s' * (n > 0)})"
+                counts, 0.5, lambda n: f"at most {n + 1} significant digit{'s' * (n > 0)}"
             )
 
     def _mean_shift(self, scores: Array) -> float:

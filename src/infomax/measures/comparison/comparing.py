@@ -166,7 +166,7 @@ def _most_changed_first(
     clear += np.where(of_rules > evidence.NEEDED, of_rules, 0) / 2
     for pair in pairs:
         clear[list(pair.columns)] += pair.evidence / 2
-    return np.lexsort([-(own if reliance is None else reliance), -clear])
+    return np.lexsort([-(own if reliance is None else reliance), np.isinf(own), -clear])
 
 
 def _broken_rules(pool: Pool, a: Array, b: Array) -> tuple[Array, list[BrokenRule]]:

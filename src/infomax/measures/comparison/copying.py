@@ -7,10 +7,10 @@ import numpy as np
 from infomax.columns.inference import row_hashes
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
+from infomax.core.messages import percent
 from infomax.measures.comparison.alignment import AlignedTables, SharedColumn
 from infomax.measures.comparison.classifier import detect
 from infomax.measures.comparison.pool import Pool
-from infomax.measures.comparison.wording import percent
 from infomax.rows.blocks import gather
 
 _MOST_JUDGED = 4000  # Generated rows. More would narrow an error that is already 0.008 at most.
@@ -31,7 +31,7 @@ class Copying(NamedTuple):
         Its standard error.
     copies, holdout_copies : float
         The shares of b's rows, and of the held-out rows, that equal a row of a.
-    holdout_auc : float
+    holdout_auc, holdout_auc_error : float
         With which the classifier tells b from the held-out rows. Rows that lie close to a's own
         flatter the AUC against a, and not this one.
     """
@@ -41,6 +41,7 @@ class Copying(NamedTuple):
     copies: float
     holdout_copies: float
     holdout_auc: float
+    holdout_auc_error: float
 
     @property
     def leans(self) -> bool:
@@ -49,7 +50,8 @@ class Copying(NamedTuple):
 
     def sentences(self) -> list[str]:
         return [
-            f"Against the held-out rows, the AUC is {self.holdout_auc:.2f}.",
+            f"Against the held-out rows, the AUC is {self.holdout_auc:.2f} "
+            f"± {self.holdout_auc_error:.2f}.",
             f"Closeness to a is {self.closeness:.2f} ± {self.closeness_error:.2f}, where 0.5 is "
             f"ideal: b {'leans' if self.leans else 'does not lean'} on a's own rows.",
             f"{percent(self.copies)} of b's rows are copies of a row of a, and "
@@ -67,8 +69,8 @@ def measure_copying(aligned: AlignedTables, rng: np.random.Generator) -> Copying
     size = min(len(a), len(held))
     nearness = _closeness([aligned.columns[j] for j in used], a[:size], held[:size], b)
     copies, by_chance = (float(side.mean()) for side in np.split(is_copy, [len(b)]))
-    auc = detect(Pool(aligned.columns, aligned.cells[2], aligned.cells[1]), rng).auc
-    return Copying(*nearness, copies, by_chance, auc)
+    detection = detect(Pool(aligned.columns, aligned.cells[2], aligned.cells[1]), rng)
+    return Copying(*nearness, copies, by_chance, detection.auc, detection.error)
 
 
 def _closeness(columns: list[SharedColumn], a: Array, held: Array, b: Array) -> tuple[float, float]:

@@ -4,6 +4,7 @@ Whatever is computed from the pool alone is unrelated to the tables if they do n
 test rests on that.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ class Pool:
         self.is_b = np.arange(cells.shape[1]) >= len(a)
         self.twins = first_twins(cells[[column.has_values for column in columns]].T)
         ranked = parallel_map(lambda j: _ranked(columns[j], cells[j]), range(len(columns)))
-        self.records = self._records([codes for _, codes in ranked])
+        self.records = find_records(self.twins, (codes for _, codes in ranked))
         share = len(b) / len(self.is_b)
         imbalance = np.bincount(self.records, self.is_b - share)
         chance = len(self.is_b) * share * (1 - share)
@@ -67,17 +68,6 @@ class Pool:
         ]
         self.bins = np.column_stack([tally.of_rows(tally.bins, 0) for tally in self.tallies])
 
-    def _records(self, codes: list[Array]) -> Array:
-        """Twins, unless they are so many that they must be a frequent combination of values."""
-        rows, repeats = np.arange(len(self.twins)), np.bincount(self.twins)[self.twins]
-        if repeats.max() <= _MOST_REPEATS:
-            return self.twins
-        # What is usual shows in the rows that would not recur if values were combined at random.
-        log_chances = sum(np.log(np.bincount(c + 1)[c + 1] / len(rows)) for c in codes)
-        unlikely = repeats[(self.twins == rows) & (log_chances < -np.log(len(rows)))]
-        usual = np.median(unlikely) if len(unlikely) > _MOST_REPEATS**2 else 1
-        return np.where(repeats <= _MOST_REPEATS * usual, self.twins, rows)
-
     def _tally(self, column: SharedColumn, values: Array, codes: Array, is_first: Array) -> Tally:
         def count(some: Array) -> Array:
             return np.bincount(some + 1, minlength=len(values) + 1)[1:]
@@ -87,6 +77,21 @@ class Pool:
         once = count(codes[is_first])
         bins = _number_bins(values, once) if column.is_ordered else _label_bins(once)
         return Tally(values, codes, counts, bins.astype(np.uint8))
+
+
+def find_records(twins: Array, codes: Iterable[Array]) -> Array:
+    """Each row's first twin, unless they are so many as to be a frequent combination of values.
+
+    `codes` number each column's values from 0, with -1 for a blank.
+    """
+    rows, repeats = np.arange(len(twins)), np.bincount(twins)[twins]
+    if repeats.max() <= _MOST_REPEATS:
+        return twins
+    # What is usual shows in the rows that would not recur if values were combined at random.
+    log_chances = sum(np.log(np.bincount(c + 1)[c + 1] / len(rows)) for c in codes)
+    unlikely = repeats[(twins == rows) & (log_chances < -np.log(len(rows)))]
+    usual = np.median(unlikely) if len(unlikely) > _MOST_REPEATS**2 else 1
+    return np.where(repeats <= _MOST_REPEATS * usual, twins, rows)
 
 
 def _ranked(column: SharedColumn, cells: Array) -> tuple[Array, Array]:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from infomax.core.messages import listed, quoted, shortened
+from infomax.core.messages import listed, percent, quoted, shortened
 from infomax.measures.comparison.copying import Copying
 from infomax.measures.comparison.evidence import LEVEL
-from infomax.measures.comparison.wording import Sides, percent, spelt_p
+from infomax.measures.comparison.wording import Sides, spelt_p
 
 _LISTED = 5
 _FEW_ROWS = 50

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from infomax.core.aliases import Array
+from infomax.core.messages import percent
 
 
 class Sides(NamedTuple):
@@ -24,12 +25,6 @@ class Sides(NamedTuple):
 
 
 LETTERS = Sides("a", "b")
-
-
-def percent(share: float) -> str:
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}".replace(".0%", "%")
 
 
 def spelt_p(p_value: float) -> str:
