@@ -204,7 +204,10 @@ def column_evidence(pool: Pool, allowance: float) -> list[ColumnEvidence]:
         notable = [finding for finding in notable if not finding.is_vague] or notable
         chosen = notable[0], max(notable, key=lambda finding: finding.evidence)
         parts = [*dict.fromkeys(finding.words() for finding in chosen)]
-        if new := new_labels(pool.columns[j], pool.tallies[j]):
+        new = new_labels(pool.columns[j], pool.tallies[j])
+        if len(new) == 1 and parts[-1].startswith(quoted(*new)):
+            parts[-1] = f"the new label {parts[-1]}"
+        elif new:
             share = percent(sum(new.values()) / pool.sizes[1])
             parts.append(f"new labels in {share} of {pool.sides.b}: {listed(new, most=3)}")
         return "; ".join(parts)

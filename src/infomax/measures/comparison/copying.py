@@ -8,6 +8,7 @@ from infomax.columns.inference import row_hashes
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.messages import percent
+from infomax.measures.comparison import evidence
 from infomax.measures.comparison.alignment import AlignedTables, SharedColumn
 from infomax.measures.comparison.classifier import detect
 from infomax.measures.comparison.pool import Pool
@@ -15,6 +16,7 @@ from infomax.rows.blocks import gather
 
 _MOST_JUDGED = 4000  # Generated rows. More would narrow an error that is already 0.008 at most.
 _HONEST_CLOSENESS = 0.55  # Any fitted model lies a little nearer the rows that it saw.
+_FEW_COPIES, _CLEAR = 0.002, -np.log(0.003)  # A share, and three standard errors as evidence.
 _DECILES = np.arange(1, 10) / 10
 
 
@@ -34,6 +36,8 @@ class Copying(NamedTuple):
     holdout_auc, holdout_auc_error : float
         With which the classifier tells b from the held-out rows. Rows that lie close to a's own
         flatter the AUC against a, and not this one.
+    leans : bool
+        Whether closeness or copies are clearly beyond what a model that copies nothing reaches.
     """
 
     closeness: float
@@ -42,20 +46,16 @@ class Copying(NamedTuple):
     holdout_copies: float
     holdout_auc: float
     holdout_auc_error: float
-
-    @property
-    def leans(self) -> bool:
-        """Whether closeness is beyond both chance and what honest models reach."""
-        return self.closeness > max(_HONEST_CLOSENESS, 0.5 + 3 * self.closeness_error)
+    leans: bool
 
     def sentences(self) -> list[str]:
         return [
             f"Against the held-out rows, the AUC is {self.holdout_auc:.2f} "
             f"± {self.holdout_auc_error:.2f}.",
             f"Closeness to a is {self.closeness:.2f} ± {self.closeness_error:.2f}, where 0.5 is "
-            f"ideal: b {'leans' if self.leans else 'does not lean'} on a's own rows.",
-            f"{percent(self.copies)} of b's rows are copies of a row of a, and "
+            f"ideal. {percent(self.copies)} of b's rows are copies of a row of a, and "
             f"{percent(self.holdout_copies)} of the held-out rows are.",
+            f"So b {'leans' if self.leans else 'does not seem to lean'} on a's own rows.",
         ]
 
 
@@ -67,10 +67,15 @@ def measure_copying(aligned: AlignedTables, rng: np.random.Generator) -> Copying
     for cells in aligned.all_cells(0):
         is_copy |= np.isin(hashes, row_hashes(cells[:, used]))
     size = min(len(a), len(held))
-    nearness = _closeness([aligned.columns[j] for j in used], a[:size], held[:size], b)
-    copies, by_chance = (float(side.mean()) for side in np.split(is_copy, [len(b)]))
+    columns = [aligned.columns[j] for j in used]
+    closeness, error = _closeness(columns, a[:size], held[:size], b)
+    counts, sizes = np.add.reduceat(is_copy, [0, len(b)], dtype=int), np.array([len(b), len(held)])
+    copies, by_chance = (counts / sizes).tolist()
+    leans = closeness > max(_HONEST_CLOSENESS, 0.5 + 3 * error) or bool(
+        copies > by_chance + _FEW_COPIES and evidence.of_shares(counts, sizes, 1) > _CLEAR
+    )
     detection = detect(Pool(aligned.columns, aligned.cells[2], aligned.cells[1]), rng)
-    return Copying(*nearness, copies, by_chance, detection.auc, detection.error)
+    return Copying(closeness, error, copies, by_chance, detection.auc, detection.error, leans)
 
 
 def _closeness(columns: list[SharedColumn], a: Array, held: Array, b: Array) -> tuple[float, float]:

@@ -158,6 +158,8 @@ class Comparison:
                 f"{listed(apart, most=3)} alone can tell the tables apart. For the AUC of the "
                 f"rest, leave {'it' if len(apart) == 1 else 'them'} out."
             )
+        if self.auc < 0.48 - 3 * self.auc_error and min(self.rows) >= _FEW_ROWS:
+            notes.append(f"An AUC under 0.5 means that rows of {b} are near copies of rows of {a}.")
         if slips:
             rules = listed((f"{_on_one_line(s.rule)} ({s.rows[1]:,})" for s in slips), str, most=2)
             notes.append(f"Rules that a few rows of {b} break, as chance allows: {rules}.")
@@ -172,7 +174,7 @@ class Comparison:
             notes.append(f"Rows were sampled: {counts}.")
         elif self.shared > max(_NOTABLE_SHARE, 3 * self.repeated[0]) and not self.copying:
             notes.append(f"{percent(self.shared)} of the rows of {b} are also in {a}.")
-        if max(self.repeated) > 2 * min(self.repeated) + 5 * _NOTABLE_SHARE:
+        if max(self.repeated) > 2 * min(self.repeated) + 10 * _NOTABLE_SHARE:
             shares = self.sides.values(map(percent, self.repeated))
             notes.append(f"Rows that repeat another: {shares}.")
         if not self.differ and min(self.rows) < _FEW_ROWS:
