@@ -206,10 +206,8 @@ def judging():
             )
     print_table(rows)
     for measure in ("AUC", "closeness", "copies"):
-        gaps = np.array([row[measure] - row[f"judge's {measure}"] for row in rows])
-        print(
-            f"{measure}: {np.abs(gaps).mean():.3f} from the judge's on average, {np.abs(gaps).max():.3f} at most"
-        )
+        gaps = np.abs([row[measure] - row[f"judge's {measure}"] for row in rows])
+        print(f"{measure}: {gaps.mean():.3f} from the judge's, {gaps.max():.3f} at most")
 
 
 def speed():

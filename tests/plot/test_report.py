@@ -17,7 +17,7 @@ import infomax
 from infomax.cli import main
 from infomax.io.tables import read_table, write_table
 from infomax.outliers.ranking import odd_rows, odd_rows_under
-from infomax.plot import findings, tables
+from infomax.plot import findings, report, tables
 from infomax.plot.report import write_report
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -112,17 +112,43 @@ def test_flatness_is_measured_on_rows_never_fitted_even_as_twins(frame, model, r
     def watch(name):
         method = getattr(infomax.MaxEntFilter, name)
 
-        def record(self, X):
+        def record(self, X, *more):
             seen[name] = set(X["x"])
-            return method(self, X)
+            return method(self, X, *more)
 
         monkeypatch.setattr(infomax.MaxEntFilter, name, record)
 
     watch("fit")
-    watch("transform")
-    held_out = findings.held_out_code(model, pl.concat([frame, frame]), rng)
-    assert not seen["fit"] & seen["transform"] and len(seen["transform"]) == 120
-    assert held_out.names == ["x", MARKUP, "day"] and held_out.distance < 0.2
+    watch("dithered_code")
+    held_out = findings.judge_held_out(model, pl.concat([frame, frame]), rng)
+    assert not seen["fit"] & seen["dithered_code"] and 90 < len(seen["dithered_code"]) < 150
+    assert sorted(held_out.flatness.names) == sorted(frame.columns[1:])
+
+
+def test_tied_values_are_spread_before_flatness_is_judged(rng):
+    table = pl.DataFrame({"flag": rng.random(2000) < 0.1, "count": rng.poisson(0.5, 2000)})
+    model = infomax.MaxEntFilter(effort=0.25, random_state=0).fit(table)
+    flatness = findings.judge_held_out(model, table, rng).flatness
+    assert flatness.distance < flatness.chance_distance < 0.08
+
+
+def test_the_page_opens_with_its_verdict(page):
+    assert re.search(r'<main>\s*<section id="verdict">\s*<p class="verdict">No test could', page)
+
+
+def test_the_page_lists_rules_and_draws_the_worst_column_first(rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "_MOST_PANELS", 2)
+    start = rng.integers(100, size=400)
+    table = pl.DataFrame({"start": start, "end": start + rng.integers(30, size=400)})
+    table = table.with_columns(other=rng.normal(size=400), last=rng.normal(size=400))
+    model = infomax.MaxEntFilter(effort=0.25, rules=["end >= start"], random_state=0).fit(table)
+    write_report(model, table.with_columns(pl.col("last") + 3), tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "Generated rows are easy to tell from real ones." in page
+    assert model.rules_ and all(f"<bdi>{html.escape(rule)}</bdi>" in page for rule in model.rules_)
+    marginals = ElementTree.fromstring(base64.b64decode(re.search(r'base64,([^"]*)', page)[1]))
+    drawn = [text for text in marginals.itertext() if text in table.columns]
+    assert drawn[0] == "last" and len(drawn) == 2
 
 
 def test_copies_are_counted():
@@ -135,7 +161,7 @@ def test_a_table_of_few_distinct_rows_is_reported_as_copied(rng, tmp_path):
     table = pl.DataFrame({"a": rng.choice(["u", "v"], 60), "b": rng.choice(["s", "t"], 60), "c": 1})
     write_table(table, tmp_path / "few.csv")
     run("report", tmp_path / "few.csv", "-o", tmp_path / "few.html")
-    assert "<strong>100.0%</strong> equal a row" in (tmp_path / "few.html").read_text("utf-8")
+    assert "<strong>100%</strong> equal a row" in (tmp_path / "few.html").read_text("utf-8")
 
 
 def test_a_report_on_five_rows_of_an_array(rng, tmp_path):

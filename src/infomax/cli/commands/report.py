@@ -31,9 +31,10 @@ def command(
 ) -> None:
     """Write a page that shows what a model found in a table.
 
-    It has the column kinds, the data beside generated rows, the flatness of the code, the
-    dependence between columns and the oddest rows. Without MODEL, one is fitted first. The page
-    shows real rows, so share it as you would the table.
+    It opens with a verdict on the model's generated rows. Then come the rules, the column kinds,
+    the columns that fit worst, the flatness of the code, the dependence between columns and the
+    oddest rows. Without MODEL, one is fitted first. The page shows real rows, so share it as you
+    would the table.
     """
     from infomax.cli.fitting import read_whole, table_title
     from infomax.cli.saved_model import read_for_model

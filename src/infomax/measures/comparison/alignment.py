@@ -11,8 +11,9 @@ import numpy as np
 from infomax.columns.cells import TIMES, by_name, parse_words, text_columns, to_cells
 from infomax.columns.frames_in import Field, TypedTable, read_frame, read_source, spelt_as
 from infomax.columns.frames_out import build_table
+from infomax.columns.identifiers import role_of_text
 from infomax.columns.inference import infer_columns, spellings
-from infomax.columns.kinds import UNSEEN, Column
+from infomax.columns.kinds import FREE_TEXT, MAX_LABELS, UNSEEN, Column
 from infomax.columns.text.spelling import Spelling
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
@@ -200,13 +201,25 @@ def _without_strays(field: Field, given: Array, spelling: Spelling) -> tuple[Arr
 def _infer(table: TypedTable, kinds: dict[str, str]) -> list[Column]:
     """The columns as a fit has them, except that a word among numbers is no error."""
     fields, given = list(table.fields), table.rows.collect()
-    for j, spelling in spellings(fields, kinds).items():
+    spelt = spellings(fields, kinds)
+    if not spelt and all(map(_is_set_aside, fields)):  # Then they are what is to be compared.
+        kinds = {field.name: "category" for field in fields} | kinds
+    for j, spelling in spelt.items():
         is_stray, readable = _without_strays(fields[j], given[:, j], spelling)
         if 2 * is_stray.sum() > sum(readable.counts):
             kinds.setdefault(readable.name, "category")
         else:
             fields[j] = readable
     return infer_columns(table._replace(fields=fields), given, kinds)
+
+
+def _is_set_aside(field: Field) -> bool:
+    is_text = field.storage == "text"
+    return is_text and bool(role_of_text(field.name, field.vocabulary, np.array(field.counts)))
+
+
+def _mostly_recur(field: Field) -> bool:
+    return 2 * field.counts.count(1) < sum(field.counts) and len(field.counts) <= MAX_LABELS
 
 
 def _as_given(field: Field, values: Array) -> list[str]:
@@ -258,12 +271,20 @@ def align(
     columns = list(map(SharedColumn, found))
     samples = [first, *(table.sample(names, most, seed, _wanted(columns)[1]) for table in others)]
     cells = [_read(columns, sample) for sample in samples]
+    is_filled = [not np.isnan(values).all() for values in cells[1].T]
+    # A model leaves out labels that have few rows each, but they can drift as any others do.
+    if sparse := {
+        field.name: "category"
+        for field, column, filled in zip(first.fields, found, is_filled, strict=True)
+        if column.role == FREE_TEXT and filled and _mostly_recur(field)
+    }:
+        return align(tables, chosen | sparse, rng)
     for j, column in enumerate(columns):
         if column.is_ordered and any(_is_single(side[:, j]) for side in cells):
             column.bits = _SINGLE_BITS
     left_out = dict.fromkeys(ignored, "ignored") | {c.name: c.role for c in found if c.role}
     # Generators leave identifiers and free text out, and are none the worse for it.
-    kept = [j for j, c in enumerate(found) if not (c.role and np.isnan(cells[1][:, j]).all())]
+    kept = [j for j, c in enumerate(found) if is_filled[j] or not c.role]
     left_out |= {
         c.name: f"{c.role}, blank in b" for j, c in enumerate(found) if c.role and j not in kept
     }

@@ -1,0 +1,48 @@
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+from infomax.plot import tables
+from infomax.plot.captions import captions, titles
+
+LONG = "number_of_accounts_that_were_ever_{}_days_past_due_in_the_last_two_years"
+NAMES = [LONG.format(days) for days in range(10, 310, 10)]
+
+
+@given(st.lists(st.text("ab \n", max_size=3).map(LONG.format), max_size=12), st.integers(12, 34))
+def test_shortened_names_fit_and_stay_apart(names, most):
+    short = captions(names, most)
+    assert len(set(short)) == len(names) and all(len(text) <= most for text in short)
+
+
+def test_shortened_names_show_where_they_differ():
+    first, second, plain = captions([LONG.format(30), LONG.format(120), "age"])
+    assert "30" in first and "120" in second and plain == "age"
+    assert titles(["months_since_last_credit_inquiry"], 24) == [
+        "months_since_last_\ncredit_inquiry"
+    ]
+
+
+def assert_apart(figure, texts):
+    FigureCanvasAgg(figure).draw()
+    boxes = [text.get_window_extent() for text in texts]
+    assert len({text.get_text() for text in texts}) == len(texts) > 1
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+def test_titles_and_labels_of_panels_do_not_collide(rng):
+    table = pl.DataFrame({name: rng.choice(NAMES, 100) for name in NAMES[:5]})
+    figure = tables.marginals(table, table)
+    titles = [axes.title for axes in figure.axes]
+    assert_apart(figure, titles + figure.axes[1].get_yticklabels())
+
+
+@pytest.mark.parametrize("axis", ["xaxis", "yaxis"])
+def test_names_along_a_map_do_not_collide(axis):
+    figure = tables.dependence_map(np.ones((30, 30)), NAMES)
+    assert_apart(figure, getattr(figure.axes[0], axis).get_ticklabels())
