@@ -30,20 +30,21 @@ nav:
   - The idea: index.md
   - Which method: choosing.md
   - Guides:
-      - Tables: tables.md
+      - Synthetic data, imputation and density estimation: tables.md
       - Table files: files.md
-      - Information and odd rows: information.md
-      - Signals and MNE: signals.md
-      - Whitening: whitening.md
-      - Networks: networks.md
-      - Maps: maps.md
-      - Entropy-raising networks: entropy-networks.md
-      - Lexicons: lexicons.md
+      - Mutual information and transfer entropy: information.md
+      - Blind source separation (ICA) and EEG artefacts: signals.md
+      - ZCA and PCA whitening: whitening.md
+      - Self-organising maps: maps.md
+      - Hebbian learning and streaming PCA: networks.md
+      - Infomax networks and layers: entropy-networks.md
+      - Grapheme-to-phoneme (G2P): lexicons.md
       - Large data: large-data.md
-      - The publications, redone: reproductions.md
+      - Reproductions: reproductions.md
   - Reference:
       - Commands: commands.md
       - API: api.md
       - Model files: model-files.md
       - Limits: limits.md
       - Benchmarks: benchmarks.md
+      - Timings: timings.md

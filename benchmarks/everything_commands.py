@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 import reading
 import tables
-from everything_jobs import Cost, Job, Peer
+from everything_jobs import NO_ROWS, Cost, Job, Peer
 
 import infomax
 from infomax.io.tables import write_table
@@ -64,9 +64,11 @@ def table_commands(folder):
 
     makers = {
         "RECORDS": inputs.records,
+        "DRIFTED": inputs.drifted_records,
         "CODES": codes,
         "NUMBERS": lambda size: inputs.polars_frame(size).select(pl.all().round(5)),
         "SIGNALS": lambda size: pl.DataFrame(inputs.signals(size).round(5)),
+        "SERIES": lambda size: pl.DataFrame(inputs.driven(size).round(5)),
     }
 
     @functools.cache
@@ -85,7 +87,7 @@ def table_commands(folder):
         return process(argument(table, size), out, program=("-c", SCRIPT.format(script)))
 
     for line in ["--help", "demo -o ./demo", "reproduce xor -o ./xor.html"]:
-        yield Job(f"infomax {line.split(' -o')[0]}", (1,), partial(ours, line))
+        yield Job(f"infomax {line.split(' -o')[0]}", NO_ROWS, partial(ours, line))
     for line in [
         "fit RECORDS -o ./fitted.npz",
         "encode MODEL RECORDS -o OUT",
@@ -93,17 +95,24 @@ def table_commands(folder):
         "score MODEL RECORDS -o OUT",
         "impute MODEL RECORDS -o OUT",
         "sample MODEL -n N -o OUT",
+        "sample MODEL -n N -o OUT --given visits=5..9; given a range",
+        "predict MODEL RECORDS -c place -o OUT",
         "report MODEL RECORDS -o ./report.html",
+        "compare RECORDS DRIFTED",
+        "compare RECORDS DRIFTED -o ./compared.html; with its page",
         "outliers NUMBERS -o OUT",
         "measure RECORDS -o OUT",
+        "measure SERIES -o OUT --transfer; transfer entropy",
         "whiten NUMBERS -o OUT",
         "unmix SIGNALS -o OUT",
         "map NUMBERS --no-figure -o OUT",
+        "map NUMBERS --no-figure -o OUT --clusters 8; 8 clusters",
     ]:
+        line, *case = line.split("; ")
         name, table = line.split()[:2]
         title, script = SCRIPTS.get(name, (None, None))
         peer = Peer(title, partial(theirs, script, table)) if script else None
-        yield Job(f"infomax {name}", SIZES, partial(ours, line), peer)
+        yield Job(", ".join([f"infomax {name}", *case]), SIZES, partial(ours, line), peer)
 
 
 def lexicon_commands(folder):

@@ -15,8 +15,10 @@ os.environ.setdefault("POLARS_MAX_THREADS", "1")
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 
 SEED = 907
+NO_ROWS = (0,)  # The sizes of a job that takes none.
 _PATIENCE = 0.03
 
 
@@ -117,6 +119,11 @@ def records(n_rows, n_labels=5):
     )
 
 
+def drifted_records(n_rows):
+    """Other rows, whose prices have risen by a tenth."""
+    return records(n_rows + 1)[1:].with_columns((pl.col("price") * 1.1).round(2))
+
+
 def pandas_records(n_rows):
     return records(n_rows).to_pandas()
 
@@ -130,6 +137,29 @@ def signals(n_rows, width=16):
     """A linear mixture of heavy-tailed sources."""
     mixing = np.random.default_rng([SEED, width]).normal(size=(width, width))
     return np.random.default_rng([SEED, n_rows]).laplace(size=(n_rows, width)) @ mixing
+
+
+def talkers(n_rows):
+    """Two sources that rise and fall, each reaching two microphones with its own delay."""
+    rng = np.random.default_rng([SEED, n_rows])
+    loudness = rng.exponential(size=(n_rows // 2000 + 1, 2)).repeat(2000, axis=0)[:n_rows] ** 2
+    a, b = (loudness * rng.normal(size=loudness.shape)).T
+    return np.column_stack([a + 0.7 * np.roll(b, 5), 0.6 * np.roll(a, 9) + b])
+
+
+def driven(n_rows):
+    """A series, and one with a memory that follows it a row later."""
+    source, luck = np.random.default_rng([SEED, n_rows]).normal(size=(2, n_rows))
+    return np.column_stack([source, lfilter([1], [1, -0.6], np.tanh(np.roll(source, 1)) + luck)])
+
+
+def recording(n_rows):
+    """MNE's `Raw`, at 200 Hz. Its first two channels are near the eyes."""
+    import mne
+
+    mne.set_log_level("error")
+    names = "Fp1 Fp2 F7 F3 F4 F8 T7 C3 C4 T8 P7 P3 P4 P8 O1 O2"
+    return mne.io.RawArray(signals(n_rows).T * 1e-5, mne.create_info(names.split(), 200, "eeg"))
 
 
 def sparse_pixels(n_rows):

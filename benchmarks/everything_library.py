@@ -6,10 +6,11 @@ import functools
 import inspect
 from functools import partial
 
+import everything_peers as others
 import numpy as np
 import pandas as pd
-from everything_jobs import Job, Peer, in_process
-from everything_peers import Cholesky, Flow, FlowSOM, Picard, TreeImputer, XPySom
+from everything_jobs import NO_ROWS, Job, Peer, in_process
+from everything_peers import AuxIVA, Cholesky, Flow, FlowSOM, Picard, TreeImputer, XPySom
 from information import ksg_on_trees
 from scipy.stats import differential_entropy
 from sklearn.base import clone
@@ -34,13 +35,15 @@ ARGUMENTS = {
     "cluster_units": lambda *_: [10],
     "predict_clusters": lambda _, X: [X, 10],
 }
-ROWLESS = ("fit_covariance", "grow")
+NEED_NO_FIT = ("fit_covariance", "grow")
+ROWLESS = (*NEED_NO_FIT, "cluster_units")
+LAZY = ("conditional",)  # The work is in what its result is asked, so it has jobs of its own.
 NEED_MANY_ROWS = (*LEARNING, "information", "information_removed", "report")
 
 
 def public_methods(model):
     names = [name for name in dir(type(model)) if not name.startswith(("_", "set_", "get_"))]
-    found = [name for name in names if inspect.isfunction(getattr(type(model), name))]
+    found = [n for n in names if n not in LAZY and inspect.isfunction(getattr(type(model), n))]
     return sorted((name for name in found if hasattr(model, name)), key=lambda n: n not in LEARNING)
 
 
@@ -53,10 +56,10 @@ def method_costs(make, table, usual):
     fitted = functools.cache(lambda: make().fit(table(usual)))
 
     def prepare(method, size):
-        X = table(size)
+        X = table(size or usual)
         if method in LEARNING:
             return lambda: getattr(make(), method)(X)
-        model = make() if method in ROWLESS else fitted()
+        model = make() if method in NEED_NO_FIT else fitted()
         if method in ARGUMENTS:
             return partial(getattr(model, method), *ARGUMENTS[method](model, X))
         return partial(getattr(model, method), *[X][: takes_rows(model, method)])
@@ -76,7 +79,7 @@ def estimator(model, case, table, usual, methods=None, peers=(), small=500):
             if (method in only.split() if only else hasattr(make(), method))
         )
         name = f"{type(model).__name__}.{method}, {case}"
-        sizes = sizes if takes_rows(model, method) else (usual,)
+        sizes = sizes if takes_rows(model, method) else NO_ROWS
         yield Job(name, sizes, ours(method), next(matching, None))
 
 
@@ -84,11 +87,15 @@ def table_jobs():
     model = im.MaxEntFilter(random_state=0)
     flow = [(Flow, "fit", 1), (Flow, "inverse_transform sample", 2), (Flow, None, 3)]
     main = "fit transform inverse_transform score_samples sample explain"
-    yield from estimator(model, "10 columns", inputs.curved, 3000, peers=flow, small=300)
+    yield from estimator(model, "10 columns", inputs.curved, 3000, peers=flow, small=100)
+    plain = clone(model).set_params(trees=False)
+    yield from estimator(plain, "no trees", inputs.curved, 3000, main, flow, small=100)
     yield from estimator(model, "60 columns", inputs.wide(60), 500, main, small=200)
     yield from estimator(model, "float32", inputs.single, 3000, "score_samples", flow)
     trees = [(TreeImputer, "impute", 2)]
     yield from estimator(model, "20 columns, gappy", inputs.gappy, 1000, f"{main} impute", trees)
+    sparse = partial(inputs.gappy, width=60)
+    yield from estimator(model, "60 columns, gappy", sparse, 300, "impute score_samples")
     queries = "transform inverse_transform score_samples sample impute"
     yield from estimator(model, "Polars records", inputs.records, 3000, f"fit_transform {queries}")
     yield from estimator(model, "pandas records", inputs.pandas_records, 3000, "impute sample")
@@ -100,7 +107,19 @@ def table_jobs():
         "sample, given 1 of 20": lambda X: fitted().sample(len(X), given={0: 1.0}),
     }.items():
         yield function(f"MaxEntFilter.{name}", inputs.gappy, 1000, ask)
+    mixed = functools.cache(lambda: clone(model).fit(inputs.records(3000)))
+    ruled = clone(model).set_params(rules=["price >= 0", "visits + price >= 0"])
+    yield from estimator(ruled, "declared rules", inputs.records, 1000, "fit sample")
+    for name, ask in {
+        "sample, given a range": lambda X: mixed().sample(len(X), {"visits": slice(5, 9)}),
+        "sample, given a set": lambda X: mixed().sample(len(X), {"grade": {"a", "c"}}),
+        "conditional, a label": lambda X: mixed().conditional(X, "place").probabilities,
+        "conditional, quantiles": lambda X: mixed().conditional(X, "x3").quantiles([0.1, 0.5, 0.9]),
+    }.items():
+        yield function(f"MaxEntFilter.{name}", inputs.records, 1000, ask)
 
+
+def outlier_jobs():
     detector, forest = im.NoveltyDetector(random_state=0), [(IsolationForest, None, 3)]
     yield from estimator(detector, "10 columns", inputs.curved, 5000, peers=forest)
     yield from estimator(detector, "60 columns", inputs.wide(60), 2000, "fit_predict", forest)
@@ -133,18 +152,23 @@ def linear_jobs():
     yield from estimator(model, "16 channels", inputs.signals, 10_000, peers=peers)
     model, peers = im.InfomaxICA(orthogonal=True, random_state=0), [(fastica, "fit", 3)]
     yield from estimator(model, "orthogonal", inputs.signals, 10_000, "fit", peers)
-    yield Job("mne.fit_ica, 16 channels", (1000, 10_000, 100_000), in_process(recording_fit))
+    model = im.InfomaxICA(n_starts=10, random_state=0)
+    yield from estimator(model, "10 starts", inputs.signals, 10_000, "fit")
+    model, peers = im.InfomaxIVA(), [(AuxIVA, None, 3)]
+    yield from estimator(model, "2 talkers", inputs.talkers, 100_000, peers=peers, small=20_000)
+    for name in ("fit_ica", "find_artefacts", "remove_components"):
+        cost = in_process(partial(recording_job, name))
+        yield Job(f"mne.{name}, 16 channels", (2000, 10_000, 100_000), cost)
     yield from estimator(im.SquashingFilter(random_state=0), "10 columns", inputs.curved, 2000)
     model = im.Stack([im.Whitening(), im.InfomaxICA()], random_state=0)
     yield from estimator(model, "two layers", inputs.signals, 5000)
 
 
-def recording_fit(size):
-    import mne
-
-    mne.set_log_level("error")
-    raw = mne.io.RawArray(inputs.signals(size).T * 1e-5, mne.create_info(16, 200, "eeg"))
-    return partial(im.mne.fit_ica, raw, random_state=0)
+def recording_job(name, size):
+    fit = partial(im.mne.fit_ica, raw := inputs.recording(size), random_state=0)
+    if name == "fit_ica":
+        return fit
+    return partial(getattr(im.mne, name), fit(), raw, *[[0]] * (name == "remove_components"))
 
 
 def network_jobs():
@@ -193,6 +217,9 @@ def measure_jobs():
     def against_first(score):
         return lambda X: score(X[:, 1:], X[:, 0])
 
+    def of_columns(measure, **settings):
+        return lambda X: measure(*X.T, **settings)
+
     spacings = "SciPy", lambda X: differential_entropy(X[:, 0])
     yield function("entropy, 1 column", rows, 3000, lambda X: im.entropy(X[:, 0]), *spacings)
     yield function("entropy, 10 columns", rows, 1000, im.entropy)
@@ -206,12 +233,43 @@ def measure_jobs():
     yield function(
         f"{name}, 200 labels", inputs.many_labels, 3000, lambda X: mi(X["place"], X["grade"])
     )
+    yield function(
+        f"{name}, 199 permutations", rows, 1000, lambda X: mi(*X.T[:2], permutations=199)
+    )
+    transfer, theirs = im.transfer_entropy, others.infomeasure_transfer
+    for case, settings in [("1 + 1", {}), ("39 permutations", {"permutations": 39})]:
+        ours, peer = of_columns(transfer, **settings), of_columns(theirs, **settings)
+        yield function(f"transfer_entropy, {case}", inputs.driven, 2000, ours, "infomeasure", peer)
+    scan = of_columns(transfer, lag=range(1, 11))
+    yield function("transfer_entropy, 10 lags", inputs.driven, 2000, scan)
+    name, table = "InformationSelector.fit, 6 of 59", inputs.wide(60)
+    select, peer = map(against_first, (im.InformationSelector(6).fit, others.lightgbm_gains))
+    yield function(name, table, 2000, select, "LightGBM", peer)
     matrix, scores = measures.information_matrix, against_first(measures.information_scores)
     yield function("information_matrix, 10 columns", rows, 2000, matrix, sklearn, all_pairs, 2)
     peer = against_first(mutual_info_regression)
     yield function("information_scores, 9 columns", rows, 2000, scores, sklearn, peer)
     for measure in (measures.pattern_information, measures.information_bounds):
         yield function(f"{measure.__name__}, 10 columns", rows, 100, partial(measure, noise=0.5))
+
+
+def comparison_jobs():
+    def pair(size):
+        return inputs.records(size), inputs.drifted_records(size)
+
+    def triple(size):
+        return *pair(size), inputs.records(size + 2)
+
+    def wide_pair(size):
+        return inputs.gappy(2 * size, 60).reshape(2, size, -1)
+
+    def ours(tables):
+        return im.compare(*tables)
+
+    peer = "HistGradientBoosting", lambda tables: others.classifier_auc(*tables), 2
+    yield function("compare, records", pair, 3000, ours, *peer)
+    yield function("compare, records and a holdout", triple, 3000, ours)
+    yield function("compare, 60 columns, gappy", wide_pair, 1000, ours)
 
 
 def reader_jobs(kind):
@@ -222,14 +280,14 @@ def reader_jobs(kind):
 
     def prepare(method, size):
         call = getattr(kind() if method == "fit" else fitted(), method)
-        entries = inputs.lexicon(size, seed=method != "fit")
+        entries = inputs.lexicon(max(size, 1), seed=method != "fit")
         if method in one_word:
             return partial(call, entries[0][0][: 2 if method == "best_sounds" else None])
         return partial(call, *(entries[j] for j in columns.get(method, (0,))))
 
     for method in public_methods(kind()):
         sizes = (100, 1000, 10_000) if method == "fit" else (1, 300, 3000)
-        sizes = (1,) if method in one_word else sizes
+        sizes = NO_ROWS if method in one_word else sizes
         yield Job(f"{kind.__name__}.{method}", sizes, in_process(partial(prepare, method)))
 
 
@@ -245,8 +303,8 @@ def file_jobs(folder):
         return path
 
     path = folder / "saved.npz"
-    yield Job("save", (3000,), in_process(lambda _: partial(im.save, saved(), path)))
-    yield Job("load", (3000,), in_process(lambda _: saved() and partial(im.load, path)))
+    yield Job("save", NO_ROWS, in_process(lambda _: partial(im.save, saved(), path)))
+    yield Job("load", NO_ROWS, in_process(lambda _: saved() and partial(im.load, path)))
     for suffix, read in [("csv", pd.read_csv), ("parquet", pd.read_parquet)]:
         table = partial(written, suffix)
         yield function(f"read_table, {suffix}", table, 10_000, read_table, "pandas", read)
@@ -255,6 +313,8 @@ def file_jobs(folder):
 def library_jobs(folder):
     """(heading, jobs) for each section of the table."""
     yield "Tables", table_jobs()
+    yield "Anomaly detection", outlier_jobs()
+    yield "Comparing tables", comparison_jobs()
     yield "Linear filters", linear_jobs()
     yield "Networks", network_jobs()
     yield "Measures", measure_jobs()

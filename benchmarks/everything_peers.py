@@ -6,10 +6,12 @@ import functools
 
 import networks
 import numpy as np
+import polars as pl
 from scipy.linalg import solve_triangular
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingClassifier
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
+from sklearn.model_selection import cross_val_score
 
 # What a query costs these peers grows little, or not at all, with the rows that they learnt from.
 FEW_ROWS = 300
@@ -66,6 +68,13 @@ class Picard:
         return self
 
 
+class AuxIVA:
+    def fit_transform(self, X):
+        import rooms
+
+        return rooms.auxiva(X)
+
+
 class XPySom:
     def fit(self, X):
         self.som = networks.xpysom(np.asarray(X, np.float32), 0)
@@ -96,3 +105,26 @@ class FlowSOM:
     def fit(self, X):
         networks.flowsom_map(self.kernel(), X, 0)
         return self
+
+
+def infomeasure_transfer(source, target, permutations=0):
+    import infomeasure
+
+    estimator = infomeasure.estimator(source, target, measure="te", approach="ksg")
+    if permutations:
+        estimator.statistical_test(permutations, method="permutation_test")
+    return estimator.global_val()
+
+
+def lightgbm_gains(X, y):
+    from lightgbm import LGBMRegressor
+
+    trees = LGBMRegressor(importance_type="gain", n_jobs=1, verbose=-1)
+    return trees.fit(X, y).feature_importances_
+
+
+def classifier_auc(a, b):
+    """How well boosted trees tell two tables apart, which is one of the things `compare` says."""
+    both = pl.concat([a, b]).with_columns(pl.selectors.string().cast(pl.Categorical))
+    trees, sides = HistGradientBoostingClassifier(random_state=0), [0] * len(a) + [1] * len(b)
+    return cross_val_score(trees, both, sides, cv=2, scoring="roc_auc").mean()
