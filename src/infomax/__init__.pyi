@@ -27,5 +27,6 @@ from .networks.sparse import FeatureDetectorNetwork as FeatureDetectorNetwork
 from .networks.sparse import FoldiakNetwork as FoldiakNetwork
 from .networks.streaming import StreamingPCA as StreamingPCA
 from .outliers.detector import NoveltyDetector as NoveltyDetector
+from .outliers.ranking import odd_rows as odd_rows
 from .reading.chunk_reader import ChunkReader as ChunkReader
 from .reading.context_reader import ContextReader as ContextReader

@@ -146,6 +146,7 @@ def test_contamination_sets_the_share_called_odd(homes):
 
 
 def test_is_ahead_of_an_isolation_forest_on_the_sets_that_it_was_not_tuned_on(data_dir):
+    """Settings were chosen on the first set, the third and so on. These are the others."""
     paths = (data_dir / "tables" / "anomaly").glob("*.npz")
     leads = []
     for path in sorted(paths, key=lambda path: int(path.stem.split("_")[0]))[1::2]:
@@ -153,6 +154,11 @@ def test_is_ahead_of_an_isolation_forest_on_the_sets_that_it_was_not_tuned_on(da
         ours, forest = fit(X), IsolationForest(random_state=0).fit(X)
         leads.append(np.diff([roc_auc_score(y, -m.score_samples(X)) for m in (forest, ours)]))
     assert np.mean(leads) > 0.03
+
+
+def test_few_values_of_one_normal_column_are_odd(rng):
+    X = rng.normal(size=(4000, 1))
+    assert (fit(X).predict(X) == -1).mean() < 0.04
 
 
 def test_a_table_of_constants_has_scores():

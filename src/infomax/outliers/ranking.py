@@ -1,44 +1,80 @@
 """The oddest rows of a table, each with the cells to blame."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from infomax.columns.fitted import in_plain_values
 from infomax.core.aliases import Array, Seed
-from infomax.core.messages import shortened
-from infomax.core.parameters import make_rng
-from infomax.density.maxent import MaxEntFilter
+from infomax.core.parallel import threads
+from infomax.core.parameters import check_number, make_rng
+from infomax.outliers.blame import by_detector, by_filter, with_new_labels, worded
 from infomax.outliers.detector import NoveltyDetector
+from infomax.outliers.inspection import Inspection
+from infomax.rows.blocks import Rows, spans
 
-MOST_BLAMED_ROWS = 1000
-_BLAME_NATS = 4.5  # Three standard deviations of a normal.
-_TRIMMED = 0.02
-_ORDINARY_ROWS = 20_000
+MOST_BLAMED_ROWS = 1000  # Of those that are not suspect.
+SUSPECT = 5.0
+_NOTABLE = 3.0  # Oddness below which a row is blamed only if it was asked for.
+_USUAL_NATS = 2.0  # The least that a typical row's worst cell is taken to have.
+_USUAL_SPREADS = 1.8  # What a tenth of the rows of a normal table exceed, in a few columns.
+_FAULT_NATS = 3.0  # Beyond that, for a cell to be blamed on its own.
+_ORDINARY_ROWS = 10_000
+_BLOCK_ROWS = 8192
 
 
 class OddRows(NamedTuple):
-    """Rows by falling oddness. `surprise` is (rows, names), for at most `MOST_BLAMED_ROWS` rows."""
+    """Rows by falling oddness.
+
+    Attributes
+    ----------
+    positions : array
+        Of the rows in the table, from 0.
+    oddness : array
+        0 for a typical row, and suspect above 5.
+    blame : list of str or None
+        The cells at fault, and what was expected there.
+    surprise : array of shape (rows, names)
+        The evidence against each cell in nats, for at most 1,000 rows.
+    names : list of str
+    """
 
     positions: Array
-    oddness: Array  # Beyond a typical row, in units of the spread of ordinary rows.
+    oddness: Array
     blame: list[str | None]
     surprise: Array
     names: list[str]
 
 
 def odd_rows(
-    table: pl.DataFrame,
+    table: Any,
     count: int | None = None,
     *,
-    kinds: Mapping[str, str] | None = None,
+    kinds: Mapping[Any, str] | None = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> OddRows:
-    """Judge each row against the rest of its table."""
-    return _against(table, table, count, kinds, n_jobs, make_rng(random_state))
+    """Find the bad cells and odd rows of a frame or array, judged against the rest of it.
+
+    A row is odd if a cell is far from what the row's other cells predict, breaks a rule that
+    nearly all rows keep, or is a misspelt label; or if `NoveltyDetector` finds it odd as a whole.
+    `count` keeps only so many rows. `kinds` is as for `MaxEntFilter`.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> homes = pl.DataFrame({"tenure": ["rent", "own"] * 200 + ["rnet"]})
+    >>> odd = odd_rows(homes, 1)
+    >>> odd.positions, odd.blame
+    (array([400]), ['tenure is rnet, perhaps rent misspelt'])
+    """
+    rng = make_rng(random_state)
+    detector = NoveltyDetector(kinds=kinds, n_jobs=n_jobs, random_state=rng).fit(table)
+    cells = detector._cells(table).cached()
+    return _ranked(detector, cells, cells, count, rng)
 
 
 def odd_rows_under(
@@ -49,55 +85,90 @@ def odd_rows_under(
     A filter has partly learnt to expect its own training rows, however odd, and the table may hold
     some. So its samples stand in for the data: odd rows are as rare among them as they were in
     training. Its own surprise, which sees finer dependence, counts where it objects more strongly.
-    A detector blames no cells.
     """
     if isinstance(model, NoveltyDetector):
         oddness = -model.score_samples(table)
-        positions = np.argsort(-oddness, kind="stable")[:count]
-        return OddRows(positions, oddness[positions], [None] * len(positions), np.empty((0, 0)), [])
+        positions, blame = _oddest(oddness, count, lambda rows: by_detector(model, table[rows]))
+        return OddRows(positions, oddness[positions], blame, np.empty((0, 0)), [])
     rng = make_rng(random_state)
-    samples = pl.DataFrame(model.sample(_ORDINARY_ROWS, random_state=rng))
+    samples = pl.DataFrame(in_plain_values(model).sample(_ORDINARY_ROWS, random_state=rng))
     usual, found = (np.nansum(model.explain(t).surprise, axis=1) for t in (samples[:2000], table))
     low, middle, high = np.quantile(usual, [0.1, 0.5, 0.8])
     objection = (found - middle) / max((high - low) / 2, 1) - 1
-    return _against(samples, table, count, kinds_for_subset(model), model.n_jobs, rng, objection)
-
-
-def _against(
-    reference: pl.DataFrame,
-    table: pl.DataFrame,
-    count: int | None,
-    kinds: Mapping[str, str] | None,
-    n_jobs: int | None,
-    rng: np.random.Generator,
-    least_oddness: Array | float = -np.inf,
-) -> OddRows:
-    """Rank the table's rows by a `NoveltyDetector` of the reference rows.
-
-    A filter that had seen the odd ones would have learnt to expect them, so the cells are judged
-    by one that is fitted to the others.
-    """
-    detector = NoveltyDetector(kinds=kinds, n_jobs=n_jobs, random_state=rng).fit(reference)
-    usual = -detector.score_samples(reference)
-    ordinary = np.argsort(usual, kind="stable")[: max(2, int(len(usual) * (1 - _TRIMMED)))]
-    names = [name for name, kind in detector.column_kinds_.items() if kind != "ignored"]
-    judge = MaxEntFilter(
-        effort=0.25, kinds=kinds_for_subset(detector), n_jobs=n_jobs, random_state=rng
-    ).fit(reference[rng.permutation(ordinary)[:_ORDINARY_ROWS], names])
+    kinds = kinds_for_subset(model)
+    detector = NoveltyDetector(kinds=kinds, n_jobs=model.n_jobs, random_state=rng).fit(samples)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of labels left unseen.
-        oddness = usual if table is reference else -detector.score_samples(table)
-        oddness = np.maximum(oddness - np.median(usual), least_oddness)
-        positions = np.argsort(-oddness, kind="stable")[:count]
-        oddest = table[positions[:MOST_BLAMED_ROWS], names]
-        surprise, expected = judge.explain(oddest)
-    blame = [
-        _blame(names, nats, row, instead)
-        for nats, row, instead in zip(surprise, oddest.rows(), expected.rows(), strict=True)
-    ]
-    extremes = _extremes(reference[names], oddest)
-    blame = [cells or together for cells, together in zip(blame, extremes, strict=True)]
-    blame += [None] * (len(positions) - len(blame))
+        reference, cells = (detector._cells(t).cached() for t in (samples, table))
+        return _ranked(detector, reference, cells, count, rng, _Judged(model, table, objection))
+
+
+class _Judged(NamedTuple):
+    """A filter, the table as it came, and the oddness that the filter gives its rows."""
+
+    model: Any
+    table: pl.DataFrame
+    objection: Array
+
+
+def _ranked(
+    detector: NoveltyDetector,
+    reference: Rows,
+    cells: Rows,
+    count: int | None,
+    rng: np.random.Generator,
+    judged: _Judged | None = None,
+) -> OddRows:
+    names = [column.name for column in detector._modelled]
+    with threads(detector.n_jobs):
+        inspection = Inspection(detector._modelled, reference, rng)
+
+        def measure(block: Array) -> Array:
+            return np.c_[inspection.surprise(block).max(1), -detector.views_.score(block)]
+
+        usual = np.asarray(reference.map(measure).collect(_BLOCK_ROWS))
+        found = usual if cells is reference else np.asarray(cells.map(measure).collect(_BLOCK_ROWS))
+    typical = np.maximum(np.median(usual, axis=0), [_USUAL_NATS, -np.inf])
+    nats, spreads = (found - typical).T
+    # Where a tenth of the rows lie far out, lying far out means less.
+    spreads /= max(1, (np.quantile(usual[:, 1], 0.9, method="lower") - typical[1]) / _USUAL_SPREADS)
+    spreads = np.maximum(spreads, judged.objection) if judged else spreads
+    # Real tables have long tails, so a distant row must not outrank a certain fault. Each measure
+    # is brought to about SUSPECT where it begins to be telling.
+    oddness = np.maximum(2.5 * nats - 4, 2 * np.arcsinh(spreads))
+
+    def explain(rows: Array) -> list[str]:
+        block, build = cells.take(rows), in_plain_values(detector)._builder()
+        values = judged.table[rows, names] if judged else build(block)
+        faults = inspection.faults(block, typical[0] + _FAULT_NATS)
+        texts = worded(with_new_labels(faults, inspection.columns, block, values), values, build)
+        if judged and (left := [i for i, text in enumerate(texts) if not text]):
+            others = iter(by_filter(judged.model, judged.table[rows[left]]))
+            texts = [text or next(others) for text in texts]
+        if left := [i for i, text in enumerate(texts) if not text]:
+            doubts = worded(inspection.doubts(block[left]), values[left], build)
+            for i, text in zip(left, doubts, strict=True):
+                verdict = "odd as a whole" if oddness[rows[i]] >= SUSPECT else "no clear fault"
+                texts[i] = f"{verdict}: {text}" if text else verdict
+        return texts
+
+    positions, blame = _oddest(oddness, count, explain)
+    surprise = inspection.surprise(cells.take(positions[:MOST_BLAMED_ROWS]))
     return OddRows(positions, oddness[positions], blame, surprise, names)
+
+
+def _oddest(
+    oddness: Array, count: int | None, explain: Callable[[Array], list[str]]
+) -> tuple[Array, list[str | None]]:
+    """The rows to give, and the blame of those that are suspect, notable or asked for."""
+    if count is not None:
+        check_number("count", count, at_least=1, whole=True)
+    positions = np.argsort(-oddness, kind="stable")[:count]
+    notable = len(positions) if count else np.count_nonzero(oddness > _NOTABLE)
+    blamed = int(max(min(notable, MOST_BLAMED_ROWS), (oddness[positions] >= SUSPECT).sum()))
+    blame: list[str | None] = [None] * len(positions)
+    for span in spans(blamed, MOST_BLAMED_ROWS) if blamed else ():
+        blame[span] = explain(positions[span])
+    return positions, blame
 
 
 def kinds_for_subset(model: Any) -> dict[str, str]:
@@ -108,30 +179,3 @@ def kinds_for_subset(model: Any) -> dict[str, str]:
         for name, kind in model.column_kinds_.items()
         if kind == "category" or name in declared
     }
-
-
-def _blame(names: list[str], nats: Array, row: tuple, expected: tuple) -> str | None:
-    nats = np.nan_to_num(nats)
-    worst = [j for j in np.argsort(-nats)[:3] if nats[j] >= max(_BLAME_NATS, nats.max() / 3)]
-    faults = (f"{names[j]} is {shown(row[j])}, expected {shown(expected[j], 4)}" for j in worst)
-    return "; ".join(faults) or None
-
-
-def _extremes(table: pl.DataFrame, rows: pl.DataFrame) -> list[str | None]:
-    """Cells in the outer hundredth of their column: several may be extreme and yet agree."""
-    found: list[list[str]] = [[] for _ in range(rows.height)]
-    for column in table:
-        if column.dtype.is_numeric() and column.count() >= 100:
-            cells = rows[column.name]
-            low, high = column.quantile(0.005), column.quantile(0.995)
-            for word, beyond in (("low", cells < low), ("high", cells > high)):
-                for row in beyond.arg_true():
-                    found[row].append(f"{column.name} is {shown(cells[row])}, very {word}")
-    return ["; ".join(faults[:3]) or None for faults in found]
-
-
-def shown(value: Any, digits: int = 7) -> str:
-    """A cell as a person would write it."""
-    if isinstance(value, float):
-        return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
-    return "blank" if value is None else shortened(str(value), 40)

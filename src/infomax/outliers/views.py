@@ -25,6 +25,7 @@ _HANDICAP = 1.5  # In spreads. Less finds more broken relations, and fewer rows 
 # Distance, rare values and rare combination, from the costs that `Views.costs` gives.
 _VIEWS = np.array([[0, 0, 1], [1, 0, 0], [-1, 1, 0]])
 _LEAST_SPREADS = np.array([0.05, 0.6, 0.6])  # Most rows of a table may be alike.
+_LINE_SPREAD = 0.7  # Along one number, most rows are so crowded that their distances hardly vary.
 
 
 @record
@@ -87,14 +88,15 @@ def fit_views(columns: list[Column], sample: Array, rng: np.random.Generator) ->
     views = Views(warping, [margins], [mixture], [], [], _unexpected_costs(warping, sample))
     filled = views.filled(sample, warping.points(sample))
     views = replace(views, neighbourhoods=[fit_neighbourhood(columns, filled, rng)])
-    return replace(views, cases=_cases(views.costs(sample)))
+    return replace(views, cases=_cases(views.costs(sample), len(warping.layout.numbers)))
 
 
-def _cases(costs: Array) -> list[Array]:
+def _cases(costs: Array, numbers: int) -> list[Array]:
     """The worse of distance and rare values, plus whatever a rare combination adds."""
     # Anomalies hardly move these quantiles.
     low, centres, high = np.quantile(_VIEWS @ costs, [0.1, 0.5, 0.8], axis=1)
-    claims = np.c_[_VIEWS, -centres] / np.maximum((high - low) / 2, _LEAST_SPREADS)[:, None]
+    least = np.maximum(_LEAST_SPREADS, [_LINE_SPREAD * (numbers == 1), 0, 0])
+    claims = np.c_[_VIEWS, -centres] / np.maximum((high - low) / 2, least)[:, None]
     claims[1:, -1] -= _HANDICAP
     cases = np.r_[claims[:2], claims[:2] + claims[2]]
     cases[:, -1] -= np.median((cases[:, :-1] @ costs + cases[:, -1:]).max(0))

@@ -16,7 +16,8 @@ from infomax.measures.comparison.copying import Copying, measure_copying
 from infomax.measures.comparison.pool import find_records
 from infomax.measures.comparison.verdict import Comparison
 from infomax.measures.comparison.wording import Sides, spelt_p
-from infomax.outliers.ranking import kinds_for_subset, shown
+from infomax.outliers.blame import shown
+from infomax.outliers.ranking import kinds_for_subset
 from infomax.rows.partitions import RowError
 
 _FEWEST_ROWS = 10

@@ -38,9 +38,10 @@ def command(
 ) -> None:
     """Rank rows, the oddest first, and name the cells to blame.
 
-    Without MODEL, rows are judged against the rest of TABLE. With one, they are judged against the
-    data that it was fitted on. Three columns come first: row (as a spreadsheet numbers it),
-    oddness (0 for a typical row, and suspect above 5) and blame, filled for the 1,000 oddest.
+    It finds values that are wrong for their row, broken rules, misspelt labels and rows that are
+    odd as a whole. Without MODEL, rows are judged against the rest of TABLE. With one, they are
+    judged against the data that it was fitted on. Three columns come first: row (as a spreadsheet
+    numbers it), oddness (0 for a typical row, and suspect above 5) and blame.
     """
     import polars as pl
 

@@ -1,0 +1,148 @@
+import datetime as dt
+
+import numpy as np
+import polars as pl
+import pytest
+
+import infomax
+from infomax import odd_rows
+from infomax.outliers.ranking import MOST_BLAMED_ROWS, SUSPECT, odd_rows_under
+
+N = 3000
+
+
+@pytest.fixture(scope="module")
+def loans():
+    rng = np.random.default_rng(0)
+    tier, term = rng.integers(12, size=N), rng.choice([36, 60], N)
+    amount, rate = 100 * rng.lognormal(4.5, 0.6, N).round(), (5 + 2 * tier) / 1200
+    tenure, lines = rng.choice(["rent", "mortgage", "owner"], N), rng.poisson(20, N) + 1
+    return pl.DataFrame(
+        {
+            "income": (4 * amount * rng.lognormal(0, 0.4, N)).round(),
+            "amount": amount,
+            "term": term,
+            "rate": 5.0 + 2 * tier,
+            "instalment": (amount * rate / (1 - (1 + rate) ** -term)).round(2),
+            "tier": [f"T{t}" for t in tier],
+            "grade": np.array(["good", "fair", "poor"])[tier // 4],
+            "tenure": tenure,
+            "repayment": np.where(tenure == "mortgage", rng.normal(900, 200, N).round(), np.nan),
+            "lines": lines,
+            "open": (lines * rng.random(N)).round().astype(int),
+        }
+    ).fill_nan(None)
+
+
+def changed(table, name, value, rows):
+    is_changed = pl.int_range(pl.len()).is_in(list(rows))
+    return table.with_columns(pl.when(is_changed).then(value).otherwise(name).alias(name))
+
+
+FAULTS = {
+    "income": (pl.col("income") * 100, True, ""),
+    "instalment": (pl.col("instalment") * 1.8, True, "from amount"),
+    "grade": (pl.lit("poor"), pl.col("grade") == "good", "is poor, expected good from"),
+    "tenure": (pl.lit("rnet"), pl.col("tenure") == "rent", "is rnet, perhaps rent misspelt"),
+    "repayment": (pl.lit(900.0), pl.col("tenure") == "rent", "expected blank from tenure"),
+    "open": (pl.col("lines") + 8, True, ""),
+}
+
+
+@pytest.mark.parametrize("count", [1, 20])
+@pytest.mark.parametrize("name", FAULTS)
+def test_faults_come_first_and_are_blamed(loans, name, count):
+    value, where, words = FAULTS[name]
+    rows = loans.with_row_index().filter(where)["index"][:count].to_list()
+    odd = odd_rows(changed(loans, name, value, rows), count, random_state=0)
+    found = [blame for row, blame in zip(odd.positions, odd.blame, strict=True) if row in rows]
+    assert sum(f"{name} is " in blame and words in blame for blame in found) >= 0.85 * count
+    assert odd.oddness[0] > SUSPECT
+
+
+def test_a_clean_table_has_few_suspects_and_typical_rows_no_blame(loans):
+    odd = odd_rows(loans, random_state=0)
+    assert (odd.oddness > SUSPECT).mean() < 0.03 and abs(np.median(odd.oddness)) < 0.5
+    assert odd.blame[N // 2] is None
+
+
+def test_two_faults_in_a_row_are_both_named(loans):
+    table = changed(changed(loans, "tenure", pl.lit("ownre"), [5]), "income", 1e8, [5])
+    (blame,) = odd_rows(table, 1, random_state=0).blame
+    assert "tenure is ownre" in blame and "income is 100000000" in blame
+
+
+def test_every_suspect_row_has_a_blame_however_many(rng):
+    X = rng.normal(size=(60_000, 3))
+    X[:1200, 0] = 1000
+    odd = odd_rows(X, random_state=0)
+    assert set(odd.positions[:1200]) == set(range(1200)) and MOST_BLAMED_ROWS < 1200
+    assert all(blame.startswith("x0 is 1000, ") for blame in odd.blame[:1200])
+
+
+def test_rows_that_were_asked_for_have_a_blame(rng):
+    blame = odd_rows(rng.random((300, 4)), 50, random_state=0).blame
+    assert all(blame) and blame[-1].startswith("no clear fault")
+
+
+def test_pandas_and_threads_change_nothing(loans):
+    first = odd_rows(loans, 20, n_jobs=1, random_state=0)
+    second = odd_rows(loans.to_pandas(), 20, n_jobs=2, random_state=0)
+    assert first.blame == second.blame
+    np.testing.assert_allclose(first.oddness, second.oddness)
+
+
+def test_dates_out_of_order(rng):
+    starts = [dt.date(2024, 1, 1) + dt.timedelta(int(d)) for d in rng.integers(300, size=1000)]
+    stays = rng.integers(1, 200, 1000)
+    stays[7] = -60
+    ends = [start + dt.timedelta(int(stay)) for start, stay in zip(starts, stays, strict=True)]
+    odd = odd_rows(pl.DataFrame({"start": starts, "end": ends}), 1, random_state=0)
+    assert odd.positions[0] == 7
+    assert odd.blame == [f"end is {ends[7]}, but is rarely below start, which is {starts[7]}"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        np.ones((30, 2)),
+        np.array([[1.0], [2.0]]),
+        np.c_[np.r_[np.arange(99), 1e300], np.r_[-1.7e308, np.arange(99)]],
+        pl.DataFrame({"a": np.arange(60) % 7, "b": None, "c": ["u"] + [None] * 59}),
+    ],
+    ids=["constant", "two rows", "huge", "blank"],
+)
+def test_awkward_tables_are_ranked(table):
+    odd = odd_rows(table, 2, random_state=0)
+    assert np.isfinite(odd.oddness).all() and all(odd.blame)
+
+
+def test_a_count_must_be_positive():
+    with pytest.raises(ValueError, match="count"):
+        odd_rows(np.eye(5), 0)
+
+
+@pytest.mark.filterwarnings("ignore:Column 'tenure' has labels")
+def test_models_blame_the_cells_of_new_rows(loans):
+    table = loans["amount", "income", "tenure"]
+    new = changed(table[:50], "tenure", pl.lit("mortage"), [3])
+    new = changed(changed(new, "tenure", pl.lit("boat"), [4]), "income", 1e8, [5])
+    model = infomax.MaxEntFilter(trees=False, effort=0.25, random_state=0).fit(table[50:])
+    odd = odd_rows_under(model, new, 3, random_state=0)
+    blame = dict(zip(odd.positions.tolist(), odd.blame, strict=True))
+    assert blame[3] == "tenure is mortage, perhaps mortgage misspelt"
+    assert blame[4] == "tenure is boat, a new label" and "income is 1000" in blame[5]
+
+    odd = odd_rows_under(infomax.NoveltyDetector(random_state=0).fit(table[50:]), new, 3)
+    blame = dict(zip(odd.positions.tolist(), odd.blame, strict=True))
+    firsts = {row: text.split(";")[0] for row, text in blame.items()}
+    assert firsts == {3: "tenure is mortage", 4: "tenure is boat", 5: "income is 100000000"}
+
+
+def test_the_known_slips_of_abalone_are_found(data_dir):
+    table = pl.read_csv(data_dir / "tables" / "abalone.data", has_header=False)
+    table.columns = ["sex", "length", "diameter", "height", *table.columns[4:]]
+    odd = odd_rows(table, 10, random_state=0)
+    blame = dict(zip(odd.positions.tolist(), odd.blame, strict=True))
+    assert blame[2051].startswith("height is 1.13, ")
+    assert blame[1210].startswith("length is 0.185, ")
