@@ -107,7 +107,12 @@ HELD_OUT = {
     "gapminder/gapminder": [times("lifeExp", 0.5), times("pop", 10), swapped("continent")],
     "ggplot2/mpg": [times("displ", 10), swapped("manufacturer"), above("cty", "hwy")],
     "nycflights13/weather": [times("pressure", 0.1), swapped("dewp"), swapped("month")],
-    "Lahman/Teams": [times("AB", 10), above("W", "G"), misspelt("name"), swapped("ERA")],
+    "openintro/mlb_teams": [
+        times("at_bats", 10),
+        above("wins", "games_played"),
+        misspelt("team_name"),
+        swapped("earned_runs_allowed"),
+    ],
 }
 
 
