@@ -1,4 +1,6 @@
 import datetime as dt
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -146,3 +148,14 @@ def test_the_known_slips_of_abalone_are_found(data_dir):
     blame = dict(zip(odd.positions.tolist(), odd.blame, strict=True))
     assert blame[2051].startswith("height is 1.13, ")
     assert blame[1210].startswith("length is 0.185, ")
+
+
+def test_the_command_needs_no_scikit_learn(loans, tmp_path):
+    """Importing it would take longer than ranking a small table."""
+    loans[:200].write_csv(tmp_path / "loans.csv")
+    code = (
+        "import sys; from infomax.cli import main; "
+        "main(['outliers', 'loans.csv', '-o', 'odd.csv'], standalone_mode=False); "
+        "assert not {'sklearn', 'scipy.stats', 'pandas'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -7,14 +7,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from infomax.columns.cells import to_cells
-from infomax.columns.extremes import find_extremes
 from infomax.columns.fitted import FittedColumns
 from infomax.columns.frames_in import match_frame, read_source
-from infomax.columns.inference import infer_columns
+from infomax.columns.learning import learn_columns
 from infomax.columns.partitioned_frames import holds_frames, survey
 from infomax.core.aliases import Array
-from infomax.rows.blocks import ArrayRows, Rows
+from infomax.rows.blocks import Rows
 from infomax.rows.checks import open_input
 
 
@@ -38,14 +36,4 @@ class TableEstimator(FittedColumns, BaseEstimator):
             source = survey(*match_frame(self, X, reset=True), self.kinds)
         else:
             source = read_source(self, X, reset=True)
-        if source.rows.n_rows < 2:
-            raise ValueError(
-                f"A fit needs at least 2 rows, and the table has {source.rows.n_rows}."
-            )
-        sample = source.rows.sample(sample_size(len(source.fields)), rng)
-        extremes, exceptions = find_extremes(source.rows, sample)
-        sample = np.concatenate([sample, exceptions])
-        self.columns_ = infer_columns(source, np.concatenate([sample, extremes]), self.kinds)
-        self.container_ = source.container
-        sampled = to_cells(source._replace(rows=ArrayRows(sample)), self._modelled)
-        return to_cells(source, self._modelled), sampled.collect(8192)
+        return learn_columns(self, source, self.kinds, rng, sample_size)

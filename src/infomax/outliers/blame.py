@@ -13,7 +13,6 @@ from infomax.columns.kinds import UNSEEN, Column
 from infomax.core.aliases import Array
 from infomax.core.messages import listed, shortened
 from infomax.outliers.checks.spelling import misspellings
-from infomax.outliers.detector import NoveltyDetector
 from infomax.outliers.inspection import MOST_FAULTS, Fault
 
 _BLAME_NATS = 4.5  # Of a filter's surprise: three standard deviations of a normal.
@@ -76,7 +75,7 @@ def by_filter(model: Any, rows: pl.DataFrame) -> list[str]:
     return texts
 
 
-def by_detector(model: NoveltyDetector, rows: pl.DataFrame) -> list[str]:
+def by_detector(model: Any, rows: pl.DataFrame) -> list[str]:
     """A saved detector has no rows to learn checks from, so it names the cells best left blank."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of labels left unseen.
         cells = np.asarray(model._cells(rows).collect())

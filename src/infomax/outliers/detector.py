@@ -11,15 +11,10 @@ from infomax.core.aliases import Array, Seed
 from infomax.core.parallel import threaded
 from infomax.core.parameters import check_number, make_rng
 from infomax.core.state import all_or_nothing
-from infomax.outliers.views import Views, fit_views
+from infomax.outliers.views import Views, fit_views, sample_size
 
 _BLOCK_ROWS = 2048
 _ODD_SPREADS = 5.0
-
-
-def _sample_size(columns: int) -> int:
-    """How many rows the fit looks at."""
-    return int(np.clip(max(40_000 / max(columns, 1), 6 * columns**1.5), 1500, 4096))
 
 
 class NoveltyDetector(OutlierMixin, TableEstimator):
@@ -83,7 +78,7 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
         if self.contamination != "auto":
             check_number("Unless 'auto', contamination", self.contamination, above=0, at_most=0.5)
         rng = make_rng(self.random_state)
-        cells, sample = self._learn_columns(X, rng, _sample_size)
+        cells, sample = self._learn_columns(X, rng, sample_size)
         self.views_, threshold = fit_views(self._modelled, sample, rng), -_ODD_SPREADS
         if not isinstance(self.contamination, str):
             scores = cells.map(self.views_.score).collect(_BLOCK_ROWS)

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from infomax.columns.fitted import in_plain_values
+from infomax.columns.fitted import FittedColumns, in_plain_values
+from infomax.columns.frames_in import read_frame
+from infomax.columns.learning import learn_columns
 from infomax.core.aliases import Array, Seed
 from infomax.core.parallel import threads
 from infomax.core.parameters import check_number, make_rng
 from infomax.outliers.blame import by_detector, by_filter, with_new_labels, worded
-from infomax.outliers.detector import NoveltyDetector
 from infomax.outliers.inspection import Inspection
+from infomax.outliers.views import Views, fit_views, sample_size
 from infomax.rows.blocks import Rows, spans
 
 MOST_BLAMED_ROWS = 1000  # Of those that are not suspect.
@@ -72,9 +74,17 @@ def odd_rows(
     (array([400]), ['tenure is rnet, perhaps rent misspelt'])
     """
     rng = make_rng(random_state)
-    detector = NoveltyDetector(kinds=kinds, n_jobs=n_jobs, random_state=rng).fit(table)
-    cells = detector._cells(table).cached()
-    return _ranked(detector, cells, cells, count, rng)
+    with threads(n_jobs):
+        if isinstance(table, pl.DataFrame):  # Importing scikit-learn would double a command's time.
+            fitted, source = FittedColumns(), read_frame(table, table.columns)
+            cells, sample = learn_columns(fitted, source, kinds, rng, sample_size)
+        else:
+            from infomax.outliers.detector import NoveltyDetector
+
+            fitted = NoveltyDetector(kinds=kinds)
+            cells, sample = fitted._learn_columns(table, rng, sample_size)
+        cells = cells.cached()
+        return _ranked(fitted, fit_views(fitted._modelled, sample, rng), cells, cells, count, rng)
 
 
 def odd_rows_under(
@@ -86,6 +96,8 @@ def odd_rows_under(
     some. So its samples stand in for the data: odd rows are as rare among them as they were in
     training. Its own surprise, which sees finer dependence, counts where it objects more strongly.
     """
+    from infomax.outliers.detector import NoveltyDetector
+
     if isinstance(model, NoveltyDetector):
         oddness = -model.score_samples(table)
         positions, blame = _oddest(oddness, count, lambda rows: by_detector(model, table[rows]))
@@ -97,9 +109,11 @@ def odd_rows_under(
     objection = (found - middle) / max((high - low) / 2, 1) - 1
     kinds = kinds_for_subset(model)
     detector = NoveltyDetector(kinds=kinds, n_jobs=model.n_jobs, random_state=rng).fit(samples)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of labels left unseen.
+    # The filter has already warned of labels that it has not seen.
+    with threads(model.n_jobs), warnings.catch_warnings(action="ignore", category=UserWarning):
         reference, cells = (detector._cells(t).cached() for t in (samples, table))
-        return _ranked(detector, reference, cells, count, rng, _Judged(model, table, objection))
+        judged = _Judged(model, table, objection)
+        return _ranked(detector, detector.views_, reference, cells, count, rng, judged)
 
 
 class _Judged(NamedTuple):
@@ -111,22 +125,22 @@ class _Judged(NamedTuple):
 
 
 def _ranked(
-    detector: NoveltyDetector,
+    fitted: FittedColumns,
+    views: Views,
     reference: Rows,
     cells: Rows,
     count: int | None,
     rng: np.random.Generator,
     judged: _Judged | None = None,
 ) -> OddRows:
-    names = [column.name for column in detector._modelled]
-    with threads(detector.n_jobs):
-        inspection = Inspection(detector._modelled, reference, rng)
+    names = [column.name for column in fitted._modelled]
+    inspection = Inspection(fitted._modelled, reference, rng)
 
-        def measure(block: Array) -> Array:
-            return np.c_[inspection.surprise(block).max(1), -detector.views_.score(block)]
+    def measure(block: Array) -> Array:
+        return np.c_[inspection.surprise(block).max(1), -views.score(block)]
 
-        usual = np.asarray(reference.map(measure).collect(_BLOCK_ROWS))
-        found = usual if cells is reference else np.asarray(cells.map(measure).collect(_BLOCK_ROWS))
+    usual = np.asarray(reference.map(measure).collect(_BLOCK_ROWS))
+    found = usual if cells is reference else np.asarray(cells.map(measure).collect(_BLOCK_ROWS))
     typical = np.maximum(np.median(usual, axis=0), [_USUAL_NATS, -np.inf])
     nats, spreads = (found - typical).T
     # Where a tenth of the rows lie far out, lying far out means less.
@@ -137,7 +151,7 @@ def _ranked(
     oddness = np.maximum(2.5 * nats - 4, 2 * np.arcsinh(spreads))
 
     def explain(rows: Array) -> list[str]:
-        block, build = cells.take(rows), in_plain_values(detector)._builder()
+        block, build = cells.take(rows), in_plain_values(fitted)._builder()
         values = judged.table[rows, names] if judged else build(block)
         faults = inspection.faults(block, typical[0] + _FAULT_NATS)
         texts = worded(with_new_labels(faults, inspection.columns, block, values), values, build)

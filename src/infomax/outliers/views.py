@@ -81,6 +81,11 @@ class Views:
         return -oddness
 
 
+def sample_size(columns: int) -> int:
+    """How many rows the fit looks at."""
+    return int(np.clip(max(40_000 / max(columns, 1), 6 * columns**1.5), 1500, 4096))
+
+
 def fit_views(columns: list[Column], sample: Array, rng: np.random.Generator) -> Views:
     """`sample` holds cells in random order."""
     warping, mixture, spread = fit_trimmed(columns, sample, rng)

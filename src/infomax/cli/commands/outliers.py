@@ -62,7 +62,7 @@ def command(
     ranking = pl.DataFrame(
         {
             "row": rows[odd.positions],
-            "oddness": odd.oddness,
+            "oddness": odd.oddness.round(3),
             "blame": pl.Series(odd.blame, dtype=pl.String),
         }
     )
