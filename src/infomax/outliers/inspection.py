@@ -15,6 +15,7 @@ from infomax.rows.blocks import Rows
 
 _SAMPLED_CELLS = 500_000  # More rows see rarer exceptions, and take longer.
 _SAMPLED_ROWS = 1000, 10_000
+_FEWEST_JUDGED = 200
 _TOLERATED = 2.0  # Nats of evidence that a mended row may keep.
 _FEW_VALUES = 6  # Each is tried as a mend.
 _RIVAL = 0.85  # Of the best mend's relief: the fault may as well lie there.
@@ -30,9 +31,14 @@ class Fault(NamedTuple):
 
 
 class Inspection:
-    """Learns from the rows to be judged, faults and all."""
+    """Learns what is usual from `cells`, faults and all.
 
-    def __init__(self, columns: list[Column], cells: Rows, rng: np.random.Generator) -> None:
+    Generated cells blur the sharpest relations, so those are also learnt from the rows `judged`.
+    """
+
+    def __init__(
+        self, columns: list[Column], cells: Rows, judged: Rows, rng: np.random.Generator
+    ) -> None:
         size = int(np.clip(_SAMPLED_CELLS // len(columns), *_SAMPLED_ROWS))
         sample = np.asfortranarray(cells.sample(size, rng))
         self.columns = columns
@@ -42,6 +48,9 @@ class Inspection:
             *fit_ceilings(columns, sample),
             *_label_checks(columns, cells),
         ]
+        if judged is not cells and judged.n_rows >= _FEWEST_JUDGED:
+            own = fit_regressions(columns, np.asfortranarray(judged.sample(size, rng)))
+            self.checks += [check for check in own if check.is_sharp]
         self._about: list[list[int]] = [[] for _ in columns]
         for place, check in enumerate(self.checks):
             for j in check.columns:

@@ -134,7 +134,7 @@ def _ranked(
     judged: _Judged | None = None,
 ) -> OddRows:
     names = [column.name for column in fitted._modelled]
-    inspection = Inspection(fitted._modelled, reference, rng)
+    inspection = Inspection(fitted._modelled, reference, cells, rng)
 
     def measure(block: Array) -> Array:
         return np.c_[inspection.surprise(block).max(1), -views.score(block)]

@@ -40,8 +40,9 @@ class Suspects:
 def fit_suspects(j: int, column: Column, counts: Array) -> Iterator[Suspects]:
     """`counts` are of each label in the whole table."""
     # Good and Turing: where many labels are seen once, one more is no surprise.
-    alike = np.maximum(np.r_[counts, 0], 0.25) * (1 + np.count_nonzero(counts == 1))
-    nats = np.r_[_RARITY_WEIGHT * np.log(np.maximum(counts.max() / alike, 1)), 0]
+    rivals = 1 + np.count_nonzero(counts == 1)
+    rarity = np.log(np.maximum(counts.max() / rivals / np.maximum(counts, 0.25), 1))
+    nats = np.r_[_RARITY_WEIGHT * rarity, np.log(max(counts.sum() / rivals**2, 1)), 0]
     yield Suspects([j], nats, np.full(len(nats), float(counts.argmax())), "a rare label")
     if column.storage == "text":
         places = {label: place for place, label in enumerate(column.labels)}

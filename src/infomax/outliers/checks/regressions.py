@@ -26,6 +26,7 @@ _TERM_GAIN, _PRODUCT_GAIN = 0.04, 0.2  # Of the variance that is left.
 _ROWS_A_TERM = 10
 _GAPPY = 0.05  # If a predictor is blank more often, a second regression does without it.
 _SLIGHT = 0.03  # Standard deviations of the column. A smaller miss is as good as none.
+_SHARP = 0.2  # Standard deviations, which nearly all the misses of a formula stay within.
 _REWEIGHTINGS = 5
 _BANDS = 8  # Of predictions, each with its own spread of misses.
 _EXTRAPOLATION = 0.2  # How much of what is predicted beyond the usual ranges may be wrong.
@@ -45,6 +46,11 @@ class Regression:
     @property
     def columns(self) -> list[int]:
         return list(dict.fromkeys([self.scale.column, *(term.column for term in self.terms)]))
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether it is nearly a formula."""
+        return bool(self.terms) and self.tail.start < _SHARP * self.deviation
 
     def evidence(self, cells: Array) -> Array:
         X, values = design(self.terms, cells), cells[:, self.scale.column]
