@@ -57,6 +57,7 @@ def test_identifiers_and_ignored_columns_do_not_count(old, new):
     first, second = old.with_columns(order_id=ROW), new.with_columns(order_id=ROW + 300, items=99)
     result = compare(first, second, kinds={"items": "ignored"})
     assert not result.differ and set(result.left_out) == {"order_id", "items"}
+    assert "give it the kind 'category'" in str(result)
 
 
 @pytest.mark.parametrize(

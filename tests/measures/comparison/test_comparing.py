@@ -48,6 +48,12 @@ def test_a_shift_that_the_spread_hides_shows_beside_a_related_column(rng):
     assert changed(result) == ["x1"] and "higher in b, among rows" in str(result)
 
 
+def test_a_shift_that_its_digits_give_away_is_still_called_one(rng):
+    a, b = (20 * rng.lognormal(size=(2, 1000, 1)) * rng.lognormal(0, 0.05, (2, 1000, 3))).round(1)
+    b[:, 1] *= 1.037
+    assert compare(a, b).changes["x1"].description.startswith("higher in b")
+
+
 @pytest.mark.parametrize("name", ["town", "price", "rating", "gift", "placed"])
 def test_an_eighth_going_blank_is_named(a, b, name):
     blanked = b.with_columns(pl.when(ROW % 8 > 0).then(name))

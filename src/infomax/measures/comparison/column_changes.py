@@ -28,6 +28,7 @@ class Finding(NamedTuple):
     weight: float
     words: Callable[[], str]
     is_vague: bool = False
+    is_plain: bool = False  # It says which way the column moved, or that it lost values.
 
 
 def normal_scores(counts: Array) -> Array:
@@ -57,7 +58,9 @@ class _ColumnTests:
 
     def _share(self, counts: Array, sizes: Array, weight: float, trait: Callable) -> Finding:
         found = float(evidence.of_shares(counts, sizes, self.pool.overdispersion))
-        return Finding(found, weight, lambda: f"{trait()} in {self.sides.shares(counts, sizes)}")
+        return Finding(
+            found, weight, lambda: f"{trait()} in {self.sides.shares(counts, sizes)}", is_plain=True
+        )
 
     def _most_changed(self, counts: Array, weight: float, trait: Callable[[int], str]) -> Finding:
         """The best of several traits, as columns of `counts`."""
@@ -95,7 +98,7 @@ class _ColumnTests:
 
         if len(values) > 2:
             scores = normal_scores(self.counts.sum(0))
-            yield Finding(self._mean_shift(scores), 3, self._centres)
+            yield Finding(self._mean_shift(scores), 3, self._centres, is_plain=True)
             yield Finding(self._mean_shift(scores**2), 1, self._spreads)
             yield self._beyond_range()
         yield from self._of_bins(1 if len(values) > 2 else 4, trait)
@@ -184,18 +187,30 @@ def column_evidence(pool: Pool, allowance: float) -> list[ColumnEvidence]:
 
     # A shift in one column also moves what it predicts of the others, so it is taken out first.
     regression = _Regression(pool, numbers)
+
+    def adjusted(shift: float) -> Finding:
+        way = "higher" if shift > 0 else "lower"
+        words = f"{way} in {pool.sides.b}, among rows that are otherwise alike"
+        return Finding(
+            float(evidence.of_normal(shift)), _ADJUSTED_WEIGHT, words.__str__, is_plain=True
+        )
+
+    def unchanged() -> list[int]:
+        return [j for j in range(len(findings)) if best(j) <= evidence.NEEDED]
+
     for _ in range(_MOST_HIDDEN_SHIFTS):
-        unchanged = [j for j in range(len(findings)) if best(j) <= evidence.NEEDED]
-        if not (shifts := regression.shifts(unchanged)):
+        if not (shifts := regression.shifts(unchanged())):
             break
         j = max(shifts, key=lambda j: abs(shifts[j]))
-        way = "higher" if shifts[j] > 0 else "lower"
-        words = f"{way} in {pool.sides.b}, among rows that are otherwise alike"
-        findings[j].append(
-            Finding(float(evidence.of_normal(shifts[j])), _ADJUSTED_WEIGHT, words.__str__)
-        )
+        findings[j].append(adjusted(shifts[j]))
         if best(j) <= evidence.NEEDED:
             break
+
+    # A number that its digits or its range gave away may have moved too, which is plainer to say.
+    rest = unchanged()
+    for j in sorted(set(numbers) - set(rest), key=best)[-_MOST_HIDDEN_SHIFTS:]:
+        if not any(finding.is_plain and finding.evidence > _NOTABLE for finding in findings[j]):
+            findings[j].insert(0, adjusted(regression.shifts([*rest, j]).get(j, 0.0)))
 
     def described(j: int) -> str:
         if best(j) <= evidence.NEEDED:

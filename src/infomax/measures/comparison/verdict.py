@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from infomax.columns.kinds import FREE_TEXT, IDENTIFIER
 from infomax.core.messages import listed, percent, quoted, shortened
 from infomax.measures.comparison.copying import Copying
 from infomax.measures.comparison.evidence import LEVEL
@@ -168,7 +169,9 @@ class Comparison:
                 notes.append(f"Only in {side}: {listed(names, most=8)}.")
         if self.left_out:
             reasons = (f"{quoted(name)} ({why})" for name, why in self.left_out.items())
-            notes.append(f"Values not compared: {listed(reasons, str, most=8)}.")
+            is_guessed = not {IDENTIFIER, FREE_TEXT}.isdisjoint(self.left_out.values())
+            advice = " If one holds labels, give it the kind 'category'." * is_guessed
+            notes.append(f"Values not compared: {listed(reasons, str, most=8)}.{advice}")
         if self.rows != self.compared_rows:
             counts = self.sides.values(f"{count:,}" for count in self.compared_rows)
             notes.append(f"Rows were sampled: {counts}.")
