@@ -31,6 +31,7 @@ nav:
   - Which method: choosing.md
   - Guides:
       - Synthetic data, imputation and density estimation: tables.md
+      - Data drift and evaluating synthetic data: compare.md
       - Anomaly detection, outliers and bad cells: outliers.md
       - Table files: files.md
       - Mutual information and transfer entropy: information.md
