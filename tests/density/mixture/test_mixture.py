@@ -1,5 +1,7 @@
 """The mixture's kernels against slow twins built on scipy.stats."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -13,6 +15,8 @@ from infomax.density.mixture.components import (
     posterior,
     without_each_number,
 )
+from infomax.density.mixture.forecasts import Walk
+from infomax.density.mixture.residuals import LAG, most_carried
 from infomax.density.mixture.triangular import inverse_roots
 
 
@@ -196,3 +200,51 @@ def test_em_statistics_match_a_slow_e_step(rng, d):
     np.testing.assert_allclose(counts, shares.sum(0), rtol=1e-3)
     np.testing.assert_allclose(moments, (shares / (1 + squared / 6)).T @ features, atol=2e-3)
     np.testing.assert_allclose(label_counts, np.eye(3)[points.labels[:, 0]].T @ shares, atol=1e-2)
+
+
+def walked_logits(mixture, numbers):
+    walk, found = Walk(mixture, len(numbers)), []
+    for z in numbers.T:
+        found.append(walk.forecast_number().logits(z)[0])
+        walk.observe_number(z)
+    return np.array(found).T
+
+
+def test_a_walk_forecasts_each_number_from_those_before_it(rng):
+    mixture, scales = random_mixture(rng, 11, 6, 5)
+    numbers, _ = with_blanks(mixture, rng)
+    found = expit(walked_logits(mixture, numbers))
+    for i, j in np.argwhere(~np.isnan(numbers)):
+        before = np.where(np.arange(6) <= j, numbers[i], np.nan)
+        assert found[i, j] == pytest.approx(slow_cdf(mixture, scales, before, BLANK, j), abs=1e-3)
+
+
+def one_component(scale):
+    tables, starts = np.zeros((0, 1)), np.zeros(1, int)
+    return Mixture(
+        np.ones(1), np.ones((1, len(scale))), inverse_roots(scale[None]), 8, tables, starts
+    )
+
+
+def test_a_walk_along_a_very_wide_row_loses_little_by_fixing_old_blanks(rng):
+    d = 2 * LAG + 50
+    loadings, lags = rng.normal(size=(d, 3)), np.subtract.outer(np.arange(d), np.arange(d))
+    scale = loadings @ loadings.T + 0.8 ** np.abs(lags)
+    mixture = one_component(scale)
+    numbers = mixture.sample(4, rng).numbers
+    numbers[:, :-1][rng.random((4, d - 1)) < 0.2] = np.nan
+    assert most_carried(np.isnan(numbers)) < np.isnan(numbers).sum(1).max()
+    exact = [slow_cdf(mixture, scale[None], row, BLANK, d - 1) for row in numbers]
+    np.testing.assert_allclose(expit(walked_logits(mixture, numbers)[:, -1]), exact, atol=0.01)
+
+
+def test_a_lone_component_draws_many_blanks_from_their_conditional(rng):
+    scale = random_mixture(rng, 1, 60, 8)[1][0]
+    mixture = one_component(scale)
+    row, labels = mixture.sample(1, rng)
+    row[:, 10:] = np.nan
+    drawn = mixture.complete(Points(row.repeat(3000, 0), labels.repeat(3000, 0)), rng).numbers
+    assert (drawn[:, :10] == row[:, :10]).all()
+    for j, level in itertools.product((10, 59), (0.1, 0.5, 0.9)):
+        probe = np.where(np.arange(60) == j, np.quantile(drawn[:, j], level), row[0])
+        assert slow_cdf(mixture, scale[None], probe, BLANK, j) == pytest.approx(level, abs=0.03)

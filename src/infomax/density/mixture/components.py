@@ -12,12 +12,19 @@ from infomax.core.compilation import kernel
 from infomax.core.elementary import exp32, log64
 from infomax.core.simd import RUN64, pad
 from infomax.core.state import record
-from infomax.density.mixture.marginals import conditionals, draw, leave_out, marginalise
+from infomax.density.mixture.marginals import (
+    conditionals,
+    draw,
+    draw_from_one,
+    leave_out,
+    marginalise,
+)
 from infomax.density.mixture.triangular import inverse_roots, inverses, squared_lengths
 from infomax.rows.blocks import as_float, groups, spans
 
 BLANK = -1
 _CHUNK = 8 * RUN64
+_MANY_BLANKS = 40  # In a row. From here on, LAPACK is quicker than lanes that are mostly idle.
 
 
 class Points(NamedTuple):
@@ -111,6 +118,10 @@ class Mixture:
         return pad(precisions.T), pad((precisions @ self.means[:, :, None])[:, :, 0].T)
 
     @cached_property
+    def _first_precision(self) -> Array:
+        return self.factors[0].T @ self.factors[0]
+
+    @cached_property
     def _log_prior(self) -> Array:
         return np.log(self.weights) + np.log(self.factors.diagonal(axis1=1, axis2=2)).sum(1)
 
@@ -167,17 +178,28 @@ class Mixture:
 
     def complete(self, points: Points, rng: np.random.Generator) -> Points:
         """A block of rows with all their blanks drawn jointly, given the cells present."""
-        distances, numbers = self.distances(points), np.array(points.numbers, np.float64, order="C")
+        numbers = np.array(points.numbers, np.float64, order="C")
+        if len(self.weights) == 1 and np.isnan(numbers).sum() > _MANY_BLANKS * len(numbers):
+            chosen = np.zeros(len(numbers), int)
+            draw_from_one(numbers, self.means[0], self._first_precision, self.dof, rng)
+        else:
+            chosen = self._draw_numbers(numbers, self.distances(points), rng)
+        if not points.labels.size:
+            return Points(numbers, points.labels)
+        labels = np.where(points.labels == BLANK, self._draw_labels(chosen, rng), points.labels)
+        return Points(numbers, labels)
+
+    def _draw_numbers(
+        self, numbers: Array, distances: Distances, rng: np.random.Generator
+    ) -> Array:
+        """Fill the blanks in place, and give each row's component."""
         blanks = numbers.shape[1] - distances.present
         noise = rng.standard_normal(blanks.sum())
         chosen, squared = choose(distances, self.dof, rng.random(len(numbers)))
         widening = np.sqrt((self.dof + squared) / rng.chisquare(self.dof + distances.present))
         if len(noise):
             draw(numbers, *self._precisions, chosen, noise * widening.repeat(blanks))
-        if not points.labels.size:
-            return Points(numbers, points.labels)
-        labels = np.where(points.labels == BLANK, self._draw_labels(chosen, rng), points.labels)
-        return Points(numbers, labels)
+        return chosen
 
     @cached_property
     def tables_below(self) -> Array:

@@ -16,7 +16,15 @@ from infomax.density.mixture.components import (
     posterior,
     without_each_number,
 )
-from infomax.density.mixture.residuals import CONSTANT, IN_Z, Residuals, residual, settle
+from infomax.density.mixture.residuals import (
+    CONSTANT,
+    IN_Z,
+    LAG,
+    Residuals,
+    residual,
+    retire,
+    settle,
+)
 from infomax.density.mixture.student import (
     BROAD_FLOOR,
     FLOOR,
@@ -64,6 +72,7 @@ class Walk:
         self._narrow[:] = mixture.dof**-0.5
         # Rows without blanks share a last slot: their residuals are quicker to redo than to fetch.
         self._system, self._n_blank = Residuals.start(mixture, n_rows + 1, 0), np.zeros(n_rows, int)
+        self._n_seen = np.zeros(n_rows, int)
         self._parts, self._curves = aligned((n_rows, 3, size)), tail_curves(mixture.dof, d)
 
     def forecast_label(self) -> Forecast:
@@ -81,7 +90,7 @@ class Walk:
             self._parts,
             np.empty_like(self._n_blank),
             self._curves,
-            j - self._n_blank,
+            self._n_seen,
             np.empty((2, len(self._parts))),
         )
         _forecast(self._system, j, self._n_blank, self._shares, self._narrow, broad, found)
@@ -89,10 +98,11 @@ class Walk:
 
     def observe_number(self, z: Array) -> None:
         """Follows `forecast_number`. A blank is marginalised."""
-        before, self._n_blank = self._n_blank, self._n_blank + np.isnan(z)
-        self._system = self._system.with_room(int(self._n_blank.max(initial=0)))
-        z = np.ascontiguousarray(z)
-        _observe(self._system, self._column, before, self._shares, self._narrow, self._curves, z)
+        z, is_seen = np.ascontiguousarray(z), ~np.isnan(z)
+        self._system = self._system.with_room(int((self._n_blank + ~is_seen).max(initial=0)))
+        counts = self._n_blank, self._n_seen
+        _observe(self._system, self._column, counts, self._shares, self._narrow, self._curves, z)
+        self._n_seen = self._n_seen + is_seen
         self._column += 1
 
 
@@ -225,16 +235,22 @@ def _keep_likely(
 
 @kernel
 def _observe(
-    system: Residuals, j: int, n_blank: Array, shares: Array, narrow: Array, curves: Array, z: Array
+    system: Residuals,
+    j: int,
+    counts: tuple[Array, Array],
+    shares: Array,
+    narrow: Array,
+    curves: Array,
+    z: Array,
 ) -> None:
-    equations = system.equations
+    equations, (n_blank, n_seen) = system.equations, counts
     for i in range(len(shares)):
         m, summed = n_blank[i], zeros(shares)
         slot = i if m or math.isnan(z[i]) else len(shares)
         if not m:
             residual(system, i, slot, j, m)
         if not math.isnan(z[i]):
-            exponent, least = int(curves[j - m, 0]) + 1, curves[j - m, 3]
+            exponent, least = int(curves[n_seen[i], 0]) + 1, curves[n_seen[i], 3]
             for k in range(0, shares.shape[1], RUN64):
                 shrink, slope = load(narrow, (i, k)), load(equations, (slot, m, IN_Z, k))
                 standard = (load(equations, (slot, m, CONSTANT, k)) + slope * z[i]) * shrink
@@ -252,6 +268,9 @@ def _observe(
                 summed += share
             _normalise(shares, i, add_up(summed))
         settle(system, i, j, m, z[i])
+        n_blank[i] = m + math.isnan(z[i])
+        if j >= LAG:
+            n_blank[i] = retire(system, i, j, n_blank[i], shares)
 
 
 @kernel

@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import ZERO, kernel
@@ -68,6 +69,25 @@ def draw(numbers: Array, precisions: Array, pulls: Array, chosen: Array, noise: 
         for a in range(m):
             numbers[i, order[a]] = solved[a, chosen[i]]
         cell += m
+
+
+def draw_from_one(
+    numbers: Array, mean: Array, precision: Array, dof: int, rng: np.random.Generator
+) -> None:
+    """Like `draw`, for a lone component."""
+    is_blank = np.isnan(numbers)
+    centred = np.where(is_blank, 0, numbers - mean)
+    pulls = centred @ precision
+    squared, spreads = (centred * pulls).sum(1), rng.chisquare(dof + (~is_blank).sum(1))
+    for i in np.flatnonzero(is_blank.any(1)):
+        blanks = np.flatnonzero(is_blank[i])
+        block = precision.take(blanks[:, None] * len(mean) + blanks)
+        block.flat[:: len(blanks) + 1] *= 1 + 1e-12
+        factor = lapack.dpotrf(block.T, lower=True, clean=False, overwrite_a=True)[0]
+        solved = lapack.dtrtrs(factor, -pulls[i, blanks], lower=True)[0]
+        widening = math.sqrt((dof + max(squared[i] - solved @ solved, 0)) / spreads[i])
+        solved += widening * rng.standard_normal(len(blanks))
+        numbers[i, blanks] = mean[blanks] + lapack.dtrtrs(factor, solved, lower=True, trans=1)[0]
 
 
 @kernel

@@ -1,7 +1,9 @@
 """Each component's standardised residual of one number, given the numbers before it.
 
 Blanks among those are integrated out as in a square-root information filter: each keeps one
-equation, and Givens rotations with these free every later residual of them.
+equation, and Givens rotations with these free every later residual of them. That costs the
+square of their number, so in a very wide row a blank is held at its mean once `LAG` later numbers
+have had their say on it.
 """
 
 import math
@@ -11,11 +13,12 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
-from infomax.core.simd import RUN64, aligned, load, root, store, zeros
+from infomax.core.simd import RUN64, add_up, aligned, load, root, store, zeros
 from infomax.density.mixture.components import Mixture
 
 # An equation has a constant, a term in the current number z, and then a term in each blank.
 CONSTANT, IN_Z, _BLANKS = range(3)
+LAG = 96
 
 
 class Residuals(NamedTuple):
@@ -34,7 +37,8 @@ class Residuals(NamedTuple):
         rows, count, terms, size = self.equations.shape
         if most_blanks < count:
             return self
-        wider = aligned((rows, 1 + most_blanks * 3 // 2, _BLANKS + most_blanks * 3 // 2, size))
+        room = most_blanks + 1 + most_blanks // 4
+        wider = aligned((rows, 1 + room, _BLANKS + room, size))
         wider[:, :count, :terms] = self.equations
         return self._replace(equations=wider)
 
@@ -82,3 +86,45 @@ def settle(system: Residuals, i: int, j: int, m: int, z: float) -> None:
                     equations, (i, a, CONSTANT, k), load(equations, (i, a, CONSTANT, k)) + term * z
                 )
             store(equations, (i, a, IN_Z, k), zeros(equations))
+
+
+@kernel
+def retire(system: Residuals, i: int, j: int, m: int, shares: Array) -> int:
+    """After `settle`: fix the blanks that lag too far behind, and count those that are left."""
+    _, known, blanks, equations = system
+    while m and j - blanks[i, 0] - (m - 1) >= LAG:
+        mean = zeros(shares)
+        for k in range(0, equations.shape[3], RUN64):
+            # Back-substitution, with the terms in z as room for the solution.
+            for a in range(m - 1, -1, -1):
+                rest = load(equations, (i, a, CONSTANT, k))
+                for b in range(a + 1, m):
+                    rest += load(equations, (i, a, _BLANKS + b, k)) * load(
+                        equations, (i, b, IN_Z, k)
+                    )
+                store(
+                    equations,
+                    (i, a, IN_Z, k),
+                    -1.0 * rest / load(equations, (i, a, _BLANKS + a, k)),
+                )
+            mean += load(shares, (i, k)) * load(equations, (i, 0, IN_Z, k))
+        known[i, blanks[i, 0]], m = add_up(mean), m - 1
+        for a in range(m):
+            blanks[i, a] = blanks[i, a + 1]
+            for k in range(0, equations.shape[3], RUN64):
+                store(equations, (i, a, CONSTANT, k), load(equations, (i, a + 1, CONSTANT, k)))
+                store(equations, (i, a, IN_Z, k), zeros(equations))
+                for b in range(_BLANKS + a, _BLANKS + m):
+                    store(equations, (i, a, b, k), load(equations, (i, a + 1, b + 1, k)))
+    return m
+
+
+def most_carried(is_blank: Array) -> int:
+    """The most blanks that any of these rows has equations for at once."""
+    if is_blank.shape[1] <= LAG:
+        return int(is_blank.sum(1).max(initial=0))
+    most = 0
+    for row in is_blank[is_blank.sum(1).argsort()[-100:]]:
+        seen = np.cumsum(~row)[row]
+        most = max(most, (seen.searchsorted(seen + LAG) - np.arange(len(seen))).max(initial=0))
+    return int(most)

@@ -21,6 +21,7 @@ _MOST_TREES = 200
 _COMPLETED, _POWER = 6, 10  # The first trees take a second step, times this power of its sureness.
 # Boosting stops once this many trees together gain less than this many nats a held-out row.
 _PATIENCE, _LEAST_GAIN = 6, 5e-4
+_TRIAL, _PROMISE = 3, 1.0  # If so many first trees gain fewer nats in all, no more are grown.
 # A question with more curvature than this counts for less in choosing splits, lest the first few
 # questions decide them all.
 _AMPLE = 300.0
@@ -142,6 +143,8 @@ def boost(
         losses.append(held_losses())
         recent = [loss for loss, _ in losses[-1 - _PATIENCE :]]
         if len(recent) > _PATIENCE and recent[0] - min(recent[1:]) < _LEAST_GAIN * (n - n_train):
+            break
+        if len(trees) == _TRIAL and losses[0][0] - min(losses)[0] < _PROMISE:
             break
     count = losses.index(min(losses))
     return trees[:count], np.subtract(losses[0], losses[count])

@@ -10,6 +10,7 @@ from infomax.core.state import record
 from infomax.density.mixture.components import Mixture
 from infomax.density.mixture.dequantisation import ColumnWarp
 from infomax.density.mixture.forecasts import Walk
+from infomax.density.mixture.residuals import most_carried
 from infomax.density.model import Density
 from infomax.density.rules.rulebook import Rulebook
 from infomax.density.trees.leaves import LabelLeaves, NumberLeaves
@@ -17,7 +18,7 @@ from infomax.density.trees.links import HINTS, Link, Outlook, Setting
 from infomax.density.trees.scales import LabelScale, NumberScale, Scale
 
 _BLOCK_ROWS = 4096
-_BLOCK_FLOATS = 2**22
+_BLOCK_FLOATS, _MOST_FLOATS = 2**22, 2**23  # Short blocks keep in cache, but cost time in Python.
 
 
 @record
@@ -28,11 +29,12 @@ class Stage:
     leaves: list[LabelLeaves | NumberLeaves]
     links: list[Link]
     predictors: list[Link] | None  # Each column given all the others. None if no trees were fitted.
-    most_blanks: int  # Among the numbers of one row.
+    most_blanks: int  # That one row has to marginalise at once.
 
 
-def most_blanks(density: Density, cells: Array) -> int:
-    return int(np.isnan(cells[:, density.layout.numbers]).sum(1).max(initial=0))
+def most_blanks(density: Density, order: Array, cells: Array) -> int:
+    """That a walk over these rows, in this order, marginalises at once."""
+    return most_carried(np.isnan(cells)[:, order[np.isin(order, density.layout.numbers)]])
 
 
 class Chain:
@@ -65,9 +67,14 @@ class Chain:
 
     def block_rows(self, cells: Array | None = None) -> int:
         """How many rows to walk at once. Each blank that is marginalised takes room."""
-        blanks = self.stage.most_blanks if cells is None else most_blanks(self.density, cells)
-        floats = self.density.n_components * (18 + (blanks + 2) ** 2 // 2)
-        return int(np.clip(_BLOCK_FLOATS // floats, 64, _BLOCK_ROWS))
+        blanks, size = self._most_blanks(cells), self.density.mixture.padded_tables.shape[1]
+        floats = size * (18 + (blanks + 2) ** 2 // 2)
+        fewest = np.clip(_MOST_FLOATS // floats, 1, 256)
+        return int(np.clip(_BLOCK_FLOATS // floats, fewest, _BLOCK_ROWS))
+
+    def _most_blanks(self, cells: Array | None) -> int:
+        stage = self.stage
+        return stage.most_blanks if cells is None else most_blanks(self.density, stage.order, cells)
 
     def settings(self, cells: Array, is_sampling: bool = False) -> Iterator[tuple[int, Setting]]:
         """Each column in turn. The caller may fill in its cells before asking for the next."""

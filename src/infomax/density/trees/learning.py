@@ -74,7 +74,7 @@ class StageLearner:
             list(leaves),
             list(map(Link.plain, leaves, self.blank_shares)),
             None,
-            most_blanks(density, cells),
+            most_blanks(density, order, cells),
         )
         self.chain = Chain(density, rulebook, self.stage)
 

@@ -24,7 +24,9 @@ def plain_stage(density: Density, rulebook: Rulebook, cells: Array) -> Stage:
             free = is_blank if demanded is None else is_blank[demanded == 0]
             share = max(free.sum() / max(len(free), 1), 1e-12)
         links[j], reached[j] = Link.plain(leaves[j], share), True
-    return Stage(order, leaves, [links[j] for j in range(d)], None, most_blanks(density, cells))
+    return Stage(
+        order, leaves, [links[j] for j in range(d)], None, most_blanks(density, order, cells)
+    )
 
 
 def _leaves(
