@@ -1,4 +1,4 @@
-"""Every method of the table model on real tables drawn at random, with samples judged beside CART's.
+"""Every method of the table model on real tables drawn at random, and samples beside CART's.
 
 python benchmarks/sweep.py [--seed 0] [--count 300] [package/table ...]
 """
@@ -16,6 +16,7 @@ import pandas as pd
 import polars as pl
 from judges import closeness, detection_auc, sequential_cart
 from r_tables import r_table, r_table_names
+from real_csv_files import BLANKS_AMONG_VALUES
 
 import infomax
 from infomax.outliers.ranking import odd_rows
@@ -37,10 +38,14 @@ def as_polars(frame):
     return pl.from_pandas(frame.astype({c: "string" for c in frame if frame[c].dtype == object}))
 
 
+def text(column):
+    return column.astype("string").fillna("").str.strip().replace(list(BLANKS_AMONG_VALUES), "")
+
+
 def same(a, b):
     if pd.api.types.is_numeric_dtype(a) and pd.api.types.is_numeric_dtype(b):
-        return np.allclose(a.astype(float), b.astype(float), 1e-9, 1e-9 * a.abs().max(), True)
-    return a.astype("string").fillna("").eq(b.astype("string").fillna("")).all()
+        return np.allclose(a.astype(float), b.astype(float), 0, 1e-7 * a.abs().max(), True)
+    return text(a).eq(text(b)).all()
 
 
 def faults_of_queries(model, train, held, modelled):
@@ -56,7 +61,7 @@ def faults_of_queries(model, train, held, modelled):
     for c in modelled:
         if filled[c].isna().any() and train[c].notna().any():
             yield f"{c} is not filled"
-        if not same(holed[c].dropna(), filled[c][holed[c].notna()]):
+        if not same(holed[c][present := text(holed[c]) != ""], filled[c][present]):
             yield f"impute changes {c}"
     if np.isinf(model.explain(held.head(200)).surprise).any():
         yield "a surprise is not finite"
@@ -69,8 +74,8 @@ def faults_of_samples(model, train, drawn, modelled):
         real, made = train[c], drawn[c]
         if made.dtype != real.dtype:
             yield f"{c} is {made.dtype}, not {real.dtype}"
-        elif pd.api.types.is_numeric_dtype(real) and (
-            made.min() < real.min() or made.max() > real.max()
+        elif pd.api.types.is_numeric_dtype(real) and not same(
+            made, made.clip(real.min(), real.max())
         ):
             yield f"{c} leaves its range"
         # The reader takes some texts, such as "NA", for blanks.

@@ -130,6 +130,8 @@ def _from_values(storage: str, column: Column) -> Callable[[Array], Array] | Non
     scale = scales.get((storage, column.storage), 1)
     if column.is_labelled:
         return lambda values: _positions(column, values * scale)
+    if column.dust:
+        return column.dusted
     return None if scale == 1 else lambda values: values * scale
 
 

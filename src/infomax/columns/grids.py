@@ -8,6 +8,8 @@ import numpy as np
 from infomax.core.aliases import Array
 
 _POWERS = 10.0 ** np.arange(13)
+_MOST_MEANT = 9  # Decimal places.
+_PRINTED = 1e-11  # The relative error of a float32 that has been through text.
 
 
 def profile(values: Array, copies: float, find_ties: bool) -> dict[str, Any]:
@@ -48,6 +50,39 @@ def decimal_places(values: Array) -> int | None:
     return None
 
 
+def meant_decimals(values: Array) -> tuple[int | None, bool]:
+    """The decimal places that were meant, if arithmetic or float32 left dust beyond them.
+
+    Also says whether it was float32, as in Stata's files. Dust would hide grids, and split ties.
+    """
+    distinct = np.unique(values)
+    largest = float(np.abs(distinct).max())
+    if decimal_places(distinct) in range(_MOST_MEANT + 1):
+        return None, False
+    # Sums in float32 can leave some values further off.
+    with np.errstate(over="ignore"):
+        are_singles = np.allclose(distinct.astype(np.float32), distinct, _PRINTED, 0)
+    some, kinds = distinct[:: len(distinct) // 8 + 1], [(False, 1e10, 1), (True, 2**22, 1)]
+    for is_single, digits, share in [*kinds, (True, 2**19, 0.7)][: 1 + 2 * are_singles]:
+        for places in range(_MOST_MEANT + 1):
+            if (
+                largest * 10**places < digits
+                and are_dusty(some, places, is_single).mean() >= share**2
+                and are_dusty(distinct, places, is_single).mean() >= share
+            ):
+                return places, is_single
+    return None, False
+
+
+def are_dusty(values: Array, places: int, is_single: bool) -> Array:
+    """Which values stand for a number with this many decimal places."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        rounded = np.round(values, places)
+        if is_single:
+            return np.abs(rounded.astype(np.float32) - values) <= _PRINTED * np.abs(values)
+        return np.abs(rounded - values) <= 1e-8 * 10.0**-places + 1e-14 * np.abs(values)
+
+
 def _grid(distinct: Array, counts: Array) -> tuple[float, float]:
     """The step and origin of the coarsest grid that holds nearly all values, or zeros."""
     if len(distinct) < 2:
@@ -73,6 +108,8 @@ def _tied_grid(distinct: Array, counts: Array) -> tuple[float, float] | None:
         if support @ (gaps < 0.02 * guess) > 0.05 * support.sum():
             continue  # Different values would share a point of this grid.
         step = _refine_step(gaps, guess)
+        if step < 1e-5 * np.ptp(distinct) and decimal_places(np.array([step])) not in range(7):
+            continue  # So fine a grid that no one chose comes of rounding errors.
         # The commonest value, if it is a small minority, may be a cap that lies off the grid.
         tried = 5 if counts.max() < 0.2 * counts.sum() else 1
         origins = distinct[np.argsort(-counts, kind="stable")[:tried]]
@@ -93,8 +130,10 @@ def _refine_step(gaps: Array, guess: float) -> float:
     errors = np.abs(gaps - multiples * np.median(gaps / multiples))
     agree = errors <= 3 * np.median(errors) + 3e-3 * guess
     step = float(gaps[agree].sum() / multiples[agree].sum())
-    tidy = float(f"{step:.4g}")
-    return tidy if abs(tidy / step - 1) < 1e-6 else step
+    for digits, slack in ((2, 2e-5), (4, 1e-6)):
+        if abs((tidy := float(f"{step:.{digits}g}")) / step - 1) < slack:
+            return tidy
+    return step
 
 
 def _masses(distinct: Array, counts: Array, step: float, copies: float) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from infomax.columns.cells import TIMES, by_name, parse_words
 from infomax.columns.frames_in import Field, TypedTable, spelt_as, survey_of
 from infomax.columns.fresh_identifiers import MOST_STUDIED, learn_form
-from infomax.columns.grids import profile
+from infomax.columns.grids import meant_decimals, profile
 from infomax.columns.identifiers import are_long_codes, is_identifier, role_of_text
 from infomax.columns.kinds import IDENTIFIER, MAX_COLUMNS, MAX_LABELS, Column
 from infomax.columns.local_days import are_midnights, to_days
@@ -191,7 +191,16 @@ def _measured(field: Field, values: Array, kind: str | None, copies: float) -> C
         raise ValueError(f"Column {name!r} holds numbers, not dates.")
     if storage == "datetime" and (zone := field.time_zone) and are_midnights(values, zone):
         storage, values = "date", to_days(values, zone)
-    found = profile(values, copies, find_ties=kind != "continuous")
+    places, is_single = (
+        meant_decimals(values) if storage == "float" and kind != "continuous" else (None, False)
+    )
+    dust = "float32" if is_single else "arithmetic"
+    meant = Column(name, "", storage, decimals=places or 0, dust=dust).dusted
+    if places is not None and np.ptp(dusted := meant(values)):
+        found = profile(dusted, copies, find_ties=True)
+        found.update(decimals=places, dust=dust)
+    else:
+        found = profile(values, copies, find_ties=kind != "continuous")
     if storage == "datetime" and found["step"] <= 1:
         for unit in (60, 3600, SECONDS_A_DAY):
             if not ((values - values[0]) % unit).any():

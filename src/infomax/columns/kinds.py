@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from infomax.columns.frame_types import FrameType
-from infomax.columns.grids import decimal_places
+from infomax.columns.grids import are_dusty, decimal_places
 from infomax.columns.text.spelling import Spelling
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
@@ -46,6 +46,7 @@ class Column:
     low: float = -np.inf  # Generated values stay within these.
     high: float = np.inf
     decimals: int | None = None  # In how many places its values are exact, if in few.
+    dust: str = ""  # What blurred those places as they came: "arithmetic" or "float32".
     frame_type: FrameType | None = None
     spelling: Spelling | None = None  # How its values are read from text, and written as text.
     is_spelt: bool = False  # Whether values came as text, and so go back as text.
@@ -89,6 +90,12 @@ class Column:
         decimals = self.decimals if decimals is None else decimals
         return (snapped if decimals is None else np.round(snapped, decimals)) + 0.0
 
+    def dusted(self, values: Array) -> Array:
+        """The values as they were meant."""
+        assert self.decimals is not None
+        is_dusty = are_dusty(values, self.decimals, self.dust == "float32")
+        return np.where(is_dusty, np.round(values * is_dusty, self.decimals) + 0.0, values)
+
     def tidy(self, values: Array) -> Array:
         """The values without the error that arithmetic leaves beyond the column's decimals."""
         if self.decimals is None:
@@ -98,7 +105,12 @@ class Column:
             # A decoded value errs by 1e-11 of the range, or by up to 1e-8 far out in a tail.
             width = self.high - self.low
             slack = np.clip(1e-3 * 10.0**-self.decimals, 1e-11 * width, 1e-8 * width)
-            return np.where(np.abs(rounded - values) < slack, rounded, values)
+            given = rounded
+            if self.dust == "float32":
+                given = np.where(
+                    values.astype(np.float32) == values, values, rounded.astype(np.float32)
+                )
+            return np.where(np.abs(rounded - values) < slack, given, values)
 
     def describe(self) -> str:
         if self.role:

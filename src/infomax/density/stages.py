@@ -10,13 +10,17 @@ from infomax.core.aliases import Array
 from infomax.density.distribution import TableDistribution
 from infomax.density.fitting import Division, fit_density, sample_size
 from infomax.density.information import Information
+from infomax.density.model import Density
 from infomax.density.rules.facts import Facts
+from infomax.density.rules.rulebook import Rulebook
 from infomax.density.table_rules import find_table_rules
+from infomax.density.trees.chain import Chain, Stage
 from infomax.density.trees.learning import StageLearner
 from infomax.density.trees.plain import plain_stage
 from infomax.rows.blocks import Rows
 
 _LAST_ROWS = 1000
+_TRIED_ROWS = 100
 _TREE_CELLS = 3e6  # More gain little, and the trees hold about 50 bytes for each.
 
 
@@ -61,9 +65,8 @@ def fit_stages(
     )
     if not trees or not is_held.any():
         is_needed = rulebook.rules or np.isnan(sample).any()
-        return TableDistribution(
-            density, rulebook, plain_stage(density, rulebook, sample) if is_needed else None
-        ), information
+        stage = plain_stage(density, rulebook, sample) if is_needed else None
+        return _joined(density, rulebook, stage, rng), information
 
     # Where rows are mostly repeats, the repeats would only teach the trees to be too sure.
     is_used = is_first | (is_first.mean() > 0.5)
@@ -76,7 +79,17 @@ def fit_stages(
     information = Information(
         -learnt.joint, learnt.joint - learnt.apart, information.gain_over_gaussian + gain
     )
-    return TableDistribution(density, rulebook, learnt.stage), information
+    return _joined(density, rulebook, learnt.stage, rng), information
+
+
+def _joined(
+    density: Density, rulebook: Rulebook, stage: Stage | None, rng: np.random.Generator
+) -> TableDistribution:
+    """Rules that each hold can leave a generated row no way to keep them all, so they are tried."""
+    if stage and rulebook.rules:
+        chain = Chain(density, rulebook, stage)
+        rulebook = rulebook.keepable(chain.draw(min(_TRIED_ROWS, chain.block_rows()), rng))
+    return TableDistribution(density, rulebook, stage)
 
 
 def _mixture_size(facts: Facts) -> float:

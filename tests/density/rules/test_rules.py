@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 import infomax
 from infomax import MaxEntFilter
+from infomax.density.rules.arithmetic import Order
+from infomax.density.rules.rulebook import Rulebook
 
 N = 1500
 col = pl.col
@@ -335,3 +337,10 @@ def test_a_row_that_breaks_a_rule_is_unlikely_but_has_a_code(stays):
     assert np.isfinite(model.score_samples(swapped)).all()
     assert model.inverse_transform(model.transform(swapped))["end"].equals(swapped["end"])
     assert (model.explain(swapped).surprise[:, :2].max(1) > 6).all()
+
+
+def test_a_learnt_rule_that_generated_rows_cannot_keep_is_not_promised():
+    kept, hopeless = Order([0, 1], 0.0, "b >= a"), Order([2, 0], 0.0, "a >= c")
+    rulebook = Rulebook([kept, hopeless]).keepable(np.tile([1.0, 2, 3], (10, 1)))
+    assert rulebook.texts == ["b >= a"]
+    assert hopeless in rulebook.about(2)

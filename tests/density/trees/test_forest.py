@@ -29,9 +29,10 @@ def test_a_forest_finds_an_interaction_and_replays_its_training(width, rng):
     forest, answers, _ = learn(bins, said, rng)
     logits = UNIT * forest.corrections(bins)[:, :width]
     np.testing.assert_allclose(logits.ravel(), answers.logits, atol=1e-4)
-    assert np.abs(logits - truth[:, None]).mean() < 0.2
+    assert np.abs(logits - truth[:, None]).mean() < np.abs(truth).mean() / 4
 
 
 def test_noise_gains_next_to_nothing(rng):
     bins = rng.integers(1, 12, (4000, 4), np.uint8)
-    assert learn(bins, rng.random((4000, 3)) < 0.5, rng)[2][0] < 2
+    gains = [learn(bins, rng.random((4000, 3)) < 0.5, rng)[2][0] for _ in range(20)]
+    assert np.mean(gains) < 1

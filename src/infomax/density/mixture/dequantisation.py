@@ -159,6 +159,7 @@ class ColumnWarp:
     """One number's way to the mixture's scale and back."""
 
     def __init__(self, column: Column, warp: Warp, place: int) -> None:
+        self.masses = column.masses
         self._ties = _Ties(column) if column.masses else None
         self._warp = Warp(tuple(stage.column(place) for stage in warp.stages))
 

@@ -202,7 +202,7 @@ def _standardised(ordered: Array, values: Array, ranks: Array) -> Array:
 
 def straight(ordered: Array) -> Array:
     """Nodes that only standardise sorted values."""
-    ends = ordered[_even_ranks(len(ordered), 2)]
+    ends = ordered[_even_ranks(len(ordered), 2)[[0, -1]]]
     if ends[0] == ends[1]:
         ends = ordered[[0, -1]]
     inside = (np.clip(ordered, *ends) - ends[0]) / (ends[1] - ends[0] or 1)

@@ -260,6 +260,8 @@ def _bands(facts: Facts, a: int, b: int, rows: Array) -> Bands | None:
     if len(rows) < 20:
         return None
     keys, modes, counts, slips = _modes(facts.codes[a, rows], facts.codes[b, rows])
+    if len(keys) < 3:
+        return None
     # A lone row between two runs of one result is a slip.
     is_lone = np.r_[False, (modes[2:] == modes[:-2]) & (modes[1:-1] != modes[2:]), False] & (
         counts == 1

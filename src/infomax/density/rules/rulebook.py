@@ -1,5 +1,7 @@
 """All the rules of one table: finding them, checking rows, and saying what they ask of a cell."""
 
+import itertools
+from dataclasses import field
 from functools import cached_property
 
 import numpy as np
@@ -15,16 +17,20 @@ from infomax.density.rules.implications import Implication, find_implications
 from infomax.density.rules.lookups import Bands, Lookup, find_lookups
 
 Rule = Declared | Linear | Order | Lookup | Bands | Implication | Calendar
+_MOST_REDRAWN = 0.5  # Beyond this share of the rows, drawing again would distort the rest.
 
 
 @record
 class Rulebook:
+    """Samples keep the `rules`. The `habits` guide each cell alike, but cannot all be kept."""
+
     rules: list[Rule]
+    habits: list[Rule] = field(default_factory=list)
 
     @cached_property
     def _by_column(self) -> dict[int, list[Rule]]:
         found: dict[int, list[Rule]] = {}
-        for rule in self.rules:
+        for rule in self.rules + self.habits:
             for j in rule.columns:
                 found.setdefault(j, []).append(rule)
         return found
@@ -58,6 +64,11 @@ class Rulebook:
             rule.demand(j, cells, reached, demands)
         return demands
 
+    def fixed(self, j: int, cells: Array, order: Array) -> Array | None:
+        """The values that rules give column j, from the columns before it in this order."""
+        places = np.argsort(order)
+        return self.demands(j, cells, places < places[j], places > places[j]).value
+
     @staticmethod
     def breaks(rule: Rule, cells: Array, blanks_count: bool) -> Array:
         return (
@@ -70,6 +81,17 @@ class Rulebook:
         """(rules, rows)"""
         found = [self.breaks(rule, cells, blanks_count) for rule in self.rules]
         return np.reshape(found, (len(found), len(cells))).astype(bool)
+
+    def keepable(self, generated: Array) -> "Rulebook":
+        """With those learnt rules made habits that too many of these generated rows break."""
+        broken, is_kept = self.broken(generated, blanks_count=True), np.ones(len(self.rules), bool)
+        is_learnt = np.array([not isinstance(rule, Declared) for rule in self.rules], bool)
+        while broken[is_kept & is_learnt].any(0).mean() > _MOST_REDRAWN:
+            is_kept[np.argmax(broken.sum(1) * is_kept * is_learnt)] = False
+        kept, habits = (
+            list(itertools.compress(self.rules, which)) for which in (is_kept, ~is_kept)
+        )
+        return Rulebook(kept, self.habits + habits)
 
     @property
     def explains_blanks(self) -> bool:

@@ -135,9 +135,9 @@ def boost(
         _find_leaves(features, tree.masks, leaves)
         sums = part.sums(slopes, leaves, len(tree.parents), width)
         options = [_newton(sums, tree, size) for size in _SIZES]
-        # One tree's worth on the held-out rows is mostly noise, so the last few count too.
-        records = 0.6 * records + [_loss_after(held, leaves, values) for values in options]
-        best = int(records.argmin())
+        # The last few trees choose the size. A tree that chose its own would gain by luck.
+        latest = np.array([_loss_after(held, leaves, values) for values in options])
+        best, records = int((records if trees else latest).argmin()), 0.6 * records + latest
         trees.append(tree.pruned(_SIZES[best]))
         answers.move(leaves, options[best])
         losses.append(held_losses())

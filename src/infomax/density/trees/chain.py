@@ -97,7 +97,7 @@ class Chain:
                 unknown = np.zeros(bins.shape, np.float32) if unknown is None else unknown
                 unknown[:, j] = unknown[:, d + j] = bins[:, j] == 0
             if isinstance(scale, NumberScale):
-                walk.observe_number(z := scale.warp.forward(cells[:, j]))
+                walk.observe_number(z := scale.observed(cells[:, j]))
                 bins[:, d + j] = scale.second_bins(cells[:, j], z, forecast)
             elif scale.first_label is not None:
                 walk.observe_label(scale.table_rows(cells[:, j]))

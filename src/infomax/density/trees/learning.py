@@ -20,7 +20,14 @@ from infomax.density.trees.chain import Chain, Stage, most_blanks
 from infomax.density.trees.copies import find_copies
 from infomax.density.trees.evidence import Evidence
 from infomax.density.trees.growth import Features
-from infomax.density.trees.leaves import LabelLeaves, NumberLeaves, label_cells, number_leaves
+from infomax.density.trees.leaves import (
+    Grid,
+    LabelLeaves,
+    NumberLeaves,
+    holding,
+    label_cells,
+    number_leaves,
+)
 from infomax.density.trees.link_learning import Fitted, LinkLearner
 from infomax.density.trees.links import HINTS, Difference, Link, Outlook, Setting
 from infomax.density.trees.questions import Questions
@@ -64,7 +71,7 @@ class StageLearner:
         sums = [
             facts.computed_last(entry.columns) for entry in association.sums if entry.share > 0.5
         ]
-        order = column_order(
+        self.order = order = column_order(
             association.shared, rulebook.precedences + [(three[:2], three[2]) for three in sums]
         )
         leaves, self.is_smooth = zip(*parallel_map(self._leaves, range(self.d)), strict=True)
@@ -105,6 +112,8 @@ class StageLearner:
             leaves, gain = number_leaves(
                 column, values, calendar.between(values) if calendar else None
             )
+            fixed = self.rulebook.fixed(j, self.facts.cells, self.order)
+            leaves = holding(leaves, column, cells, fixed)
             is_fine = self.facts.sizes[j] > 128 or not column.step
             return leaves, is_fine and gain < _SMOOTH_NATS and not column.masses
         possible = label_cells(column)
@@ -166,12 +175,8 @@ class StageLearner:
         column = Column("", "rounded", "float", step=grid.step)
         cells = self.facts.cells
         differences = grid.nearest(cells[:, j]) - grid.nearest(cells[:, a])
-        return Difference(
-            a,
-            number_leaves(column, column.snap(differences[~np.isnan(differences)]), as_given=True)[
-                0
-            ],
-        )
+        differences = column.snap(differences[~np.isnan(differences)])
+        return Difference(a, number_leaves(column, differences, grid=Grid(grid.step, 0.0))[0])
 
     def _fit_links(self) -> list[Fitted]:
         order, places = self.stage.order, np.argsort(self.stage.order)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -36,11 +37,22 @@ class Grid:
     step: float
     origin: float
     sliver: float = 1e-4
+    decimals: int | None = None  # Of the values that were seen off the grid, as is:
+    is_single: bool = False  # Whether they were float32's.
+
+    @staticmethod
+    def of(column: Column) -> "Grid":
+        return Grid(column.step, column.origin, 1e-4, column.decimals, column.dust == "float32")
 
     @property
     def reach(self) -> float:
         """How far to each side a value on the grid owns."""
         return self.step / 2 * (1 - self.sliver)
+
+    @property
+    def _inset(self) -> float:
+        """Where the values off the grid begin, with a margin for the errors of decoding."""
+        return self.step / 2 * (1 - 0.9 * self.sliver)
 
     @cached_property
     def _decimals(self) -> int | None:
@@ -60,6 +72,8 @@ class Grid:
 
     def edge(self, bounds: Array, side: int) -> Array:
         """The outer end of what the last value within each lower (-1) or upper (1) bound owns."""
+        if not self.step:  # A bound that was decoded is a little off, and may tie with an atom.
+            return bounds * (1 + side * 2e-11 * np.sign(bounds))
         return self.nearest(bounds - side * 0.4999 * self.step) + side * self.reach
 
     def squeeze(self, values: Array) -> tuple[Array, Array]:
@@ -69,7 +83,7 @@ class Grid:
         points = self.nearest(values)
         gaps = values - points
         is_off = np.abs(gaps) > 1e-7 * self.step + 1e-15 * np.abs(values)
-        squeezed = points + np.copysign(self.reach, gaps) + self.sliver * 0.999 * gaps
+        squeezed = points + np.copysign(self._inset, gaps) + self.sliver * 0.8 * gaps
         return np.where(is_off, squeezed, points - self.reach), np.where(
             is_off, squeezed, points + self.reach
         )
@@ -80,11 +94,22 @@ class Grid:
         values = self.nearest(squeezed)
         if len(off := np.flatnonzero(np.abs(squeezed - values) > self.reach)):
             gaps = squeezed[off] - values[off]
-            exact = values[off] + (gaps - np.copysign(self.reach, gaps)) / (self.sliver * 0.999)
-            # The sliver leaves fewer digits, so a short decimal that is near enough is taken.
-            short = _rounded(exact, 3 - math.floor(math.log10(self.step)))
-            values[off] = np.where(np.abs(short - exact) < 1e-4 * self.step, short, exact)
+            exact = values[off] + (gaps - np.copysign(self._inset, gaps)) / (self.sliver * 0.8)
+            values[off] = self._restored(exact)
         return values
+
+    def _restored(self, values: Array) -> Array:
+        """The sliver leaves fewer digits, so a likely value that is near enough is taken."""
+        with np.errstate(over="ignore"):
+            likely = [(_rounded(values, 3 - math.floor(math.log10(self.step))), 2e-6 * self.step)]
+            if self.is_single:
+                likely.append((values.astype(np.float32), 1e-4 * self.step))
+            elif self.decimals is not None:
+                likely.append((_rounded(values, self.decimals), 1e-4 * self.step))
+        restored = values
+        for candidates, slack in likely:
+            restored = np.where(np.abs(candidates - values) < slack, candidates, restored)
+        return restored
 
 
 def _rounded(values: Array, decimals: int) -> Array:
@@ -134,7 +159,7 @@ class NumberLeaves:
         cuts = extremes + np.maximum(column.step / 2, 1e-12 * np.abs(extremes) + 1e-100) * [-1, 1]
         questions, grid = (
             Questions.halving(np.array([1.0, 100, 1])),
-            Grid(column.step, column.origin),
+            Grid.of(column),
         )
         return NumberLeaves(
             cuts, questions, none, none, np.array([0.0, 1, 0]), grid, extremes, np.ones(2)
@@ -230,6 +255,18 @@ class NumberLeaves:
             values[off] = self.grid.release(points[off])
         return np.clip(values, *self.extremes)
 
+    def onto_atoms(self, values: Array, slack: float) -> Array:
+        """Computed values, moved to an atom that they miss only by rounding or by this slack.
+
+        Later columns would otherwise see a value of another kind than they were coded with.
+        """
+        if self.grid.step or not len(self.atoms):
+            return values
+        nearest = self.atoms[bisect(self.atoms[1:] / 2 + self.atoms[:-1] / 2, values)]
+        return np.where(
+            np.abs(nearest - values) <= 1e-10 * np.abs(nearest) + slack, nearest, values
+        )
+
     def _atom_ends(self, is_sampling: bool) -> Array:
         """The weight of all that lies up to each atom, itself included."""
         starts, widths, _ = self._geometry
@@ -254,7 +291,7 @@ def label_cells(column: Column) -> Array:
 
 
 def number_leaves(
-    column: Column, values: Array, calendar: Array | None = None, as_given: bool = False
+    column: Column, values: Array, calendar: Array | None = None, grid: Grid | None = None
 ) -> tuple[NumberLeaves, float]:
     """The leaves of a column's values, and the nats a row that its atoms gain over even leaves.
 
@@ -263,8 +300,9 @@ def number_leaves(
     distinct, counts = np.unique(values, return_counts=True)
     if calendar is not None:
         grid = Grid(float(np.gcd.reduce(np.diff(calendar).astype(np.int64))), float(calendar[0]))
-    else:
-        grid = Grid(column.step, 0.0) if as_given else _drawing_grid(column, distinct, counts)
+    elif not grid and (calendar := _rounded_lattice(column, distinct)) is not None:
+        grid = Grid(10.0 ** -(column.decimals or 0), 0.0)
+    grid = grid or _drawing_grid(column, distinct, counts)
     step, (points, which) = grid.step, np.unique(grid.nearest(distinct), return_inverse=True)
     cuts = _cuts(points, np.bincount(which, counts), grid, np.array(column.masses))
     homes = cuts.searchsorted(points)[which]
@@ -296,13 +334,42 @@ def number_leaves(
     ), gain
 
 
+def holding(
+    leaves: NumberLeaves, column: Column, values: Array, fixed: Array | None
+) -> NumberLeaves:
+    """These leaves, or others on a grid that holds the values at which rules fix the column."""
+    if fixed is None or not leaves.grid.step or not len(values):
+        return leaves
+    met = np.unique(values[np.abs(fixed - values) < leaves.grid.step / 4])
+    if not np.equal(*leaves.grid.squeeze(met)).any():
+        return leaves
+    step = 0.0 if column.decimals is None or column.decimals > 8 else 10.0**-column.decimals
+    return number_leaves(
+        column, values[~np.isnan(values)], grid=replace(leaves.grid, step=step, origin=0.0)
+    )[0]
+
+
+def _rounded_lattice(column: Column, distinct: Array) -> Array | None:
+    """The possible values, if they are few and were rounded from a step such as a third."""
+    grid, span, places = Grid.of(column), distinct[-1] / 2 - distinct[0] / 2, column.decimals or 0
+    if not (0 < span < _MOST_POINTS * grid.step and 0 < places < 9):
+        return None
+    if np.allclose(grid.nearest(distinct), distinct, 0, 1e-9 * grid.step) or decimal_places(
+        np.array([grid.step, grid.origin])
+    ) in range(places + 1):
+        return None
+    points = grid.nearest(np.arange(distinct[0], distinct[-1], grid.step))
+    unseen = np.setdiff1d(points, grid.nearest(distinct)).round(places)
+    return np.union1d(distinct, unseen[(unseen > distinct[0]) & (unseen < distinct[-1])])
+
+
 def _drawing_grid(column: Column, distinct: Array, counts: Array) -> Grid:
     """The column's grid, or another that suits the values which do not recur.
 
     A finer one holds the few that are off it, if its own points can be listed as heaps. A coarser
     one serves for whole dollars among which a few amounts have cents.
     """
-    grid, span = Grid(column.step, column.origin), np.ptp(distinct / 2) * 2
+    grid, span = Grid.of(column), np.ptp(distinct / 2) * 2
     if (
         not grid.step
         or column.origin
@@ -317,9 +384,9 @@ def _drawing_grid(column: Column, distinct: Array, counts: Array) -> Grid:
                 and len(rare) > 20
                 and _is_multiple(rare, size).mean() > 0.9
             ):
-                return Grid(size, 0.0, 0.02)
+                return replace(grid, step=size, sliver=0.02)
     elif (np.abs(grid.nearest(distinct) - distinct) > 1e-6 * grid.step).any():
-        return Grid(10.0**-decimals, 0.0)
+        return replace(grid, step=10.0**-decimals)
     return grid
 
 

@@ -179,7 +179,9 @@ class Outlook:
     @cached_property
     def _bounds(self) -> tuple[Array, Array]:
         assert isinstance(self.scale, NumberScale)
-        return self.scale.bounds(self.setting.demands)
+        low, high = self.scale.bounds(self.setting.demands)
+        slack = self._slack * bool(self.setting.escape)  # A computed value may tie with a bound.
+        return low - slack, high + slack
 
     def offers(self) -> tuple[Array, Array]:
         """(offers, rows) points: any that rules fix, then the copies. Also each one's tolerance."""
@@ -240,6 +242,8 @@ class Outlook:
             fixed = np.where(points == self.setting.demands.value, points, np.nan)
             below, own, _, _ = self._whole.masses(fixed, fixed)
             points += slack * np.nan_to_num((expit(logits) - below) / own - 0.5) / 0.499
+        if isinstance(self.scale, NumberScale):
+            points = self.scale.leaves.onto_atoms(points, slack / 100)
         return self.scale.cells(self.scale.grid.release(points))
 
     @property
@@ -314,6 +318,8 @@ class Outlook:
             points = np.where(
                 outside, Bounded(free, low, high, 0.0).point(again, 1 - again), points
             )
+        if slack := self._slack:
+            points = self.scale.leaves.onto_atoms(points, 0.9 * slack)
         return self.scale.leaves.settle(points)
 
     def draw_or_blank(self, rng: np.random.Generator) -> Array:

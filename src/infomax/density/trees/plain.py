@@ -7,7 +7,13 @@ from infomax.density.model import Density
 from infomax.density.rules.rulebook import Rulebook
 from infomax.density.trees.association import column_order
 from infomax.density.trees.chain import Stage, most_blanks
-from infomax.density.trees.leaves import LabelLeaves, NumberLeaves, label_cells, number_leaves
+from infomax.density.trees.leaves import (
+    LabelLeaves,
+    NumberLeaves,
+    holding,
+    label_cells,
+    number_leaves,
+)
 from infomax.density.trees.links import Link
 from infomax.density.trees.questions import Questions
 
@@ -16,7 +22,7 @@ def plain_stage(density: Density, rulebook: Rulebook, cells: Array) -> Stage:
     """Blanks that no rule decides are as frequent as in these rows, of which there may be none."""
     d = len(density.columns)
     order, reached = column_order(np.zeros((d, d)), rulebook.precedences), np.zeros(d, bool)
-    leaves, links = [_leaves(density, rulebook, j, cells[:, j]) for j in range(d)], {}
+    leaves, links = [_leaves(density, rulebook, j, cells, order) for j in range(d)], {}
     for j in order.tolist():
         is_blank, share = np.isnan(cells[:, j]), 0.0
         if is_blank.any():
@@ -30,13 +36,16 @@ def plain_stage(density: Density, rulebook: Rulebook, cells: Array) -> Stage:
 
 
 def _leaves(
-    density: Density, rulebook: Rulebook, j: int, cells: Array
+    density: Density, rulebook: Rulebook, j: int, table: Array, order: Array
 ) -> LabelLeaves | NumberLeaves:
+    cells = table[:, j]
     column, values, calendar = density.columns[j], cells[~np.isnan(cells)], rulebook.calendar(j)
     if j not in density.layout.numbers:
         return LabelLeaves(
             possible := label_cells(column), Questions.halving(np.ones(len(possible)))
         )
     if len(values) and (calendar or column.levels):
-        return number_leaves(column, values, calendar.between(values) if calendar else None)[0]
-    return NumberLeaves.bare(column)
+        leaves = number_leaves(column, values, calendar.between(values) if calendar else None)[0]
+    else:
+        leaves = NumberLeaves.bare(column)
+    return holding(leaves, column, cells, rulebook.fixed(j, table, order))

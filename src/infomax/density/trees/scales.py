@@ -86,12 +86,22 @@ class NumberScale(_Scale):
         """`day` is the length of one in cells, or 0 unless they are dates."""
         super().__init__(leaves.questions)
         self.leaves, self.grid, self.warp, self.day = leaves, leaves.grid, warp, day
+        self._masses = np.array(warp.masses)
         self.cuts = warp.forward(leaves.cuts)[:, None]
 
     def hints(self, forecast: Forecast) -> tuple[Array, Array | int]:
         """The bin in which the forecast is centred, and one for its spread."""
         centres, spreads = forecast.moments
         return self._bin_of_leaf[bisect(self.cuts[:, 0], centres)], spread_bins(spreads)
+
+    def observed(self, cells: Array) -> Array:
+        """On the mixture's scale. A value off the grid decodes with fewer digits, so later columns
+        go by the nearest on it, or by its point mass."""
+        points = self.grid.nearest(cells)
+        if self.grid.step:
+            for mass in self._masses[self.grid.nearest(self._masses) != self._masses]:
+                points = np.where(np.abs(cells - mass) < 1e-4 * self.grid.step, mass, points)
+        return self.warp.forward(points)
 
     def second_bins(self, cells: Array, z: Array, forecast: Forecast) -> Array:
         """What else later trees see of a number, since they could not work it out from its bin.

@@ -1,0 +1,81 @@
+"""Numbers as real files have them decode to themselves, and keep their rules in samples."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from infomax import MaxEntFilter
+
+N = 600
+
+
+def as_float32(values):
+    return values.astype(np.float32).astype(float)
+
+
+def differences(rng):
+    low = rng.normal(50, 9, N).round(1)
+    return (low + rng.gamma(3, 2, N)).round(1) - low
+
+
+KINDS = {
+    "widened float32": lambda rng: as_float32(rng.gamma(9, 2, N).round(2)),
+    "float32 with a few sums": lambda rng: np.where(
+        rng.random(N) < 0.1,
+        np.nextafter(hundredths := np.float32(rng.gamma(9, 2, N).round(2)), np.float32(99)),
+        hundredths,
+    ).astype(float),
+    "differences of tenths": differences,
+    "thirds to five places": lambda rng: np.r_[9.5, (rng.poisson(30, N - 1) / 3).round(5)],
+    "cents a millionth off": lambda rng: (
+        rng.normal(60, 1, N).round(2) + 1e-6 * rng.integers(-1, 2, N)
+    ).round(6),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_numbers_near_a_grid_decode_to_themselves(kind, rng):
+    values = KINDS[kind](rng)
+    X = np.c_[values, values + rng.normal(size=N), rng.permutation(values)]
+    model = MaxEntFilter(random_state=0, effort=0.3).fit(X)
+    assert model.column_kinds_["x0"] == "rounded"
+    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, 1e-13, 1e-11)
+
+
+def test_samples_of_widened_float32_are_such_too(rng):
+    X = np.c_[KINDS["widened float32"](rng), rng.normal(size=N)]
+    drawn = MaxEntFilter(random_state=0, effort=0.3).fit(X).sample(500, random_state=0)[:, 0]
+    assert (drawn == as_float32(drawn.round(2))).all()
+
+
+def test_an_order_that_ties_with_a_heap_decodes(rng):
+    low = np.where(rng.random(N) < 0.3, np.pi, np.pi * rng.random(N))
+    high = np.where(rng.random(N) < 0.004, np.pi, low + rng.exponential(size=N))
+    X = np.c_[low, high, high + rng.normal(size=N)]
+    model = MaxEntFilter(random_state=0, effort=0.3).fit(X)
+    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, atol=1e-8)
+
+
+@pytest.mark.parametrize("trees", [True, False])
+def test_a_rule_may_give_values_that_lie_off_the_grid(trees, rng):
+    room = rng.integers(40, size=N)
+    seconds = rng.integers(7000, 9000, N)
+    table = pl.DataFrame(
+        {
+            "room": [f"r{number}" for number in room],
+            "rating": (rng.integers(14, 30, 40) / 7).round(5)[room],
+            "seconds": seconds,
+            "hours": seconds / 3600,
+        }
+    )
+    model = MaxEntFilter(random_state=0, effort=0.3, trees=trees).fit(table)
+    drawn = model.sample(1000, random_state=0)
+    assert len(model.rules_) == 2
+    assert drawn.join(table, ["room", "rating"], "anti").is_empty()
+    np.testing.assert_allclose(drawn["seconds"], 3600 * drawn["hours"])
+
+
+def test_a_column_whose_training_rows_hold_one_value_fits(rng):
+    for seed in range(6):
+        X = np.c_[rng.normal(size=(80, 2)), np.r_[1.5, 2.25, np.full(78, np.nan)]]
+        assert np.isfinite(MaxEntFilter(random_state=seed, effort=0.1).fit(X).score(X))
