@@ -1,70 +1,77 @@
-"""The AUC with which boosted trees tell generated rows from held-out ones; 0.5 is best.
+"""Synthetic rows beside sequential CART's and, with --argn, TabularARGN's (`mostlyai-engine`).
 
-The peers' samples move to the nearest training value, so that rounding does not give them away.
+python benchmarks/generation.py [--argn] [unseen | everyday | published | TABLE ...]
 """
 
-from harness import print_table  # isort: skip
+import argparse
+import warnings
 
-import numpy as np
+from harness import print_table, timed
+
+import numpy as np  # isort: skip
 import polars as pl
-import polars.selectors as cs
-from real_data import TABLES, table
+from judges import closeness, detection_auc, sequential_cart, share_of_copies
+from real_data import PUBLISHED, chosen_groups, mixed
 from scipy import stats
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.mixture import GaussianMixture
-from sklearn.model_selection import cross_val_score
 
 from infomax import MaxEntFilter
 
 
-def copula(train, n, rng):
-    scores = stats.norm.ppf(stats.rankdata(train, axis=0) / (len(train) + 1))
-    drawn = rng.multivariate_normal(np.zeros(train.shape[1]), np.corrcoef(scores.T), n)
-    ranks = (stats.norm.cdf(drawn) * len(train)).astype(int)
-    return np.take_along_axis(np.sort(train, axis=0), ranks, axis=0)
+def fit_ours(train):
+    model = MaxEntFilter(n_jobs=1, random_state=0).fit(train)
+    return lambda n: model.sample(n, random_state=0)
 
 
-def gaussian_mixture(train, n, rng):
-    mean, spread = train.mean(0), train.std(0)
-    standard = (train - mean) / spread
-    fits = [GaussianMixture(2**i, random_state=0).fit(standard) for i in range(1, 6)]
-    drawn = min(fits, key=lambda fit: fit.bic(standard)).sample(n)[0] * spread + mean
-    for column, seen in zip(drawn.T, map(np.unique, train.T), strict=True):
-        column[:] = seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, column)]
-    return rng.permutation(drawn)
+def fit_cart(train):
+    return lambda n: sequential_cart(train, n)
 
 
-def detection(real, generated):
-    X, y = np.r_[real, generated], np.repeat([0, 1], len(real))
-    classifier = HistGradientBoostingClassifier(random_state=0)
-    return cross_val_score(classifier, X, y, cv=3, scoring="roc_auc").mean()
+def fit_argn(train):
+    import torch
+    from mostlyai.engine import TabularARGN
+
+    torch.set_num_threads(1)
+    model = TabularARGN(random_state=0, verbose=0).fit(train.to_pandas())
+    return lambda n: pl.from_pandas(model.sample(n)).cast(dict(train.schema), strict=False)
 
 
-def compare(name):
-    rng = np.random.default_rng(0)
-    frame = (
-        table(name)
-        .drop_nulls()
-        .unique(maintain_order=True)
-        .sample(fraction=1, shuffle=True, seed=0)
-    )
-    count = min(len(frame) // 3, 4000)
-    numbered = [
-        pl.col(c).cast(pl.Enum(frame[c].unique().sort())).to_physical()
-        for c in frame.select(cs.string()).columns
-    ]
-    generated = MaxEntFilter(random_state=0).fit(frame[count:]).sample(count, random_state=0)
-    real, train, ours = (
-        part.with_columns(numbered).to_numpy().astype(float)
-        for part in (frame[:count], frame[count:], generated)
-    )
-    return {
-        "table": name,
-        "ours": detection(real, ours),
-        "Gaussian copula": detection(real, copula(train, count, rng)),
-        "GaussianMixture": detection(real, gaussian_mixture(train, count, rng)),
-    }
+def compare(name, generators):
+    train, held = mixed(name)
+    # Identifiers and free text are no part of the contest.
+    modelled = MaxEntFilter(trees=False, effort=0.05).fit(train).get_feature_names_out()
+    train, held = train[list(modelled)], held[list(modelled)]
+    real = train if name in PUBLISHED else held  # As the publications have it.
+    for label, fit in generators.items():
+        generate, fitting = timed(lambda fit=fit: fit(train))
+        rows, generating = timed(lambda generate=generate: generate(len(train)))
+        auc = detection_auc(real, rows.head(len(real)))
+        yield {
+            "table": name,
+            "generator": label,
+            "AUC": auc,
+            "score": min(2 - 2 * auc, 1.0),
+            "closeness": closeness(train, held, rows),
+            "copies": share_of_copies(train, rows),
+            "copies among held-out rows": share_of_copies(train, held),
+            "seconds": fitting + generating,
+            "µs a generated row": 1e6 * generating / len(train),
+        }
+
+
+def summary(rows):
+    for (label,), own in pl.DataFrame(rows).group_by("generator", maintain_order=True):
+        means = {name: np.mean(own[name].to_numpy()) for name in own.columns[2:-2]}
+        yield {"generator": label, **means, **{c: stats.gmean(own[c]) for c in own.columns[-2:]}}
 
 
 if __name__ == "__main__":
-    print_table([compare(name) for name in TABLES])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--argn", action="store_true")
+    parser.add_argument("names", nargs="*")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    generators = {"ours": fit_ours, "CART": fit_cart} | ({"ARGN": fit_argn} if options.argn else {})
+    fit_ours(mixed("loans")[0].head(500))(10)  # Loads the kernels.
+    for names in chosen_groups(options.names):
+        print_table(rows := [row for name in names for row in compare(name, generators)])
+        print_table(list(summary(rows)))

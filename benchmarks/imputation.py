@@ -11,6 +11,7 @@ from harness import print_table, timed  # isort: skip
 import numpy as np
 import polars.selectors as cs
 from real_data import TABLES, anomaly_set, table
+from scipy import stats
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -51,14 +52,22 @@ def compare(name, X, holed):
     model, fit_seconds = timed(lambda: MaxEntFilter(random_state=0).fit(holed))
     filled, fill_seconds = timed(lambda: model.impute(holed))
     _, lower, upper = model.impute(holed, interval=0.9)
+    mean = np.mean(model.impute(holed, draws=20, random_state=0), axis=0)
     results = {
         label: timed(lambda peer=peer: peer.fit_transform(holed)) for label, peer in peers().items()
     }
+
+    def error(filled, power):
+        return np.mean(np.abs(filled - X)[blank] ** power)
+
     return {
         "table": name,
         "rows x columns": f"{len(X):,} x {X.shape[1]}",
-        "ours": np.abs(filled - X)[blank].mean(),
-        **{label: np.abs(theirs - X)[blank].mean() for label, (theirs, _) in results.items()},
+        "ours": error(filled, 1),
+        **{label: error(theirs, 1) for label, (theirs, _) in results.items()},
+        "over the best peer's": error(filled, 1) / min(error(f, 1) for f, _ in results.values()),
+        "squared, of 20 draws' mean": error(mean, 2)
+        / min(error(f, 2) for f, _ in results.values()),
         "ours, s": fit_seconds + fill_seconds,
         "times the trees' speed": results["trees"][1] / (fit_seconds + fill_seconds),
         "90% coverage": ((lower <= X) & (upper >= X))[blank].mean(),
@@ -70,4 +79,5 @@ if __name__ == "__main__":
     most_rows = int(sys.argv[1]) if sys.argv[1:] else None
     holed = hide(load_wine().data, None)[1]
     MaxEntFilter().fit(holed).impute(holed)
-    print_table([compare(name, *hide(X, most_rows)) for name, X in tables()])
+    print_table(rows := [compare(name, *hide(X, most_rows)) for name, X in tables()])
+    print_table([{key: stats.gmean([row[key] for row in rows]) for key in list(rows[0])[2:]}])

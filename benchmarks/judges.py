@@ -21,6 +21,12 @@ def as_numbers(column):
     return text.replace_strict(ranked, range(len(ranked)), default=None).cast(pl.Float64).to_numpy()
 
 
+def as_features(table):
+    """Numbers for boosted trees, and which of them stand for labels."""
+    X = np.column_stack([as_numbers(column) for column in table])
+    return X, np.array([is_label(column) and column.n_unique() < 255 for column in table])
+
+
 def stacked(*tables):
     return pl.concat([table[tables[0].columns] for table in tables], how="vertical_relaxed")
 

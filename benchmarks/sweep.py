@@ -15,27 +15,14 @@ import numpy as np  # isort: skip
 import pandas as pd
 import polars as pl
 from judges import closeness, detection_auc, sequential_cart
-from r_tables import r_table, r_table_names
+from r_tables import as_polars, drawn_names, split_r_table
 from real_csv_files import BLANKS_AMONG_VALUES
 
 import infomax
-from infomax.outliers.ranking import odd_rows
 from infomax.plot import write_report
 
-MOST_ROWS, MOST_CELLS = 6000, 300_000
+MOST_ROWS = 6000
 FEWEST_JUDGED = 50  # Held-out rows.
-
-
-def split(name):
-    """Two thirds of the rows to learn from, and a third to judge by."""
-    frame = r_table(name).drop(columns="rownames", errors="ignore").sample(frac=1, random_state=0)
-    frame = frame.head(min(MOST_ROWS, MOST_CELLS // max(frame.shape[1], 1))).reset_index(drop=True)
-    cut = len(frame) - len(frame) // 3
-    return frame[:cut], frame[cut:].reset_index(drop=True)
-
-
-def as_polars(frame):
-    return pl.from_pandas(frame.astype({c: "string" for c in frame if frame[c].dtype == object}))
 
 
 def text(column):
@@ -90,7 +77,7 @@ def faults_of_samples(model, train, drawn, modelled):
 
 
 def faults_of_files(model, train, drawn):
-    odd_rows(as_polars(train), 5, random_state=0)
+    infomax.odd_rows(train, 5, random_state=0)
     with tempfile.TemporaryDirectory() as folder:
         write_report(model, train, Path(folder) / "report.html")
         infomax.save(model, path := Path(folder) / "model.npz")
@@ -117,7 +104,7 @@ def beside_cart(model, train, held, modelled):
 
 
 def examine(name):
-    train, held = split(name)
+    train, held = split_r_table(name, MOST_ROWS)
     row = {"table": name, "shape": train.shape, "faults": []}
     try:
         model, row["seconds"] = timed(
@@ -152,9 +139,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*")
     options, rows = parser.parse_args(), []
     warnings.simplefilter("ignore")
-    # Draws with consecutive seeds share no table.
-    shuffled = np.random.default_rng(0).permutation(r_table_names())
-    for name in options.names or np.roll(shuffled, -300 * options.seed)[: options.count].tolist():
+    for name in options.names or drawn_names(options.seed)[: options.count]:
         try:
             rows.append(examine(name))
         except Exception:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.covariance import oas
 
 from infomax.core.aliases import Array
 from infomax.core.parallel import parallel_map
@@ -53,6 +52,8 @@ def _log_marginals(mixture: Mixture, points: Points) -> Array:
 
 def _log_gaussian(train: Array, like: Mixture, held: Points) -> Array:
     """The log density under one shrunken Gaussian, with each category independent."""
+    from sklearn.covariance import oas  # Commands that only look for rules do without it.
+
     mean, spread = mean_and_spread(train)
     spread[spread == 0] = 1e-300
     standard = (train - mean) / spread
