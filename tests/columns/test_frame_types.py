@@ -123,7 +123,8 @@ def test_polars_types_return(tmp_path):
     model = saved_and_loaded(POLARS, tmp_path)
     assert_frame_equal(model.inverse_transform(model.transform(POLARS)), POLARS, check_exact=True)
     assert model.sample(2000, random_state=0).schema == POLARS.schema
-    holed = pl.DataFrame([column.clone().scatter(j, None) for j, column in enumerate(POLARS)])
+    row = pl.int_range(pl.len())
+    holed = POLARS.select(pl.when(row != j).then(name) for j, name in enumerate(POLARS.columns))
     filled = model.impute(holed)
     assert filled.schema == POLARS.schema and not sum(filled.null_count().row(0))
 
