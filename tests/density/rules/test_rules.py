@@ -5,13 +5,14 @@ import datetime as dt
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import infomax
 from infomax import MaxEntFilter
 from infomax.density.rules.arithmetic import Order
 from infomax.density.rules.rulebook import Rulebook
+from infomax.density.rules.sql import FUNCTIONS
 
 N = 1500
 col = pl.col
@@ -291,7 +292,19 @@ def test_declared_rules_hold_and_are_saved(stays, rng, tmp_path, rule, condition
         ("price >", "cannot be used"),
         ("__import__('os').getpid()", "cannot be used"),
         ("price + 1", "not true or false"),
-        ("price > avg(price)", "compares rows"),
+        ("price > avg(price)", "calls avg.*each row alone"),
+        ("price <= MAX (price)", "calls MAX.*each row alone"),
+        ('price <= "max"(price)', "each row alone"),
+        ("price <= max -- it's\n(price)", "each row alone"),
+        ("price <= max/**/(price)", r"for its /\*"),
+        ("price < 1e9 * count(*)", "each row alone"),
+        ("price >= lag(price) over (order by price)", "each row alone"),
+        ("price in (select price from read_csv('prices.csv'))", "calls read_csv"),
+        ("nullif(" * 40 + "price" + ", 1)" * 40 + " > 0", "nested too deeply"),
+        ("case " * 12 + "price" + " when 1 then 1 when 2 then 2 end" * 12, "nested too deeply"),
+        ("(" * 8 + "price > 0" + " in (true, price > 1, price > 2))" * 8, "nested too deeply"),
+        ("start > price", "compares 'start' with values of another kind"),
+        ("price > '\ud800'", "cannot be used"),
         ("0 <= price <= 1000", "chains comparisons"),
         ("price > 'high'", "cannot be used"),
         ("price > 0" + " " * 1000, "at most 1,000 characters"),
@@ -328,6 +341,37 @@ def test_any_text_is_a_rule_or_a_clear_error(words):
         MaxEntFilter(rules=["a > " + "".join(words)], trees=False).fit(table).sample(3)
     except ValueError as error:
         assert "rule" in str(error)
+
+
+def test_quotes_and_comments_may_hold_anything():
+    table = pl.DataFrame({"cost ($)": [1.5, 2, 3, 5] * 3, "b": ["max(x)", "it's /*", "#"] * 4})
+    rule = """abs("cost ($)") > 1 or (b in ('max(x)', 'it''s /*', '#')) -- not sum(b)"""
+    assert MaxEntFilter(rules=[rule], trees=False).fit(table).rules_[0] == rule
+
+
+TERMS = st.recursive(
+    st.sampled_from(["a", "b", "day", "0", "1e999", "null", "'x'", "'2020-01-02'", "true"]),
+    lambda inner: (
+        st.builds("({} {} {})".format, inner, st.sampled_from([*"+-*/%<", "||", "or"]), inner)
+        | st.builds("{}({})".format, st.sampled_from(FUNCTIONS), inner)
+        | st.builds("{}::{}".format, inner, st.sampled_from(["int", "text", "date"]))
+    ),
+    max_leaves=3,
+)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(["a", "b", "day"]), st.sampled_from(["=", "<", ">=", "<>"]), TERMS)
+def test_any_comparison_is_refused_at_once_or_can_be_used(name, relation, term):
+    days = [dt.date(2020, 1, day) for day in range(1, 13)]
+    table = pl.DataFrame({"a": [1.5, 2, 3, 5] * 3, "b": ["x", "y", "z"] * 4, "day": days})
+    model = MaxEntFilter(rules=[f"{name} {relation} {term}"], trees=False, random_state=0)
+    try:
+        model.fit(table)
+    except ValueError as error:
+        assert "rule" in str(error)
+    else:
+        assert model.sample(3, random_state=0).shape == (3, 3)
 
 
 def test_a_row_that_breaks_a_rule_is_unlikely_but_has_a_code(stays):

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -16,23 +15,11 @@ from infomax.core.aliases import Array
 from infomax.core.messages import listed, quoted
 from infomax.core.state import record
 from infomax.density.rules.demands import Demands
+from infomax.density.rules.sql import parse, reading
 
 MAX_RULES, MAX_RULE_LENGTH = 200, 1000
 # How a column may stand to an expression, and the same with the sides swapped.
 _MIRRORS = {"eq": "eq", "ge": "le", "gt": "lt", "le": "ge", "lt": "gt"}
-
-
-@contextmanager
-def _reading(text: str) -> Iterator[None]:
-    import polars as pl
-
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise ValueError(
-            f"The rule {quoted(text)} cannot be used ({str(error).splitlines()[0]}). Write an SQL "
-            """condition on one row, such as end >= start or "unit price" < 100."""
-        ) from None
 
 
 @record
@@ -60,7 +47,7 @@ class Declared:
                     )
             return term
 
-        return list(map(with_dates, _joined_by_and(_parsed(self.text))))
+        return list(map(with_dates, _joined_by_and(parse(self.text))))
 
     @cached_property
     def comparisons(self) -> list[tuple[int, str, Any, list[int]]]:
@@ -86,7 +73,7 @@ class Declared:
         import polars as pl
 
         broken, frame = np.zeros(len(cells), bool), self._frame(cells)
-        with _reading(self.text):
+        with reading(self.text):
             for term in self._terms:
                 for relation, left, right in _readings(term):
                     if all(kind.is_numeric() for kind in frame.select(a=left, b=right).dtypes):
@@ -112,10 +99,7 @@ class Declared:
         for column, relation, other, needs in self.comparisons:
             if column != j or not reached[needs].all() or (kind.is_labelled and relation != "eq"):
                 continue
-            frame = self._frame(cells).with_columns(other.alias(kind.name))[[kind.name]]
-            if frame.dtypes[0].is_float():
-                frame = frame.to_series().replace([np.inf, -np.inf], None).to_frame()
-            values = to_cells(read_frame(frame, [kind.name]), [kind]).collect()[:, 0]
+            values = self._as_cells(other, kind, cells)
             past = (relation in ("gt", "lt")) * np.maximum(kind.step / 2, 1e-12 * np.abs(values))
             if relation == "eq":
                 demands.fix(values, 1e-9 * float(np.nan_to_num(kind.high - kind.low, posinf=0)))
@@ -124,11 +108,18 @@ class Declared:
             else:
                 demands.at_most(values - past)
 
-
-def _parsed(text: str) -> Any:
-    import polars as pl
-
-    return pl.sql_expr(f"({text}\n)")  # Bare, it could not begin with a column named `end`.
+    def _as_cells(self, expression: Any, kind: Column, cells: Array) -> Array:
+        """Each row's value of an expression, as a cell of the column that it is compared with."""
+        with reading(self.text):
+            frame = self._frame(cells).with_columns(expression.alias(kind.name))[[kind.name]]
+        if frame.dtypes[0].is_float():
+            frame = frame.to_series().replace([np.inf, -np.inf], None).to_frame()
+        try:
+            return to_cells(read_frame(frame, [kind.name]), [kind]).collect()[:, 0]
+        except (TypeError, ValueError):
+            raise ValueError(
+                f"The rule {quoted(self.text)} compares {kind.name!r} with values of another kind."
+            ) from None
 
 
 def _operands(expression: Any, combine: Any) -> tuple[Any, Any] | None:
@@ -172,8 +163,7 @@ def declare(texts: Any, columns: list[Column], sample: Array) -> list[Declared]:
         )
     places, rules = {column.name: j for j, column in enumerate(columns)}, []
     for text in texts:
-        with _reading(text):
-            parsed = _parsed(text)
+        parsed = parse(text)
         names = list(dict.fromkeys(parsed.meta.root_names()))
         missing = [name for name in names if name not in places]
         if missing or not names:
@@ -190,11 +180,10 @@ def declare(texts: Any, columns: list[Column], sample: Array) -> list[Declared]:
                 relation != "eq" and any(_readings(side)) for relation, side, _ in _readings(term)
             ):
                 raise ValueError(f"The rule {quoted(text)} chains comparisons. Join them with AND.")
-        if rule.broken(sample[:200])[:8].tolist() != [
-            rule.broken(row[None])[0] for row in sample[:8]
-        ]:
-            raise ValueError(
-                f"The rule {quoted(text)} compares rows. It must be true of each alone."
-            )
+        # A rule that cannot be worked out fails now, not when a row is first drawn.
+        rule.broken(trial := sample[:200])
+        every = np.ones(len(columns), bool)
+        for j in used:
+            rule.demand(j, trial, every, Demands(len(trial), ~every))
         rules.append(rule)
     return rules
