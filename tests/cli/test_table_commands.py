@@ -421,6 +421,7 @@ def test_the_index_that_pandas_saved_is_passed_on_but_not_modelled(houses, tmp_p
 def test_sampled_identifiers_are_unique_across_batches(houses, model, small_batches):
     made = output_of("sample", model, "-n", 600)["id"]
     assert made.n_unique() == 600 and not set(made) & set(houses["id"])
+    assert not set(made) & set(output_of("sample", model, "-n", 20, "--seed", 1)["id"])
 
 
 def test_predict_gives_labels_or_quantiles(houses, table, model):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import infomax
-from infomax.columns.fresh_identifiers import fresh, learn_form
+from infomax.columns.fresh_identifiers import SamplePart, fresh, learn_form
 from infomax.columns.identifiers import is_identifier, role_of_text
 
 N = 600
@@ -92,10 +92,28 @@ def test_identifiers_beyond_the_sampled_rows_are_avoided_too(rng):
     assert made.n_unique() == 5000 and made.max() < 10**6 and not np.isin(made, ids).any()
 
 
-@given(st.lists(st.text("ab01-é", min_size=1, max_size=4), min_size=1, unique=True))
-def test_fresh_identifiers_never_repeat_or_run_out(real):
+@pytest.mark.parametrize("name", IDENTIFIERS)
+def test_each_seed_has_its_own_identifiers(saved, name):
+    first, again, other = (infomax.load(saved).sample(90, random_state=s)[name] for s in (1, 1, 2))
+    assert first.equals(again) and not set(first) & set(other)
+
+
+@pytest.mark.parametrize("dtype", [pl.Int16, pl.Float32, pl.Decimal(7, 2)])
+def test_a_counter_skips_no_further_than_its_type_allows(rng, dtype):
+    table = pl.DataFrame({"id": np.arange(300), "x": rng.normal(size=300)}).cast({"id": dtype})
+    made = infomax.MaxEntFilter(effort=0.05).fit(table).sample(20_000, random_state=0)["id"]
+    assert made.dtype == dtype and made.n_unique() == 20_000 and made.min() >= 300
+
+
+@given(
+    st.lists(st.text("ab01-é", min_size=1, max_size=4), min_size=1, unique=True)
+    | st.lists(st.integers(0, 2000).map(str), min_size=1, unique=True),
+    st.floats(0, 1),
+    st.sampled_from([127, 2**15 - 1, np.inf]),
+)
+def test_fresh_identifiers_never_repeat_or_run_out(real, start, most):
     form, rng = learn_form(real, True, 1.0, 0.0), np.random.default_rng(0)
-    made = [*fresh(form, 0, 700, rng), *fresh(form, 700, 700, rng)]
+    made = np.concatenate([fresh(form, SamplePart(row, start), 700, rng, most) for row in (0, 700)])
     assert len(set(made)) == 1400 and not set(made) & set(real)
 
 

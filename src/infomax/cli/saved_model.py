@@ -14,6 +14,7 @@ import polars as pl
 from infomax.cli.frames import frame_of, write_counting
 from infomax.cli.paths import check_output
 from infomax.columns.fitted import FittedColumns, in_plain_values, on_polars, sampling_from
+from infomax.columns.fresh_identifiers import SamplePart
 from infomax.columns.text.spelling import CLOCK, DATE, FAMILIES, NUMBER, Spelling
 from infomax.columns.text.survey import Survey
 from infomax.core.messages import quoted
@@ -71,10 +72,10 @@ class SavedModel:
         """Rows that the model gave back, as a frame."""
         return frame_of(rows, self.columns) if isinstance(rows, np.ndarray) else rows
 
-    def sample(self, first_row: int, count: int, **settings: Any) -> pl.DataFrame:
+    def sample(self, part: SamplePart, count: int, **settings: Any) -> pl.DataFrame:
         """One batch of a sample."""
         is_filter = isinstance(self.model, FittedColumns)
-        model = sampling_from(self.model, first_row) if is_filter else self.model
+        model = sampling_from(self.model, part) if is_filter else self.model
         return self.frame(model.sample(count, **settings))
 
     def given(self, texts: Mapping[str, str]) -> dict[str, Any]:

@@ -4,13 +4,14 @@ import copy
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from infomax.columns.cells import given_cells, text_columns, to_cells, unseen_values
 from infomax.columns.frames_in import TypedTable, column_names, match_frame, read_source
 from infomax.columns.frames_out import build_sample, build_table, fill_table, modelled_part
+from infomax.columns.fresh_identifiers import SamplePart
 from infomax.columns.kinds import Column
 from infomax.columns.partitioned_frames import holds_frames, part_cells
 from infomax.core.aliases import Array
@@ -28,7 +29,7 @@ class FittedColumns:
     columns_: list[Column]
     container_: str | None
     _gives_polars = False
-    _first_row = 0  # Of a sample that is made in batches.
+    _part = cast("SamplePart | None", None)  # Of a sample that is made in several.
 
     def _check_fitted(self) -> None:
         """Only an estimator can be unfitted."""
@@ -89,7 +90,7 @@ class FittedColumns:
 
     def _generated_table(self, cells: Array, rng: np.random.Generator, blanks: bool = True) -> Any:
         """New rows with all the input columns. Identifiers have `blanks` as the real ones did."""
-        return build_sample(self.columns_, cells, self._library, self._first_row, rng, blanks)
+        return build_sample(self.columns_, cells, self._library, self._part, rng, blanks)
 
     def _filled_table(self, X: Any, blank: Array, cells: Array) -> Any:
         """A copy of X in which only the `blank` cells are taken from `cells`."""
@@ -131,10 +132,10 @@ def read_in_plain_values(model: FittedColumns, table: Any) -> Any:
     return in_plain_values(model)._builder()(np.asarray(model._cells(table).collect()))
 
 
-def sampling_from(model: Model, first_row: int) -> Model:
-    """A view of a model whose sample goes on from this row, so that it repeats no identifier."""
+def sampling_from(model: Model, part: SamplePart) -> Model:
+    """A view of a model whose `sample` is one part of a larger one, and repeats no identifier."""
     view = copy.copy(model)
-    view._first_row = first_row
+    view._part = part
     return view
 
 

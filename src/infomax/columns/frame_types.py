@@ -37,6 +37,13 @@ class FrameType:
             return float(np.iinfo(self.name.lower()).min), float(np.iinfo(self.name.lower()).max)
         return (0.0 if self.name.startswith("UInt") else -np.inf), np.inf
 
+    @property
+    def most_counted(self) -> float:
+        """It holds every whole number up to this one."""
+        if self.name == "Decimal":
+            return 10.0 ** (self.arguments[0] - self.arguments[1]) - 1
+        return {"Float16": 2.0**11, "Float32": 2.0**24}.get(self.name, self.limits[1])
+
 
 def type_of(series: Any) -> FrameType:
     """Of a Narwhals series."""

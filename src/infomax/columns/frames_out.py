@@ -10,7 +10,7 @@ import numpy as np
 
 from infomax.columns.frame_types import cast_pandas, cast_polars
 from infomax.columns.frames_in import read_series, spelt_as
-from infomax.columns.fresh_identifiers import fresh
+from infomax.columns.fresh_identifiers import SamplePart, fresh
 from infomax.columns.kinds import Column
 from infomax.columns.local_days import is_named_zone, to_seconds
 from infomax.columns.text.times import SECONDS_A_DAY
@@ -30,11 +30,14 @@ def build_sample(
     columns: list[Column],
     cells: Array,
     container: str | None,
-    first_row: int,
+    part: SamplePart | None,
     rng: np.random.Generator,
     blanks: bool,
 ) -> Any:
-    """The same, with fresh identifiers and blank free text among the modelled columns."""
+    """The same, with fresh identifiers and blank free text among the modelled columns.
+
+    Without a `part`, the cells are a whole sample.
+    """
     modelled, count = iter(cells.T), len(cells)
 
     def values(column: Column) -> Array:
@@ -42,7 +45,8 @@ def build_sample(
             return _values(column, _in_whole_numbers(column, next(modelled)))
         if not column.form:
             return _values(column, np.full(count, np.nan))
-        made = fresh(column.form, first_row, count, rng)
+        most = column.frame_type.most_counted if column.frame_type else np.inf
+        made = fresh(column.form, part or SamplePart(0, rng.random()), count, rng, most)
         if column.storage != "text":
             made = (
                 made.astype(np.int64) if column.form.longest < 18 else np.array([*map(int, made)])

@@ -1,7 +1,8 @@
 """New identifiers of the same form as a column's own, made without keeping any of those.
 
 The characters that vary are the digits of a number. A model keeps some stretches of numbers in
-which no real identifier lies, and gives the n-th sampled row the n-th number of those.
+which no real identifier lies. A sample takes one after another of those, from a random place. So
+it repeats none, and two samples are as unlikely as can be to share any.
 """
 
 import math
@@ -9,6 +10,7 @@ import re
 import string
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,8 @@ from infomax.core.aliases import Array
 MOST_STUDIED = 250_000  # Beyond so many, fresh identifiers are simply larger than the real ones.
 _MOST_COUNTED = 10**12  # Characters after those that count this far are drawn at random.
 _MOST_GAPS = 1024
+_UNPADDED_END = 10**9  # A counter of no fixed width may skip so far. It still fits 32 bits.
+_AMPLE_ROOM = 100  # Free numbers for each real one. With fewer, two samples would often overlap.
 _FEWEST_TO_SHARE = 10  # A character that fewer identifiers agree on may be somebody's own.
 _STRIDE = 2_654_435_761  # Odd, so it shuffles any stretch whose length is a power of two.
 _RESERVED_DOMAIN = re.compile(r"@(.*\.)?(example\.(com|org|net)|example|test|invalid)$")
@@ -43,7 +47,9 @@ def learn_form(texts: Sequence[str], are_all: bool, rows_each: float, blank_shar
     are_shared = len(texts if is_counter else usual) >= _FEWEST_TO_SHARE
     alphabets = _alphabets(characters[:, : len(usual[0]) - len(domain)], are_shared) + list(domain)
     form = Form(alphabets, max(map(len, texts)), rows_each, blank_share)
-    return _with_free_numbers(form, characters, are_all)
+    form = _with_free_numbers(form, characters, are_all)
+    is_unpadded = is_counter and min(map(len, texts)) < form.longest
+    return replace(form, end=max(_counted(form)[1], _UNPADDED_END)) if is_unpadded else form
 
 
 def _alphabets(characters: Array, are_shared: bool) -> list[str]:
@@ -98,14 +104,31 @@ def _with_free_numbers(form: Form, characters: Array, are_all: bool) -> Form:
     blocks = np.random.default_rng(0).permutation(blocks)[:_MOST_GAPS]
     rounding = 10 ** max(1, len(str(high - low)) - 2)
     beyond = (high // rounding + 1) * rounding
-    return replace(form, gaps=(blocks * size).tolist(), gap_size=size, beyond=beyond)
+    # A first digit that all share may mean something, so it stays if there is room without it.
+    unit = capacity // len(form.alphabets[places[0]])
+    end = (high // unit + 1) * unit
+    room = len(blocks) * size + max(end - beyond, 0)
+    if not 0 < low // unit == high // unit or room < _AMPLE_ROOM * len(numbers):
+        end = capacity
+    return replace(form, gaps=(blocks * size).tolist(), gap_size=size, beyond=beyond, end=end)
 
 
-def fresh(form: Form, first_row: int, count: int, rng: np.random.Generator) -> Array:
-    """The identifiers of these rows of a sample, as text."""
-    turns = (np.arange(first_row, first_row + count) / form.rows_each).astype(np.int64)
+class SamplePart(NamedTuple):
+    """Where some rows lie in their sample, and where that lies among the free identifiers."""
+
+    first_row: int
+    start: float  # From 0 to 1.
+
+
+def fresh(
+    form: Form, part: SamplePart, count: int, rng: np.random.Generator, most: float = math.inf
+) -> Array:
+    """The identifiers of `count` rows of a sample, as text. They pass `most` only if they must."""
+    turns = (np.arange(part.first_row, part.first_row + count) / form.rows_each).astype(np.int64)
     turns, which = np.unique(turns, return_inverse=True)
     (places, capacity), gaps = _counted(form), np.array(form.gaps or [0])
+    room = len(form.gaps) * form.gap_size + int(max(min(form.end, most + 1) - form.beyond, 0))
+    turns = np.where(turns < room, (turns + int(part.start * room)) % max(room, 1), turns)
     rounds, gap = np.divmod(turns, len(gaps))
     shuffled = (rounds + gap).astype(np.uint64) * np.uint64(_STRIDE) % np.uint64(form.gap_size)
     later = turns - len(form.gaps) * form.gap_size

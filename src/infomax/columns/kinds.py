@@ -29,6 +29,7 @@ class Form:
     gaps: list[int] = field(default_factory=list)  # Where each free stretch of numbers starts.
     gap_size: int = 1
     beyond: int = 0  # From here on, all are free.
+    end: int = 0  # Samples keep below this number while they can.
 
 
 @record

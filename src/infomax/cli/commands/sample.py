@@ -65,6 +65,7 @@ def command(
 
     from infomax.cli.frames import write_counting
     from infomax.cli.saved_model import SavedModel
+    from infomax.columns.fresh_identifiers import SamplePart
     from infomax.io.tables import check_table_path
     from infomax.io.tables.source import batch_rows
 
@@ -77,6 +78,7 @@ def command(
     if no_blanks and fitted.title == "MaxEntFilter":
         settings["blanks"] = False
     step = batch_rows(len(fitted.columns))
+    first_identifier = np.random.default_rng(seed).random()
     # An npy file holds only numbers, and is more use without the identifiers than not at all.
     unfit = (
         set(fitted.names) - set(fitted.columns) if (output or "").lower().endswith(".npy") else ()
@@ -84,7 +86,8 @@ def command(
 
     def generate(start: int) -> tuple[pl.DataFrame, int]:
         size, rng = min(step, count - start), np.random.default_rng([seed, start // step])
-        rows = fitted.sample(start, size, random_state=rng, **settings)
+        part = SamplePart(start, first_identifier)
+        rows = fitted.sample(part, size, random_state=rng, **settings)
         return rows.drop(unfit, strict=False), size
 
     write_counting(spread(generate, range(0, count, step)), output, count)
