@@ -1,6 +1,8 @@
 import io
 import json
+import shutil
 import zipfile
+from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -28,12 +30,14 @@ def saved(model, tmp_path_factory):
     return path
 
 
-def rewritten(saved, change):
-    """A copy of a model file, after `change(header, arrays)`."""
+def rewritten(saved, change, sealed=True):
+    """A copy of a model file, after `change(header, arrays)`, with its checksum if `sealed`."""
     arrays = dict(np.load(saved))
+    checksum = arrays.pop("checksum")
     header = json.loads(arrays["header"].tobytes())
     change(header, arrays)
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    arrays["checksum"] = models._checksum(arrays) if sealed else checksum
     np.savez(path := saved.with_name("changed.npz"), **arrays)
     return path
 
@@ -96,12 +100,17 @@ def test_only_our_fitted_models_are_saved(tmp_path):
         (lambda header, _: header["model"].update(state=[]), "damaged"),
         (lambda header, _: header.update(model=[1]), "damaged"),
         (lambda _, arrays: arrays.pop("array0"), "damaged"),
-        (lambda _, arrays: arrays.update(array0=np.array([{}])), "damaged"),
     ],
 )
 def test_refusals_name_the_file(saved, change, message):
     with pytest.raises(ValueError, match=rf"changed\.npz .*{message}"):
         infomax.load(rewritten(saved, change))
+
+
+def test_pickles_are_refused(saved):
+    path = rewritten(saved, lambda _, arrays: arrays.update(array0=np.array([{}])), sealed=False)
+    with pytest.raises(ValueError, match="damaged"):
+        infomax.load(path)
 
 
 def test_foreign_files_are_refused(tmp_path):
@@ -151,20 +160,66 @@ def test_damage_is_refused_or_harmless(model, saved, random):
         np.testing.assert_array_equal(loaded.transform(ROWS), model.transform(ROWS))
 
 
+def some_entry(node, data):
+    while True:
+        key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
+        if (
+            not (node[key] and isinstance(node[key], dict | list))
+            or data.draw(st.integers(0, 4)) == 4
+        ):
+            return node, key
+        node = node[key]
+
+
+@pytest.fixture(scope="module")
+def saved_filter(tmp_path_factory):
+    """A model with rules and blanks, whose arrays kernels index without a check."""
+    path = Path(__file__).parent / "saved_models" / f"format-{models.FORMAT}"
+    return Path(shutil.copy(path / "MaxEntFilter-dated.npz", tmp_path_factory.mktemp("filter")))
+
+
+ARRAY_EDITS = [
+    lambda array: array.ravel()[:-1] if array.size else np.zeros(1, array.dtype),
+    lambda array: array[None],
+    lambda array: array.astype(np.complex64),
+    lambda array: array.view(array.dtype.newbyteorder()) if array.itemsize > 1 else array[None],
+    lambda array: np.full_like(array, array.max() == 0) if array.size else array[None],
+]
+
+
+@settings(max_examples=60)
+@given(st.data(), st.sampled_from([infomax.load, models.load_to_apply]))
+def test_an_edited_file_is_refused_before_a_kernel_sees_it(saved_filter, data, load):
+    def change(header, arrays):
+        name = data.draw(st.sampled_from(sorted(arrays.keys() - {"header"})))
+        match data.draw(st.sampled_from([*ARRAY_EDITS, "array", "field"])):
+            case "array":
+                del arrays[name]
+            case "field":
+                node, key = some_entry(header["model"], data)
+                del node[key]
+            case edit:
+                arrays[name] = edit(arrays[name])
+
+    with pytest.raises(ValueError, match=r"changed\.npz is damaged .*changed since it was saved"):
+        load(rewritten(saved_filter, change, sealed=False))
+
+
+def test_a_file_that_was_only_packed_again_still_loads(saved_filter):
+    arrays = dict(reversed(list(np.load(saved_filter).items())))
+    np.savez_compressed(path := saved_filter.with_name("smaller.npz"), **arrays)
+    assert infomax.load(path).summary() == infomax.load(saved_filter).summary()
+    del arrays["checksum"]
+    np.savez(path, **arrays)
+    with pytest.raises(ValueError, match=r"damaged.*checksum"):
+        infomax.load(path)
+
+
 @settings(max_examples=100)
 @given(st.data())
 def test_any_change_to_the_header_gives_a_model_or_a_sentence(saved, data):
-    def change(node, _):
-        while True:
-            key = data.draw(
-                st.sampled_from(list(node) if isinstance(node, dict) else range(len(node)))
-            )
-            if (
-                not (node[key] and isinstance(node[key], dict | list))
-                or data.draw(st.integers(0, 4)) == 4
-            ):
-                break
-            node = node[key]
+    def change(header, _):
+        node, key = some_entry(header, data)
         node[key] = data.draw(
             st.sampled_from([None, 1e400, "x", [], {}, {"array": 0}, {"generator": 1}])
         )
@@ -180,6 +235,7 @@ def test_a_migration_brings_a_renamed_field_up_to_date(tmp_path, rng, monkeypatc
     model = infomax.Stack([infomax.Whitening()]).fit(X)
     infomax.save(model, path := tmp_path / "old.npz")
     arrays = dict(np.load(path))
+    del arrays["checksum"]
     header = arrays["header"].tobytes().replace(b'"components_"', b'"filter_"')
     header = header.replace(b'"format": %d' % models.FORMAT, b'"format": 1')
     np.savez(path, **arrays | {"header": np.frombuffer(header, np.uint8)})

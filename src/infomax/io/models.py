@@ -1,7 +1,6 @@
 """Model files: one .npz of arrays with a JSON header, and no pickle."""
 
 import dataclasses
-import functools
 import json
 import math
 import struct
@@ -55,6 +54,7 @@ def save(model: "BaseEstimator", path: FilePath) -> None:
     arrays: dict[str, Any] = {}
     header = {"library": "infomax", "format": FORMAT, "model": _pack(model, arrays)}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    arrays["checksum"] = _checksum(arrays)
     if sum(array.nbytes for array in arrays.values()) > MAX_BYTES:
         raise ValueError(f"This model is larger than the limit of {MAX_BYTES >> 30} GiB a file.")
     if arrays["header"].nbytes > MAX_HEADER_BYTES:
@@ -120,11 +120,28 @@ def _read_model(archive: zipfile.ZipFile) -> Saved:
         raise _RefusedError(
             f"has format {header['format']}, and this release reads up to {FORMAT}. Upgrade infomax"
         )
-    # Each array is read once, however often the header names it.
-    saved = _unpack(header["model"], functools.cache(functools.partial(_read_array, archive)))
+    names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+    arrays = {name: _read_array(archive, name) for name in dict.fromkeys(names)}
+    if header["format"] > 1 or "checksum" in arrays:
+        recorded = arrays.pop("checksum")
+        if not np.array_equal(recorded, _checksum(arrays)):
+            raise ValueError("its contents have changed since it was saved")
+    saved = _unpack(header["model"], arrays.__getitem__)
     for number in range(header["format"], FORMAT):
         migrate(saved, number)
     return saved
+
+
+def _checksum(arrays: dict[str, Array]) -> Array:
+    """Kernels trust a model's shapes and indices, so only what `save` wrote may reach them.
+
+    The archive's own checksums are not enough: any tool that edits a member renews them.
+    """
+    total = 0
+    for name, array in sorted(arrays.items()):
+        total = zlib.crc32(f"{name} {array.dtype.str} {array.shape}".encode(), total)
+        total = zlib.crc32(array.ravel().view(np.uint8).data, total)
+    return np.array(total, np.uint32)
 
 
 def _build_estimator(saved: Saved) -> Any:
