@@ -107,7 +107,7 @@ def regression(table):
 
 
 def coverage(repeats="200", rows=500, draws=10):
-    """Rubin's rules on samples of `gss`, in which older people more often keep income and degree back."""
+    """Rubin's rules on samples of `gss`, with income and degree more often hidden over age 45."""
     columns = ["realrinc", "age", "gender", "educcat", "wrkstat", "prestg10", "childs", "year"]
     people = pl.concat(mixed("gss"))[columns].drop_nulls()
     truth, rng, covered, plainly = regression(people)[0], np.random.default_rng(0), [], []

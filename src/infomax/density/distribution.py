@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtr, ndtri
 
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
@@ -226,7 +226,8 @@ class TableDistribution:
                 self.density.block_rows,
                 cells,
             )
-        tails = [] if coverage is None else [(1 - coverage) / 2, (1 + coverage) / 2]
+        reach = self.density.widening * ndtri((1 + (coverage or 0)) / 2)
+        tails = ndtr([-reach, reach]).tolist() if coverage else []
         filled = self._predicting(
             lambda block, which: self.predictors.fill(block, which, tails).swapaxes(0, 1),
             cells,

@@ -18,6 +18,9 @@ f32 = np.float32
 _TRUST_ROWS = 6000  # Enough training rows to compare starts by.
 # The mixture has seen the training rows, where it would leave the trees too little to learn.
 _TRUST_KEPT = 0.9
+_TRUST_PRIOR = (
+    20.0  # Nats of curvature that pull trust towards all of it, against noise in few rows.
+)
 _FEWEST_ASKED = 20  # Of a question that trees correct.
 _ROWS_FOR_MIXTURE = 100  # Imagined at each question over the code, to say that it is already even.
 
@@ -65,7 +68,7 @@ class LinkLearner:
     def fit(self, features: Features, columns: Array, rng: np.random.Generator) -> Fitted:
         link, trust, within = self.link, self._choose_trust(), self.evidence.within.sum(0)
         follows = bool(trust and within[1] - within[0] > self.slight)
-        started = self._start(self.answers, trust, self.n_train)[0]
+        started = self._start(self.answers, _TRUST_KEPT * trust, self.n_train)[0]
         nats = within[int(follows)] - self._held_loss(started)
         trees: list[Tree] = []
         started = self._correctable(started)
@@ -75,6 +78,7 @@ class LinkLearner:
                 features, started, self.n_train, self.width, is_density, rng
             )
             trees, nats = (trees, nats + gains[1]) if gains[0] > self.clear else ([], nats)
+        trust *= _TRUST_KEPT if trees else 1
         started, biases = self._start(self.answers, trust, len(self.evidence.leaves))
         counts = self.imagined + started.tally(len(biases))
         forest = boosting.refit(features, columns, self._correctable(started), trees, self.width)
@@ -105,8 +109,11 @@ class LinkLearner:
         none, half, whole = (
             self._held_loss(self._start(some, trust, self.n_train)[0]) for trust in (0.0, 0.5, 1.0)
         )
-        best = float(np.clip(0.5 - (whole - none) / 4 / max(whole + none - 2 * half, 1e-9), 0, 1))
-        return _TRUST_KEPT * best if none - min(half, whole) > self.slight and best > 0.05 else 0.0
+        bend = 4 * max(whole + none - 2 * half, 1e-9)
+        best = float(
+            np.clip((bend / 2 - (whole - none) + _TRUST_PRIOR) / (bend + _TRUST_PRIOR), 0, 1)
+        )
+        return best if none - min(half, whole) > self.slight and best > 0.05 else 0.0
 
     def _start(self, answers: Answers, trust: float, n_fitted: int) -> tuple[Answers, Array]:
         """The answers with their logits before any tree, and the biases in those."""
