@@ -1,55 +1,82 @@
-"""MaxEntFilter on long and wide tables: time on one and two threads, and peak memory.
+"""MaxEntFilter on long and wide tables: time on one and two threads, peak memory and file size.
+
+python benchmarks/density_scale.py [CASE ...]
 
 Each case runs in a process of its own. Wall-clock times need a quiet machine.
 """
 
 import multiprocessing
 import resource
+import sys
+import tempfile
 import time
+from functools import partial
+from pathlib import Path
 
 from harness import print_table, timed  # isort: skip
 
 import numpy as np
-from real_data import anomaly_set, patches, split
-from sklearn.covariance import LedoitWolf
+from real_data import mixed, patches
+from scipy import stats
 
-from infomax import MaxEntFilter
+from infomax import MaxEntFilter, save
+
+
+def million(rng):
+    """Rows generated from the first 30 columns of `loans`."""
+    return MaxEntFilter(random_state=0).fit(mixed("loans")[0][:, :30]).sample(1_005_000, None, rng)
 
 
 def wide(rng):
-    return rng.normal(size=(6000, 500)) + rng.normal(size=(6000, 20)) @ rng.normal(size=(20, 500))
+    X = rng.normal(size=(2500, 400)) + rng.normal(size=(2500, 20)) @ rng.normal(size=(20, 400))
+    return np.where(rng.random(X.shape) < 0.2, np.nan, X)
+
+
+def parted(rows, held):
+    return rows[held:], rows[:held]
 
 
 CASES = {
-    "magic": lambda rng: np.concatenate(split("magic")),
-    "cover": lambda rng: anomaly_set("cover"),
-    "8 x 8 patches": lambda rng: patches(51_000, 8, rng),
-    "20 factors and noise": wide,
+    "loans": lambda rng: mixed("loans"),
+    "adult": lambda rng: mixed("adult"),
+    "patches": lambda rng: parted(patches(55_000, 8, rng), 5000),
+    "wide": lambda rng: parted(wide(rng), 500),
+    "million": lambda rng: parted(million(rng), 5000),
 }
 
 
 def run(name):
-    rng = np.random.default_rng(0)
-    test, train = np.split(rng.permutation(CASES[name](rng)), [1000])
-    MaxEntFilter().fit(train[:500, :3]).transform(train[:5, :3])
-    row = {"table": name, "rows x columns": f"{len(train):,} x {train.shape[1]}"}
+    train, held = CASES[name](np.random.default_rng(0))
+    MaxEntFilter().fit(mixed("loans")[0][:300]).sample(5)  # Loads the kernels.
     seconds = {}
     for n_jobs in (1, 2):
         model = MaxEntFilter(n_jobs=n_jobs, random_state=0)
-        seconds["fit", n_jobs] = timed(lambda m=model: m.fit(train), clock=time.perf_counter)[1]
-        seconds["encode", n_jobs] = timed(
-            lambda m=model: m.transform(train[:30_000]), repeats=2, clock=time.perf_counter
-        )[1]
-    return row | {
+        jobs = {
+            "fit": partial(model.fit, train),
+            "encode": partial(model.transform, train[:30_000]),
+        }
+        for job, work in jobs.items():
+            seconds[job, n_jobs] = timed(work, clock=time.perf_counter)[1]
+        if n_jobs == 1:
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
+    with tempfile.TemporaryDirectory() as folder:
+        save(model, path := Path(folder) / "model.npz")
+        size = path.stat().st_size / 1e6
+    code = model.dithered_code(held, random_state=0).T
+    return {
+        "table": name,
+        "rows x columns": f"{len(train):,} x {train.shape[1]}",
         "fit on one core, s": seconds["fit", 1],
-        "fit, two cores over one": seconds["fit", 1] / seconds["fit", 2],
-        "encode, two cores over one": seconds["encode", 1] / seconds["encode", 2],
-        "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000,
-        "nats above Ledoit-Wolf": model.score(test)
-        - LedoitWolf().fit(train.astype(float)).score(test),
+        "two cores over one: fit": seconds["fit", 1] / seconds["fit", 2],
+        "encode": seconds["encode", 1] / seconds["encode", 2],
+        "peak MB": peak,
+        "file MB": size,
+        "worst Kolmogorov distance": max(
+            stats.kstest(z[z == z], "uniform").statistic for z in code if (z == z).mean() > 0.5
+        ),
     }
 
 
 if __name__ == "__main__":
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        print_table(pool.map(run, CASES, chunksize=1))
+        print_table(pool.map(run, sys.argv[1:] or CASES, chunksize=1))
