@@ -1,6 +1,7 @@
 """Data larger than memory, and Dask.
 
 python benchmarks/large_data.py memory [GB]   peak allocated memory on files of this size
+python benchmarks/large_data.py filter [GB]   the same of the table model, at its defaults
 python benchmarks/large_data.py scaling       time on ten times the rows
 python benchmarks/large_data.py workers       one worker, two, and threads: needs a quiet machine
 python benchmarks/large_data.py peer          whitening beside dask-ml's PCA and Dask's SVD
@@ -96,10 +97,18 @@ def memory(gigabytes="10"):
     with tempfile.TemporaryDirectory() as name:
         write_data_set(path := Path(name) / "recording", n_parts, recording)
         rows.append(library("Whitening()", path))
-        model, code = Path(name) / "model.npz", Path(name) / "code.parquet"
-        rows.append(command("fit", path, "-o", model, "--effort", "0.05"))
-        rows.append(command("encode", model, path, "-o", code))
     print(f"{n_parts * PART_ROWS:,} rows of {CHANNELS} float64 columns")
+    print_table(rows)
+
+
+def table_model(gigabytes="10"):
+    n_parts = int(np.ceil(float(gigabytes) * 1e9 / (8 * CHANNELS * PART_ROWS)))
+    with tempfile.TemporaryDirectory() as name:
+        write_data_set(path := Path(name) / "recording", n_parts, recording)
+        model, code = Path(name) / "model.npz", Path(name) / "code.parquet"
+        rows = [command("fit", path, "-o", model)]
+        rows.append(command("encode", model, path / "0.parquet", "-o", code))
+    print(f"{n_parts * PART_ROWS:,} rows of {CHANNELS} float64 columns, {PART_ROWS:,} to a file")
     print_table(rows)
 
 

@@ -227,7 +227,9 @@ def test_demo(tmp_path):
     shown = run("demo", "-o", folder := tmp_path / "demo").stdout
     assert "$ infomax fit" in shown and (folder / "report.html").as_uri() in shown
     assert set(read_table(folder / "samples.csv")["age"]) == {60}
-    assert infomax.load(folder / "model.npz").redundancy_ > 3
+    assert "332 of 332 rows came back exactly" in shown
+    assert read_table(folder / "samples.csv")["bmi"].min() >= 29.9
+    assert "bmi determines weight" in infomax.load(folder / "model.npz").rules_
 
 
 def test_demo_spares_files_that_it_did_not_write(tmp_path):

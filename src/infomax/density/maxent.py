@@ -24,11 +24,10 @@ _LISTED_RULES = 20
 class MaxEntFilter(TableModel, TransformerMixin, DensityMixin, TableEstimator):
     """Turns the rows of a table into independent, evenly spread outputs, and back.
 
-    Each column is warped, the warped rows are modelled by a mixture of Student-t components, and
-    each output is one column's distribution function given the columns before it, categories
-    first. Everything is chosen on held-out rows. The same fit scores, generates, fills and
-    explains rows. It is least at home with hundreds of columns, where it falls back to a few
-    components, and it promises no privacy.
+    Each output is one column's distribution function given the columns before it: a mixture of
+    Student-t components, corrected by boosted trees and held to the table's rules. Everything is
+    chosen on held-out rows. The same fit scores, generates, predicts, fills and explains rows. It
+    takes rows to be independent, and it promises no privacy.
 
     Parameters
     ----------
@@ -36,8 +35,13 @@ class MaxEntFilter(TableModel, TransformerMixin, DensityMixin, TableEstimator):
         What `transform` returns: a standard normal code; a code in (0, 1), which cannot tell apart
         rows beyond about eight standard deviations; or the table with its blanks filled, for use
         as an imputer in a `Pipeline`.
+    trees : bool
+        Whether trees correct the mixture. Without them the fit is several times as quick, and
+        generated rows of a mixed table are much easier to tell from real ones.
+    rules : list of str, optional
+        SQL conditions that every row keeps, such as "end >= start". Others are found unasked.
     effort : float
-        Scales the size of the model, and with it the time of every method. Try 4 for a better fit.
+        Scales the size of the mixture, and with it the time of every method.
     kinds : dict, optional
         Overrides the inferred kinds, by column name or position: "continuous", "rounded",
         "category", "date", "constant", "identifier" or "ignored". The last two are not modelled:
@@ -49,6 +53,7 @@ class MaxEntFilter(TableModel, TransformerMixin, DensityMixin, TableEstimator):
     Attributes
     ----------
     column_kinds_ : dict
+    rules_ : list of str
     entropy_ : float
         Bits a row. For numbers it is differential entropy, so it depends on their units.
     redundancy_ : float
