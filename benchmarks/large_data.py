@@ -214,6 +214,7 @@ def peer():
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (memory, scaling, workers, peer)}
+    parts["filter"] = table_model
     if len(sys.argv) < 2 or sys.argv[1] not in parts:
         raise SystemExit(__doc__)
     parts[sys.argv[1]](*sys.argv[2:])
