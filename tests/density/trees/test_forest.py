@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from scipy import stats
+from scipy.special import expit
 
 from infomax.density.trees import boosting
 from infomax.density.trees.boosting import Answers
@@ -36,3 +38,13 @@ def test_noise_gains_next_to_nothing(rng):
     bins = rng.integers(1, 12, (4000, 4), np.uint8)
     gains = [learn(bins, rng.random((4000, 3)) < 0.5, rng)[2][0] for _ in range(20)]
     assert np.mean(gains) < 1
+
+
+def test_columns_of_many_labels_do_not_hide_a_rare_interaction(rng):
+    bins = np.c_[rng.integers(1, 200, (4000, 3)), rng.integers(1, 3, (4000, 4))].astype(np.uint8)
+    features = Features(bins, np.cumsum([0, 200, 200, 200, 3, 3, 3, 3]), np.ones(7, bool))
+    truth = np.where((bins[:, 3:] == 1).all(1), 3.0, 0.0)
+    answers = answers_to(rng.logistic(size=(4000, 1)) < truth[:, None])
+    gains = boosting.boost(features, answers, 3000, 1, np.ones(4000, bool), rng)[1]
+    possible = 1000 / 16 * (np.log(2) - stats.bernoulli(expit(3)).entropy())
+    assert gains[0] > possible / 2

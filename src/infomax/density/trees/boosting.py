@@ -25,7 +25,9 @@ _TRIAL, _PROMISE = 3, 1.0  # If so many first trees gain fewer nats in all, no m
 # A question with more curvature than this counts for less in choosing splits, lest the first few
 # questions decide them all.
 _AMPLE = 300.0
-_ROWS_A_TREE = 14_000  # With twice as many or more, trees take turns at parts of them.
+# With twice as many rows or more, trees take turns at parts of them, unless answers are so sure
+# that a part would hold too few surprises.
+_ROWS_A_TREE, _CURVATURE_A_TREE = 14_000, 7000
 
 
 class Answers(NamedTuple):
@@ -112,14 +114,16 @@ def boost(
     n, is_counted = len(features.bins), is_counted[len(train.rows) :]
     if not len(train.rows) or not len(held.rows):
         return [], np.zeros(2)
-    work, slopes = Workspace.of(features), train.slopes()
+    slopes = train.slopes()
     sketches, leaves = aligned((n_train, RUN32), f32), np.empty(n, np.uint8)
     asked = train.rows[np.r_[True, train.rows[1:] != train.rows[:-1]]]
-    scales = (1 + train.sums(slopes, None, 1, width)[0, :, 1] / _AMPLE) ** -0.5
-
+    curvatures = train.sums(slopes, None, 1, width)[0, :, 1]
+    scales = (1 + curvatures / _AMPLE) ** -0.5
+    work = Workspace.of(features, _lanes_in_use(curvatures * scales**2))
+    n_parts = max(min(len(asked) // _ROWS_A_TREE, int(curvatures.sum() / _CURVATURE_A_TREE)), 1)
     parts = [
         (train.take(slice(*train.rows.searchsorted([rows[0], rows[-1] + 1]))), rows)
-        for rows in np.array_split(asked, max(len(asked) // _ROWS_A_TREE, 1))
+        for rows in np.array_split(asked, n_parts)
     ]
 
     def held_losses() -> tuple[float, float]:
@@ -178,6 +182,12 @@ def refit(
         np.cumsum([0, *map(len, values)])[:-1],
         np.rint(np.concatenate(values) / UNIT).astype(np.int16),
     )
+
+
+def _lanes_in_use(weights: Array) -> float:
+    """The effective number of a sketch's lanes, given each question's weight in it."""
+    shares = (weights + 1e-9) / (weights + 1e-9).sum()
+    return 1 / float(shares @ shares + (len(weights) > CURVATURE) / CURVATURE)
 
 
 def _mixer(scales: Array, rng: np.random.Generator) -> Array:

@@ -20,7 +20,9 @@ _MOST_FEATURES = 16  # Below the root, only those that did best there are tried.
 # itself can open the way to one that does.
 _LEAST_GAIN = 0.5
 _RIDGE = f32(2.0)
-_LABEL_COST = 0.03  # Charged a label, for the freedom of putting them in any order.
+# Labels may be put in any order, which gains by chance in one lane of a sketch. So each is charged
+# this much over the lanes in use. A few labels are charged less, since their splits fit less noise.
+_LABEL_COST = 1.6
 
 
 class Features(NamedTuple):
@@ -45,13 +47,15 @@ class Workspace(NamedTuple):
     histograms: Array  # (leaves, bins, lanes)
     totals: Array  # (leaves, lanes)
     goes_right: Array  # (leaves, 256): each leaf's best split, by its feature's bins.
+    label_cost: float
 
     @staticmethod
-    def of(features: Features) -> "Workspace":
+    def of(features: Features, lanes: float) -> "Workspace":
         return Workspace(
             aligned((MOST_LEAVES, features.starts[-1], RUN32), f32),
             np.empty((MOST_LEAVES, RUN32), f32),
             np.empty((MOST_LEAVES, 256), bool),
+            _LABEL_COST / lanes,
         )
 
 
@@ -73,7 +77,7 @@ def _grow(
     tree: Tree,
     feature_gains: Array,
 ) -> int:
-    (bins, starts, _), (histograms, totals, goes_right) = features, work
+    (bins, starts, _), (histograms, totals, goes_right, _) = features, work
     width = bins.shape[1]
     tried, ranges = np.empty(width, np.int64), np.zeros((MOST_LEAVES, 2), np.int64)
     gains, chosen = np.zeros(MOST_LEAVES), np.zeros(MOST_LEAVES, np.int64)
@@ -188,7 +192,7 @@ def _best_split(
     keys: Array,
 ) -> float:
     """The gain of a feature's best split, which is written down if it beats the leaf's best."""
-    histograms, totals, goes_right = work
+    histograms, totals, goes_right, label_cost = work
     start, size = features.starts[f], features.starts[f + 1] - features.starts[f]
     whole, ridge = totals[leaf, CURVATURE], _RIDGE
     mean = load(totals, (leaf, 0)) / whole
@@ -218,7 +222,7 @@ def _best_split(
                 keys[place], order[place] = keys[place - 1], order[place - 1]
                 place -= 1
             keys[place], order[place] = key, label
-        cost, has_blanks = f32(_LABEL_COST * count), False
+        cost, has_blanks = f32(label_cost * count * min(0.25 + count / 128, 1.0)), False
     # A run of bins against the rest, from the blanks on or from the bin after them.
     skipped, end, left = ZERO, ZERO, f32(0)
     for skip in range(1 + has_blanks if count > 3 else 0):
