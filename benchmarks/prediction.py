@@ -58,7 +58,10 @@ def boosted_loss(train, held, name, early_stopping):
 
 def compare_column(model, train, held, name):
     train, held = train.drop_nulls(name), held.drop_nulls(name)
-    row, conditional = {"is label": is_label(train[name])}, model.conditional(held, name)
+    row, conditional = (
+        {"is label": is_label(train[name]), "coverage": None},
+        model.conditional(held, name),
+    )
     if row["is label"]:
         chances, seconds = timed(lambda: conditional.probabilities)
         ours = log_loss(conditional.labels, chances, held[name])
@@ -69,11 +72,9 @@ def compare_column(model, train, held, name):
             as_numbers(held[name]),
         )
         ours, plain = pinball(quantiles, truth), pinball(np.quantile(train[name], LEVELS), truth)
-        # A value that ties with an end of its interval counts half.
         low, high = quantiles[:, 0], quantiles[:, 2]
-        row["coverage"] = np.mean(
-            [(low < truth) & (truth < high), (low <= truth) & (truth <= high)]
-        )
+        if np.mean((truth == low) | (truth == high)) < 0.05:  # Ties leave coverage undefined.
+            row["coverage"] = np.mean((low <= truth) & (truth <= high))
     theirs, their_seconds = timed(lambda: boosted_loss(train, held, name, "auto"))
     if len(train) <= 10_000 and (
         not row["is label"] or train[name].value_counts()["count"].min() > 1
@@ -114,7 +115,7 @@ def summary(name, rows):
         "log loss, over the peer's": stats.gmean(labels["ratio"]),
         "numbers": len(numbers),
         "pinball loss, over the peer's": stats.gmean(numbers["ratio"]),
-        "80% coverage": numbers["coverage"].mean() if len(numbers) else np.nan,
+        "80% coverage": numbers["coverage"].cast(float).mean(),
         "times the peer's speed": rows["their seconds"].sum() / rows["seconds"].sum(),
     }
 
