@@ -26,7 +26,7 @@ from infomax.io.tables import (
     open_table,
     stores_types,
 )
-from infomax.io.tables.cells import Reader
+from infomax.io.tables.cells import CellReader
 from infomax.io.tables.names import find, numbered
 from infomax.io.tables.passages import Passage
 from infomax.io.tables.reading import rereadable
@@ -235,7 +235,9 @@ def _read_cell(name: str, text: str, wanted: Wanted) -> Any:
         return text
     with suppress(ValueError):
         spelling = Survey({name: {text: 1}}).spelling(name, wanted.spelling)
-        if (value := Reader(spelling)(pl.Series(name, [text]), pl.Series([1])).item()) is not None:
+        if (
+            value := CellReader(spelling)(pl.Series(name, [text]), pl.Series([1])).item()
+        ) is not None:
             return value
     family = FAMILIES[wanted.spelling.type]
     raise ValueError(

@@ -25,7 +25,7 @@ from infomax.io.tables.names import distinct, find_all
 from infomax.mne import Artefact, find_artefacts, fit_ica, remove_components
 from infomax.mne.cleaning import check_channels, high_passed
 from infomax.mne.fitting import filters, patterns
-from infomax.plot.study import Outcome, write_study_page
+from infomax.plot.study import RecordingOutcome, write_study_page
 
 _NAME = "{name}"
 _MNE_LABELS = {"eye": "eog", "heart": "ecg", "muscle": "muscle", "line": "line_noise"}
@@ -67,7 +67,7 @@ class Study:
 
         outcomes = []
         for path, plan in zip(inputs, plans, strict=True):
-            outcomes.append(outcome := Outcome(path, plan.job.output))
+            outcomes.append(outcome := RecordingOutcome(path, plan.job.output))
             if many:
                 click.echo(f"{path}:", err=True)
             try:
@@ -119,7 +119,7 @@ class Study:
         job = replace(self.job, output=output, figure=figure, model_path=model_path)
         return replace(self, job=job, saved=saved)
 
-    def _process(self, outcome: Outcome, inputs: Sequence[str], draw: bool) -> None:
+    def _process(self, outcome: RecordingOutcome, inputs: Sequence[str], draw: bool) -> None:
         job, output = self.job, self.job.output or "-"
         recording = recordings.read_recording(outcome.name, self.options.encoding)
         signals, in_use = recording.signals, [*map(Path, inputs), *recording.files]
@@ -145,7 +145,7 @@ class Study:
             write_table(_as_table(result), job.output)
 
     def _decompose(
-        self, signals: Any, names: list[str], ica: Any, outcome: Outcome, draw: bool
+        self, signals: Any, names: list[str], ica: Any, outcome: RecordingOutcome, draw: bool
     ) -> Any:
         """Fit unless there is an `ica` already, choose what to remove, and draw and save it."""
         job = self.job

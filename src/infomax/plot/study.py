@@ -20,7 +20,7 @@ _UNUSUAL_SHARE = 0.25
 
 
 @dataclass
-class Outcome:
+class RecordingOutcome:
     """What became of one recording. `removed` holds `Artefact`s, and `share` is of the variance."""
 
     name: str
@@ -82,7 +82,9 @@ def _as_png(figure: Any) -> str:
     return base64.b64encode(image.getvalue()).decode()
 
 
-def write_study_page(outcomes: Sequence[Outcome], kinds: Sequence[str], path: FilePath) -> None:
+def write_study_page(
+    outcomes: Sequence[RecordingOutcome], kinds: Sequence[str], path: FilePath
+) -> None:
     """The page loads nothing and runs no script. `kinds` are the artefacts that were asked for."""
     from infomax.plot.pages import render
 
@@ -100,7 +102,7 @@ def write_study_page(outcomes: Sequence[Outcome], kinds: Sequence[str], path: Fi
         draft.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _doubts(outcome: Outcome, kinds: Sequence[str], usual: float) -> list[str]:
+def _doubts(outcome: RecordingOutcome, kinds: Sequence[str], usual: float) -> list[str]:
     """Why a reader should look at this recording."""
     if outcome.error:
         return ["failed"]

@@ -6,7 +6,7 @@ from scipy.special import expit
 from infomax.density.trees import boosting
 from infomax.density.trees.boosting import Answers
 from infomax.density.trees.forest import UNIT
-from infomax.density.trees.growth import Features
+from infomax.density.trees.growth import BinnedRows
 
 
 def answers_to(said):
@@ -16,7 +16,7 @@ def answers_to(said):
 
 
 def learn(bins, said, rng):
-    features = Features(bins, 12 * np.arange(bins.shape[1] + 1), np.arange(bins.shape[1]) == 0)
+    features = BinnedRows(bins, 12 * np.arange(bins.shape[1] + 1), np.arange(bins.shape[1]) == 0)
     width, counted = said.shape[1], np.ones(said.size, bool)
     trees, gains = boosting.boost(features, answers_to(said), 3000, width, counted, rng)
     answers = answers_to(said)
@@ -42,7 +42,7 @@ def test_noise_gains_next_to_nothing(rng):
 
 def test_columns_of_many_labels_do_not_hide_a_rare_interaction(rng):
     bins = np.c_[rng.integers(1, 200, (4000, 3)), rng.integers(1, 3, (4000, 4))].astype(np.uint8)
-    features = Features(bins, np.cumsum([0, 200, 200, 200, 3, 3, 3, 3]), np.ones(7, bool))
+    features = BinnedRows(bins, np.cumsum([0, 200, 200, 200, 3, 3, 3, 3]), np.ones(7, bool))
     truth = np.where((bins[:, 3:] == 1).all(1), 3.0, 0.0)
     answers = answers_to(rng.logistic(size=(4000, 1)) < truth[:, None])
     gains = boosting.boost(features, answers, 3000, 1, np.ones(4000, bool), rng)[1]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from infomax.filters.ica.densities import LogCosh, fit_log_spline, marginal_entropies
-from infomax.filters.ica.descent import Problem, Settings
+from infomax.filters.ica.descent import Problem, SolverSettings
 from infomax.filters.ica.passes import CpuPasses
 from infomax.filters.ica.solver import solve, stability
 from infomax.rows.blocks import ArrayRows, Rows
@@ -122,7 +122,7 @@ class Uncached(Rows):
 def test_a_fit_resumes_from_any_step_on_rows_that_cannot_be_held(adaptive, rng):
     x = shaped_columns(rng, 9000) @ rng.normal(size=(3, 3))
     white = Uncached(ArrayRows(np.linalg.qr(x - x.mean(axis=0))[0] * np.sqrt(len(x))))
-    settings, steps = Settings(True, False, adaptive, 1e-6, 500), []
+    settings, steps = SolverSettings(True, False, adaptive, 1e-6, 500), []
     whole, _ = solve(white, 3, settings, rng, on_step=steps.append)
     resumed, _ = solve(white, 3, settings, rng, start=steps[1])
     assert [step.n_iter for step in steps] == list(range(1, whole.n_iter + 1))

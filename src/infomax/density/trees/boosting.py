@@ -10,7 +10,14 @@ from infomax.core.compilation import kernel
 from infomax.core.elementary import exp32, log32, lowest_bit
 from infomax.core.simd import RUN32, aligned, load, repeat, store, zeros
 from infomax.density.trees.forest import UNIT, Forest
-from infomax.density.trees.growth import CURVATURE, MOST_LEAVES, Features, Tree, Workspace, grow
+from infomax.density.trees.growth import (
+    CURVATURE,
+    MOST_LEAVES,
+    BinnedRows,
+    GrownTree,
+    Workspace,
+    grow,
+)
 
 f32: Any = np.float32
 _RATE = 0.35  # Of each Newton step. Less fits a little better, and takes more trees.
@@ -102,13 +109,13 @@ def fit_biases(answers: Answers, n_fitted: int, start: Array, imagined: Array) -
 
 
 def boost(
-    features: Features,
+    features: BinnedRows,
     answers: Answers,
     n_train: int,
     width: int,
     is_counted: Array,
     rng: np.random.Generator,
-) -> tuple[list[Tree], Array]:
+) -> tuple[list[GrownTree], Array]:
     """Trees while they help the held-out rows, and the nats gained: in all, and where counted."""
     train, held = answers.parted(n_train)
     n, is_counted = len(features.bins), is_counted[len(train.rows) :]
@@ -130,7 +137,7 @@ def boost(
         loss = held.loss()
         return loss, loss if is_counted.all() else held.take(is_counted).loss()
 
-    trees: list[Tree] = []
+    trees: list[GrownTree] = []
     losses, records = [held_losses()], np.zeros(len(_SIZES))
     while len(trees) < _MOST_TREES:
         part, rows = parts[len(trees) % len(parts)]
@@ -155,14 +162,14 @@ def boost(
 
 
 def refit(
-    features: Features, columns: Array, answers: Answers, trees: list[Tree], width: int
+    features: BinnedRows, columns: Array, answers: Answers, trees: list[GrownTree], width: int
 ) -> Forest:
     """The trees with corrections learnt from all the rows. `columns` are the features' places."""
     if not trees:
         return Forest.empty()
     leaves, slopes = np.empty(len(features.bins), np.uint8), answers.slopes()
 
-    def step(tree: Tree, sureness: Array, rate: float) -> Array:
+    def step(tree: GrownTree, sureness: Array, rate: float) -> Array:
         _find_leaves(features, tree.masks, leaves)
         sums = answers.sums(answers.slopes(slopes), leaves, len(tree.parents), width)
         answers.move(leaves, values := _newton(sums, tree, MOST_LEAVES, sureness, rate))
@@ -206,7 +213,7 @@ def _loss_after(answers: Answers, leaves: Array, values: Array) -> float:
 
 
 def _newton(
-    sums: Array, tree: Tree, size: int, sureness: Array | None = None, rate: float = _RATE
+    sums: Array, tree: GrownTree, size: int, sureness: Array | None = None, rate: float = _RATE
 ) -> Array:
     """Each leaf's corrections, as if the tree had stopped at this many leaves.
 
@@ -280,7 +287,7 @@ def _sketch(answers: Answers, slopes: Array, mixer: Array, sketches: Array) -> N
 
 
 @kernel
-def _find_leaves(features: Features, masks: Array, leaves: Array) -> None:
+def _find_leaves(features: BinnedRows, masks: Array, leaves: Array) -> None:
     bins, starts, _ = features
     allowed = np.empty(len(bins), np.uint32)
     for i in range(len(bins)):

@@ -25,22 +25,22 @@ _RIDGE = f32(2.0)
 _LABEL_COST = 1.6
 
 
-class Features(NamedTuple):
+class BinnedRows(NamedTuple):
     bins: Array  # (rows, features) uint8. Bin 0 is for blanks.
     starts: Array  # Each feature's first bin among those of all, and the end of the last.
     is_label: Array  # Whether a feature's bins may be split in any way.
 
 
-class Tree(NamedTuple):
+class GrownTree(NamedTuple):
     masks: Array  # (bins,) the leaves that each allows.
     parents: Array  # (leaves,) the leaf that each was split from.
 
-    def pruned(self, size: int) -> "Tree":
+    def pruned(self, size: int) -> "GrownTree":
         """As it was when it had this many leaves."""
         masks = self.masks.copy()
         for leaf in range(len(self.parents) - 1, size - 1, -1):
             masks |= (masks >> leaf & 1) << int(self.parents[leaf])
-        return Tree(masks & (2**size - 1), self.parents[:size])
+        return GrownTree(masks & (2**size - 1), self.parents[:size])
 
 
 class Workspace(NamedTuple):
@@ -50,7 +50,7 @@ class Workspace(NamedTuple):
     label_cost: float
 
     @staticmethod
-    def of(features: Features, lanes: float) -> "Workspace":
+    def of(features: BinnedRows, lanes: float) -> "Workspace":
         return Workspace(
             aligned((MOST_LEAVES, features.starts[-1], RUN32), f32),
             np.empty((MOST_LEAVES, RUN32), f32),
@@ -59,9 +59,9 @@ class Workspace(NamedTuple):
         )
 
 
-def grow(features: Features, sketches: Array, rows: Array, work: Workspace) -> Tree:
+def grow(features: BinnedRows, sketches: Array, rows: Array, work: Workspace) -> GrownTree:
     """`rows` are those that choose the splits. They are reordered."""
-    tree = Tree(np.ones(features.starts[-1], np.uint32), np.zeros(MOST_LEAVES, np.int64))
+    tree = GrownTree(np.ones(features.starts[-1], np.uint32), np.zeros(MOST_LEAVES, np.int64))
     gains = np.zeros(features.bins.shape[1])
     count = _grow(features, sketches, rows, np.empty_like(rows), work, tree, gains)
     return tree._replace(parents=tree.parents[:count])
@@ -69,12 +69,12 @@ def grow(features: Features, sketches: Array, rows: Array, work: Workspace) -> T
 
 @kernel
 def _grow(
-    features: Features,
+    features: BinnedRows,
     sketches: Array,
     rows: Array,
     spare: Array,
     work: Workspace,
-    tree: Tree,
+    tree: GrownTree,
     feature_gains: Array,
 ) -> int:
     (bins, starts, _), (histograms, totals, goes_right, _) = features, work
@@ -152,7 +152,7 @@ def _grow(
 
 @kernel
 def _count(
-    features: Features, sketches: Array, rows: Array, tried: Array, histogram: Array
+    features: BinnedRows, sketches: Array, rows: Array, tried: Array, histogram: Array
 ) -> None:
     """Sum these rows' sketches in each bin of the features that are tried."""
     bins, starts, _ = features
@@ -183,7 +183,7 @@ def _gain(part: Any, curvature: float, mean: Any, whole: float, ridge: float) ->
 
 @kernel
 def _best_split(
-    features: Features,
+    features: BinnedRows,
     f: int,
     leaf: int,
     to_beat: float,

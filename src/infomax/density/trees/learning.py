@@ -19,11 +19,11 @@ from infomax.density.trees.calibration import calibrate
 from infomax.density.trees.chain import Chain, Stage, most_blanks
 from infomax.density.trees.copies import find_copies
 from infomax.density.trees.evidence import Evidence
-from infomax.density.trees.growth import Features
+from infomax.density.trees.growth import BinnedRows
 from infomax.density.trees.leaves import (
-    Grid,
     LabelLeaves,
     NumberLeaves,
+    ValueGrid,
     holding,
     label_cells,
     number_leaves,
@@ -176,7 +176,7 @@ class StageLearner:
         cells = self.facts.cells
         differences = grid.nearest(cells[:, j]) - grid.nearest(cells[:, a])
         differences = column.snap(differences[~np.isnan(differences)])
-        return Difference(a, number_leaves(column, differences, grid=Grid(grid.step, 0.0))[0])
+        return Difference(a, number_leaves(column, differences, grid=ValueGrid(grid.step, 0.0))[0])
 
     def _fit_links(self) -> list[Fitted]:
         order, places = self.stage.order, np.argsort(self.stage.order)
@@ -266,7 +266,7 @@ class StageLearner:
 
     def _features(
         self, j: int, link: Link, columns: Array, bins: Array, hints: Array
-    ) -> tuple[Features, Array]:
+    ) -> tuple[BinnedRows, Array]:
         """What a link's trees see, and where a setting's bins have each feature."""
         scales, own = self.chain.scales, self.chain.scales[j]
         sizes = [scales[a].n_bins if a < self.d else HINT_BINS for a in columns]
@@ -276,7 +276,7 @@ class StageLearner:
             isinstance(scales[a], LabelScale) if a < self.d else bool(scales[a - self.d].day)
             for a in columns
         ]
-        features = Features(
+        features = BinnedRows(
             np.ascontiguousarray(np.c_[bins[columns].T, hints[:, :used]]),
             np.cumsum([0, *sizes]),
             np.array(is_label + [False] * used),

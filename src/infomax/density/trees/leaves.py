@@ -27,7 +27,7 @@ _TAIL_POWER, _TAIL_REACH = 16, 8
 
 
 @record
-class Grid:
+class ValueGrid:
     """Values are drawn on `origin` plus whole numbers of steps, unless the step is zero.
 
     Such a value owns nearly all of its cell. Those off the grid are squeezed into a sliver at the
@@ -41,8 +41,10 @@ class Grid:
     is_single: bool = False  # Whether they were float32's.
 
     @staticmethod
-    def of(column: Column) -> "Grid":
-        return Grid(column.step, column.origin, 1e-4, column.decimals, column.dust == "float32")
+    def of(column: Column) -> "ValueGrid":
+        return ValueGrid(
+            column.step, column.origin, 1e-4, column.decimals, column.dust == "float32"
+        )
 
     @property
     def reach(self) -> float:
@@ -148,7 +150,7 @@ class NumberLeaves:
     atoms: Array
     weights: Array  # (atoms,) in rows.
     fresh: Array  # (leaves,) in rows.
-    grid: Grid
+    grid: ValueGrid
     extremes: Array  # (2,) the least and greatest values that were seen.
     tail_scales: Array  # (2,)
 
@@ -159,7 +161,7 @@ class NumberLeaves:
         cuts = extremes + np.maximum(column.step / 2, 1e-12 * np.abs(extremes) + 1e-100) * [-1, 1]
         questions, grid = (
             Questions.halving(np.array([1.0, 100, 1])),
-            Grid.of(column),
+            ValueGrid.of(column),
         )
         return NumberLeaves(
             cuts, questions, none, none, np.array([0.0, 1, 0]), grid, extremes, np.ones(2)
@@ -291,7 +293,7 @@ def label_cells(column: Column) -> Array:
 
 
 def number_leaves(
-    column: Column, values: Array, calendar: Array | None = None, grid: Grid | None = None
+    column: Column, values: Array, calendar: Array | None = None, grid: ValueGrid | None = None
 ) -> tuple[NumberLeaves, float]:
     """The leaves of a column's values, and the nats a row that its atoms gain over even leaves.
 
@@ -299,9 +301,11 @@ def number_leaves(
     """
     distinct, counts = np.unique(values, return_counts=True)
     if calendar is not None:
-        grid = Grid(float(np.gcd.reduce(np.diff(calendar).astype(np.int64))), float(calendar[0]))
+        grid = ValueGrid(
+            float(np.gcd.reduce(np.diff(calendar).astype(np.int64))), float(calendar[0])
+        )
     elif not grid and (calendar := _rounded_lattice(column, distinct)) is not None:
-        grid = Grid(10.0 ** -(column.decimals or 0), 0.0)
+        grid = ValueGrid(10.0 ** -(column.decimals or 0), 0.0)
     grid = grid or _drawing_grid(column, distinct, counts)
     step, (points, which) = grid.step, np.unique(grid.nearest(distinct), return_inverse=True)
     cuts = _cuts(points, np.bincount(which, counts), grid, np.array(column.masses))
@@ -351,7 +355,11 @@ def holding(
 
 def _rounded_lattice(column: Column, distinct: Array) -> Array | None:
     """The possible values, if they are few and were rounded from a step such as a third."""
-    grid, span, places = Grid.of(column), distinct[-1] / 2 - distinct[0] / 2, column.decimals or 0
+    grid, span, places = (
+        ValueGrid.of(column),
+        distinct[-1] / 2 - distinct[0] / 2,
+        column.decimals or 0,
+    )
     if not (0 < span < _MOST_POINTS * grid.step and 0 < places < 9):
         return None
     if np.allclose(grid.nearest(distinct), distinct, 0, 1e-9 * grid.step) or decimal_places(
@@ -363,13 +371,13 @@ def _rounded_lattice(column: Column, distinct: Array) -> Array | None:
     return np.union1d(distinct, unseen[(unseen > distinct[0]) & (unseen < distinct[-1])])
 
 
-def _drawing_grid(column: Column, distinct: Array, counts: Array) -> Grid:
+def _drawing_grid(column: Column, distinct: Array, counts: Array) -> ValueGrid:
     """The column's grid, or another that suits the values which do not recur.
 
     A finer one holds the few that are off it, if its own points can be listed as heaps. A coarser
     one serves for whole dollars among which a few amounts have cents.
     """
-    grid, span = Grid.of(column), np.ptp(distinct / 2) * 2
+    grid, span = ValueGrid.of(column), np.ptp(distinct / 2) * 2
     if (
         not grid.step
         or column.origin
@@ -390,7 +398,7 @@ def _drawing_grid(column: Column, distinct: Array, counts: Array) -> Grid:
     return grid
 
 
-def _cuts(points: Array, counts: Array, grid: Grid, masses: Array) -> Array:
+def _cuts(points: Array, counts: Array, grid: ValueGrid, masses: Array) -> Array:
     """Midway between the leaves' values, or on either side of an empty leaf in a wide gap."""
     half_gaps, half = np.diff(points / 2), grid.step / 2
     # The mean spacing of the eight values on each side of a gap.

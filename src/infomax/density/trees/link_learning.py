@@ -10,7 +10,7 @@ from infomax.density.trees import boosting
 from infomax.density.trees.boosting import Answers
 from infomax.density.trees.evidence import Evidence
 from infomax.density.trees.forest import Forest
-from infomax.density.trees.growth import Features, Tree
+from infomax.density.trees.growth import BinnedRows, GrownTree
 from infomax.density.trees.links import Link
 from infomax.density.trees.scales import NumberScale, Scale
 
@@ -65,12 +65,12 @@ class LinkLearner:
         # Less than this is not worth the time that the mixture adds to every query.
         self.slight = self.clear + 0.002 * (len(evidence.leaves) - n_train)
 
-    def fit(self, features: Features, columns: Array, rng: np.random.Generator) -> Fitted:
+    def fit(self, features: BinnedRows, columns: Array, rng: np.random.Generator) -> Fitted:
         link, trust, within = self.link, self._choose_trust(), self.evidence.within.sum(0)
         follows = bool(trust and within[1] - within[0] > self.slight)
         started = self._start(self.answers, _TRUST_KEPT * trust, self.n_train)[0]
         nats = within[int(follows)] - self._held_loss(started)
-        trees: list[Tree] = []
+        trees: list[GrownTree] = []
         started = self._correctable(started)
         if len(columns) > 2:  # The forecast alone is all that the first column has.
             is_density = started.questions != self.width - link.has_blanks

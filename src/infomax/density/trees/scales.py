@@ -7,7 +7,7 @@ from infomax.core.bisection import bisect
 from infomax.density.mixture.dequantisation import ColumnWarp
 from infomax.density.mixture.forecasts import Forecast
 from infomax.density.rules.demands import Demands
-from infomax.density.trees.leaves import Grid, LabelLeaves, NumberLeaves
+from infomax.density.trees.leaves import LabelLeaves, NumberLeaves, ValueGrid
 from infomax.density.trees.questions import Questions
 
 HINT_BINS = 32  # Of each summary of a forecast, with the first for blanks.
@@ -16,7 +16,7 @@ _FEWEST_IN_BIN = 10
 
 class _Scale:
     leaves: LabelLeaves | NumberLeaves
-    grid: Grid
+    grid: ValueGrid
     cuts: Array  # As `Odds` has them.
 
     def __init__(self, questions: Questions) -> None:
@@ -35,7 +35,7 @@ class LabelScale(_Scale):
 
     def __init__(self, leaves: LabelLeaves, tables: Array, first_label: int | None) -> None:
         super().__init__(leaves.questions)
-        self.leaves, self.grid, self.first_label = leaves, Grid(0.0, 0.0), first_label
+        self.leaves, self.grid, self.first_label = leaves, ValueGrid(0.0, 0.0), first_label
         self.positions = np.argsort(np.argsort(leaves.cells))
         ordered = (
             np.ones((1, tables.shape[1]))

@@ -112,7 +112,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Settings:
+class SolverSettings:
     """The parameters of `InfomaxICA` that the solver needs. Without a `card`, it uses the CPU."""
 
     extended: bool

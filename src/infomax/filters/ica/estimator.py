@@ -20,7 +20,7 @@ from infomax.core.state import all_or_nothing
 from infomax.filters.covariance import measure_moments
 from infomax.filters.ica import passes
 from infomax.filters.ica.densities import LogCosh, SourceDensity, marginal_entropies
-from infomax.filters.ica.descent import Settings, Unmixing
+from infomax.filters.ica.descent import SolverSettings, Unmixing
 from infomax.filters.ica.solver import solve
 from infomax.filters.linear import LinearFilter
 from infomax.filters.span import Span, find_span, leading_signs
@@ -145,7 +145,9 @@ class InfomaxICA(LinearFilter):
             self._fit(kept.watch(rows), settings, make_rng(kept.seed), warm)
         return self
 
-    def _fit(self, rows: Rows, settings: Settings, rng: np.random.Generator, warm: bool) -> None:
+    def _fit(
+        self, rows: Rows, settings: SolverSettings, rng: np.random.Generator, warm: bool
+    ) -> None:
         label = partial(column_label, self)
         if self.reject_spikes:
             rows = find_spikes(rows, label).mended
@@ -185,14 +187,14 @@ class InfomaxICA(LinearFilter):
                 ConvergenceWarning,
             )
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> SolverSettings:
         for name in ("extended", "orthogonal", "adaptive", "reject_spikes", "warm_start"):
             check_choice(name, getattr(self, name), (True, False))
         check_number("tol", self.tol, above=0)
         check_number("max_iter", self.max_iter, at_least=1, whole=True)
         check_number("n_starts", self.n_starts, at_least=1, at_most=MAX_STARTS, whole=True)
         check_choice("device", self.device, DEVICES)
-        return Settings(
+        return SolverSettings(
             self.extended,
             self.orthogonal,
             self.adaptive,

@@ -11,7 +11,7 @@ from infomax.core.affine import affine
 from infomax.core.aliases import Array
 from infomax.core.parallel import parallel_map
 from infomax.filters.ica.densities import NORMAL_LOG_COSH, LogCosh, fit_log_spline
-from infomax.filters.ica.descent import Problem, Settings, Unmixing, descend
+from infomax.filters.ica.descent import Problem, SolverSettings, Unmixing, descend
 from infomax.filters.ica.start import rough_estimate
 from infomax.rows.blocks import ArrayRows, Rows
 
@@ -29,7 +29,7 @@ _SMALL_PASS = 2**27
 def solve(
     white: Rows,
     n_components: int,
-    settings: Settings,
+    settings: SolverSettings,
     rng: np.random.Generator,
     start: Unmixing | None = None,
     on_step: Callable[[Unmixing], object] = lambda estimate: None,

@@ -15,7 +15,7 @@ from infomax.filters.ica.densities import NORMAL_LOG_COSH, LogCosh
 from infomax.filters.ica.descent import (
     NATURAL_SCALE,
     Problem,
-    Settings,
+    SolverSettings,
     Unmixing,
     descend,
     switch_shapes,
@@ -55,7 +55,7 @@ _NEARLY_NORMAL = 0.015  # In `stability`, for a kurtosis of about 0.3.
 def rough_estimate(
     rows: Rows,
     n: int,
-    settings: Settings,
+    settings: SolverSettings,
     rng: np.random.Generator,
 ) -> Unmixing:
     """A start for the descent on white float32 rows."""
@@ -155,7 +155,7 @@ def _anneal(batches: list[Problem], start: Unmixing) -> Unmixing:
 
 
 def _free_hidden_flat_sources(
-    sample: Array, estimate: Unmixing, settings: Settings, rng: np.random.Generator
+    sample: Array, estimate: Unmixing, settings: SolverSettings, rng: np.random.Generator
 ) -> Unmixing:
     """Start the nearly normal sources afresh if, taken together, they are flat-topped.
 

@@ -43,7 +43,7 @@ def sample_tally(text: pl.Series) -> dict[str, int]:
 
 
 @dataclass(frozen=True)
-class Reader:
+class CellReader:
     """Gives a column its type, or names the cell at fault."""
 
     spelling: Spelling | None  # None: the column has its type already.

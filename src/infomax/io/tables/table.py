@@ -16,7 +16,7 @@ from infomax.columns.text.spelling import DATE, NUMBER, TEXT_BLANKS, VALUE_BLANK
 from infomax.columns.text.survey import DECLARED, DOUBTS, TEXT, AmbiguityError, Survey, are_words
 from infomax.core.messages import quoted, warn
 from infomax.io.tables import names as naming
-from infomax.io.tables.cells import Reader, place, sample_tally, tally
+from infomax.io.tables.cells import CellReader, place, sample_tally, tally
 from infomax.io.tables.options import ReadOptions, Wanted
 from infomax.io.tables.passages import Passage
 from infomax.io.tables.source import Batch, Numbers, Source, with_rows
@@ -24,7 +24,7 @@ from infomax.io.tables.typed import TypedSource
 from infomax.progress import announce_once
 from infomax.rows.partitions import Piece, Spread, StreamedPartitions
 
-Readers = dict[str, Reader]
+Readers = dict[str, CellReader]
 _DOUBTS = {
     NUMBER: f"{DOUBTS[NUMBER]}. Give --decimal . or --decimal ,",
     DATE: f"{DOUBTS[DATE]}. Give --date-order day-first or month-first.",
@@ -207,7 +207,7 @@ class Table:
                         raise ValueError(f"{found} {_DOUBTS[doubt.args[2]]}") from None
         return readers
 
-    def _reader(self, name: str, survey: Survey, is_needed: bool, are_all: bool) -> Reader:
+    def _reader(self, name: str, survey: Survey, is_needed: bool, are_all: bool) -> CellReader:
         wanted, typed = self._wanted.get(name), self.source.typed
         like = wanted.spelling if wanted else None
         if name in survey.counts:
@@ -220,18 +220,18 @@ class Table:
         else:
             spelling = like
         if not (spelling and spelling.type == "text"):
-            return Reader(spelling, survey.blanks, inferred=not wanted)
+            return CellReader(spelling, survey.blanks, inferred=not wanted)
         blanks = survey.blanks if self.options.blanks else frozenset([""]) if typed else TEXT_BLANKS
         counts = survey.counts.get(name)
         if wanted and wanted.labels:
-            return Reader(TEXT, blanks - set(wanted.labels), as_typed=True)
+            return CellReader(TEXT, blanks - set(wanted.labels), as_typed=True)
         if typed and not self.options.blanks:
-            return Reader(TEXT, corrections={})
+            return CellReader(TEXT, corrections={})
         if is_needed and counts and (stray := survey.columns[name].stray) and not wanted:
             warn(f"Column {quoted(name)} is read as labels, because it holds {quoted(stray)}.")
         if not (is_needed and are_all and counts and len(counts) <= labels.MOST_MERGED):
-            return Reader(TEXT, blanks)
-        return Reader(TEXT, corrections=labels.corrections(name, counts, blanks, not wanted))
+            return CellReader(TEXT, blanks)
+        return CellReader(TEXT, corrections=labels.corrections(name, counts, blanks, not wanted))
 
     def _read(
         self, batch: Batch, readers: Readers, names: Iterable[str] | None = None
