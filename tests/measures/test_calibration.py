@@ -13,7 +13,7 @@ from scipy.interpolate import make_lsq_spline
 
 from infomax import entropy, mutual_information, total_correlation
 from infomax.measures.counts import _tally
-from infomax.measures.kd_tree import Line, Tree
+from infomax.measures.kd_tree import Line, MaxNormTree
 from infomax.measures.neighbours import Neighbourhoods
 from infomax.measures.question import Memory, Question
 from infomax.measures.regression import _fit_spline, unexplained
@@ -216,12 +216,12 @@ def test_a_line_answers_as_a_tree_does(n, k, window, tied):
     rng = np.random.default_rng(n)
     values, labels = rng.normal(size=n).astype(np.float32), rng.integers(4, size=n)
     values = values.round(1) if tied else values
-    radii, inside = Tree(np.array([values, 32 * labels])).reach(k, 32.0, window)
+    radii, inside = MaxNormTree(np.array([values, 32 * labels])).reach(k, 32.0, window)
     found = Line(values).reach(labels, k, 32.0, window)
     assert_array_equal(found[0], radii)
     assert_array_equal(np.maximum(found[1], 1), np.maximum(inside, 1))
     radii = np.maximum(radii, 1e-30)
-    assert_array_equal(Line(values).count(radii), Tree(values[None]).count(radii))
+    assert_array_equal(Line(values).count(radii), MaxNormTree(values[None]).count(radii))
 
 
 @given(st.integers(1, 60), st.integers(0, 9))

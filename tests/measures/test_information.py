@@ -14,7 +14,7 @@ from scipy.special import digamma, ndtri
 from infomax import entropy, mutual_information, total_correlation
 from infomax.measures import pattern_information
 from infomax.measures.gaussian import _has_normal_moments, _log_slopes
-from infomax.measures.kd_tree import Tree
+from infomax.measures.kd_tree import MaxNormTree
 from infomax.measures.neighbours import _radii_on_line
 from infomax.measures.question import Question
 from infomax.measures.screening import find_links
@@ -58,7 +58,7 @@ def test_tree_agrees_with_comparing_every_pair(n, d, k, tied):
     points = np.random.default_rng(n).normal(size=(d, n)).astype(np.float32)
     points, k = points.round() if tied else points, min(k, n - 1)
     distances = np.abs(points[:, :, None] - points[:, None]).max(0)
-    tree = Tree(points)
+    tree = MaxNormTree(points)
     radii, inside = tree.reach(k, 16.0)
     assert_array_equal(radii, np.sort(distances)[:, k])
     assert_array_equal(inside, (distances < radii[:, None]).sum(1))

@@ -10,29 +10,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from infomax.measures.counts import by_counts, by_plugin, plain_entropy, single_share, suits_counts
-from infomax.measures.decoder import by_decoder
-from infomax.measures.exact import (
-    find_copies,
-    has_linear_relation,
-    without_redundant,
-    without_twins,
+from infomax.measures.counts import (
+    by_counts,
+    by_plugin,
+    by_recurrence,
+    plain_entropy,
+    single_share,
+    suits_counts,
 )
+from infomax.measures.decoder import by_decoder
+from infomax.measures.exact import find_copies, has_linear_relation, without_redundant
 from infomax.measures.fitted import by_filter, fits_filter
 from infomax.measures.gaussian import by_copula, by_gaussian
 from infomax.measures.neighbours import FEW_COLUMNS, by_neighbours
-from infomax.measures.question import Estimate, Question, Settings, lower_bound, noted
+from infomax.measures.question import Estimate, MeasureSettings, Question, lower_bound, noted
 from infomax.measures.regression import without_given_trends
 from infomax.measures.screening import Links, find_links, summarised
 from infomax.measures.series import find_memory
 from infomax.measures.significance import coincidence, p_values, shuffled_strengths
+from infomax.measures.twins import are_copies, without_twins
 from infomax.measures.variables import Variable, as_labels, joint_codes
 
 _ROWS_TO_CHOOSE_FILTER = 100
+_MOST_ROWS_KEPT = 0.9  # With fewer, the note says so.
 _WIDEST_WINDOW = 500  # Leaving a window out takes time in its width, so a slower series is thinned.
 
 
-def prepare(question: Question, settings: Settings, rng: np.random.Generator) -> Question:
+def prepare(question: Question, settings: MeasureSettings, rng: np.random.Generator) -> Question:
     """The question without the columns and rows that repeat others, and with its rows' memory."""
     question = without_redundant(question)
     parts = [part for part in question.parts if part]
@@ -51,7 +55,7 @@ def prepare(question: Question, settings: Settings, rng: np.random.Generator) ->
     return question._replace(memory=memory)
 
 
-def answer(question: Question, settings: Settings, rng: np.random.Generator) -> Estimate:
+def answer(question: Question, settings: MeasureSettings, rng: np.random.Generator) -> Estimate:
     """The estimate in nats, with its p-value if that is asked for."""
     prepared = prepare(question, settings, rng)
     found = answer_prepared(prepared, question.n_rows, settings, rng)
@@ -62,14 +66,17 @@ def answer(question: Question, settings: Settings, rng: np.random.Generator) -> 
 
 
 def answer_prepared(
-    question: Question, n_rows: int, settings: Settings, rng: np.random.Generator
+    question: Question, n_rows: int, settings: MeasureSettings, rng: np.random.Generator
 ) -> Estimate:
     if not question.parts:
         return Estimate(0.0, 0.0, settings.method.replace("auto", "counts"), n_rows)
-    return _with_memory(_bounded(_measure(question, settings, rng), question), question, rng)
+    found = _with_memory(_bounded(_measure(question, settings, rng), question), question, rng)
+    if question.n_rows < _MOST_ROWS_KEPT * n_rows:
+        return noted(found, f"Rows that repeat others count once, which leaves {found.n_rows:,}.")
+    return found
 
 
-def _measure(question: Question, settings: Settings, rng: np.random.Generator) -> Estimate:
+def _measure(question: Question, settings: MeasureSettings, rng: np.random.Generator) -> Estimate:
     method, k = settings.method, settings.n_neighbors
     if method in ("counts", "plugin"):
         return by_counts(question) if method == "counts" else by_plugin(question)
@@ -101,8 +108,10 @@ def _measure(question: Question, settings: Settings, rng: np.random.Generator) -
         found = by_filter(question, rng)
     elif method == "ksg":
         found = by_neighbours(without_given_trends(question, rng), k, rng)
+    elif question.is_entropy:
+        found = _entropy(question, settings, rng)
     else:
-        found = (_entropy if question.is_entropy else _shared)(question, settings, rng)
+        found = _no_less_than_recurs(_shared(question, settings, rng), question)
     if cause and question.is_entropy:
         return noted(
             found, f"{cause}, so only their precision keeps the entropy from minus infinity."
@@ -113,7 +122,7 @@ def _measure(question: Question, settings: Settings, rng: np.random.Generator) -
     return found
 
 
-def _shared(question: Question, settings: Settings, rng: np.random.Generator) -> Estimate:
+def _shared(question: Question, settings: MeasureSettings, rng: np.random.Generator) -> Estimate:
     variables, k = question.variables, settings.n_neighbors
     is_wide = len(variables) > FEW_COLUMNS and _can_fit(question) and not settings.quick
     plain = question if is_wide else without_given_trends(question, rng)
@@ -140,6 +149,20 @@ def _shared(question: Question, settings: Settings, rng: np.random.Generator) ->
     if near and near.value > math.log(question.n_rows / k) - 1.5 and not decoded:
         found = lower_bound(found, "The dependence is too fine to resolve, and may be unbounded")
     return _no_less_than_a_pair(found, question, links, settings, rng)
+
+
+def _no_less_than_recurs(found: Estimate, question: Question) -> Estimate:
+    """Exact values that go together, as in a price list, are too fine for a smooth estimate."""
+    if len(question.parts) > 2 or question.given or not all(v.has_ties for v in question.variables):
+        return found
+    codes = joint_codes(question.variables)
+    if codes.max() + 1 == len(codes):
+        return found
+    recurring = by_recurrence(question)
+    doubt = math.hypot(0 if found.is_lower_bound else found.stderr, recurring.stderr)
+    if recurring.value - found.value <= 2 * doubt:
+        return found
+    return found if are_copies(question, codes) else recurring
 
 
 def _by_neighbours_or_codes(
@@ -191,7 +214,11 @@ def _by_filters(question: Question, links: Links, rng: np.random.Generator) -> E
 
 
 def _no_less_than_a_pair(
-    found: Estimate, question: Question, links: Links, settings: Settings, rng: np.random.Generator
+    found: Estimate,
+    question: Question,
+    links: Links,
+    settings: MeasureSettings,
+    rng: np.random.Generator,
 ) -> Estimate:
     """Groups share at least what two of their columns do, and two are far easier to measure.
 
@@ -217,7 +244,7 @@ def _no_less_than_a_pair(
     return lower_bound(replace(pair, note="", is_lower_bound=False), reason)
 
 
-def _entropy(question: Question, settings: Settings, rng: np.random.Generator) -> Estimate:
+def _entropy(question: Question, settings: MeasureSettings, rng: np.random.Generator) -> Estimate:
     """A density that misses structure reads too high, so here the lower estimate is the better."""
     variables, k = question.variables, settings.n_neighbors
     numbers = len(variables) - sum(as_labels(variables))
@@ -260,7 +287,9 @@ def _with_memory(found: Estimate, question: Question, rng: np.random.Generator) 
     return noted(found, f"The rows are a series, worth about {worth:,.0f} independent ones.")
 
 
-def _entropy_of_grid(variable: Variable, settings: Settings, rng: np.random.Generator) -> Estimate:
+def _entropy_of_grid(
+    variable: Variable, settings: MeasureSettings, rng: np.random.Generator
+) -> Estimate:
     """The entropy of rounded values, taken as discrete."""
     if not variable.is_discrete:
         column = variable.column

@@ -17,6 +17,7 @@ _FEW_ROWS = 100
 _TOY_ROWS = 20  # So few rows, if nothing in them recurs, are taken for the whole population.
 # How many rows' worth of belief there is that a value tells nothing: from none to all.
 _BELIEFS = np.r_[1e-9, np.geomspace(0.03, 1e5, 23), 1e12]
+_WARY_BELIEFS = np.geomspace(0.03, 30, 4)[:, None]
 
 
 def by_counts(question: Question) -> Estimate:
@@ -41,6 +42,29 @@ def by_counts(question: Question) -> Estimate:
     if untested > _MOSTLY_SINGLES and n > _TOY_ROWS:
         return lower_bound(found, "Many combinations of values occur too seldom to be counted")
     return found
+
+
+def by_recurrence(question: Question) -> Estimate:
+    """How much better each row's exact values in two parts are predicted together than apart.
+
+    Where many rows are alone, `by_counts` would take their share on trust. So each is then
+    predicted only from the others.
+    """
+    if single_share(question) < _FEW_SINGLES:
+        return by_counts(question)
+    first, second = map(joint_codes, question.parts)
+    cells = paired_codes(first, second)
+    codes = np.array([cells, first, second, np.zeros_like(cells)])
+    counts, near = _tally(codes, question.memory.window)
+    both, sources, targets, rows = np.maximum(counts - near, 0)
+    if first.max() < second.max():
+        sources, targets = targets, sources
+    matches = np.where(targets > 1e-9, both * rows / np.maximum(targets, 1e-9), sources)
+    ratios = np.log((matches + _WARY_BELIEFS) / (sources + _WARY_BELIEFS))
+    pointwise = ratios[(ratios @ counts[0]).argmax(), cells]
+    # The rows of a cell vouch for each other, so they share their luck.
+    found = question.estimate(pointwise, "counts", question.variance_of_mean(pointwise))
+    return lower_bound(found, "Exact values recur together, and only those rows show it")
 
 
 def by_plugin(question: Question) -> Estimate:

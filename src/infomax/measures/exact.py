@@ -1,10 +1,10 @@
-"""Exact relations and repeated rows, which no estimate from a sample's density can handle."""
+"""Exact relations, which no estimate from a sample's density can handle."""
 
 import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.measures.question import Question
-from infomax.measures.variables import Variable, joint_codes
+from infomax.measures.variables import Variable
 
 _BEYOND_CHANCE = 12  # Distinct values that do not fall into one order by luck.
 _PROBED_ROWS = 2000
@@ -78,45 +78,3 @@ def _singular_lengths(variables: list[Variable]) -> Array:
         column[:] = variable.standard[rows]
     # Each row counts alike, or one wild row would flatten all the others.
     return np.linalg.svd((values / np.abs(values).max(0)).T, compute_uv=False)
-
-
-def without_twins(question: Question, rng: np.random.Generator) -> Question:
-    """Keep one of each row that was entered more than once.
-
-    Copies would pass for dependence. They are told from chance ties by a finely measured column,
-    whose values recur only when the whole row does.
-    """
-    variables, n = question.variables, question.n_rows
-    finest = max(variables, key=lambda v: 0 if v.is_label else len(v.counts))
-    distinct = len(finest.counts)
-    if finest.is_label or not _BEYOND_CHANCE * 2 < distinct < n:
-        return question
-    if finest.is_whole and (question.is_entropy or np.median(finest.counts) > 10):
-        return question  # These are more likely codes that do recur.
-    low, high = finest.ordered[[n // 4, 3 * n // 4]]
-    coarsest = (high - low) / (10 * distinct)
-    if finest.once(_least_gap) >= coarsest or finest.column.step >= coarsest:
-        return question
-    free = finest.once(_off_masses)
-    codes = joint_codes(variables)
-    if codes.max() == n - 1:
-        return question
-    if distinct / 2 < np.count_nonzero(np.bincount(codes[free])) < min(free.sum(), 1.1 * distinct):
-        firsts = np.unique(codes[free], return_index=True)[1]
-        return question.take(np.sort(_thinned(free, firsts, rng)))
-    return question
-
-
-def _least_gap(variable: Variable) -> float:
-    gaps = np.diff(variable.ordered)
-    return float(gaps[gaps > 0].min())
-
-
-def _off_masses(variable: Variable) -> Array:
-    return ~np.isin(variable.values, variable.column.masses)
-
-
-def _thinned(free: Array, firsts: Array, rng: np.random.Generator) -> Array:
-    """The first of each free row, and as large a share of the rows on point masses."""
-    massed = rng.permutation(np.flatnonzero(~free))
-    return np.r_[np.flatnonzero(free)[firsts], massed[: len(massed) * len(firsts) // free.sum()]]

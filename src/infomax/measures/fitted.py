@@ -47,7 +47,7 @@ def by_filter(question: Question, rng: np.random.Generator, or_gaussian: bool = 
     question = question.take(np.sort(rng.permutation(question.n_rows)[:_MOST_ROWS]))
     n, d = question.n_rows, len(question.variables)
     columns, cells, log_stretch = _cells(question, rng)
-    fits = _FOLDS if n < 300 else 3 if n < 1000 else 2
+    fits = 3 if n < 1000 else 2  # More are no more accurate.
     # Only many rows of few columns can use more components than the filter's default.
     efforts = _EFFORTS if n >= 5000 and 2 < d <= 12 else [1.0]
     # In a series, whole stretches are left out: a row beside a training row is as good as seen.

@@ -12,7 +12,7 @@ from infomax.core.messages import warn
 from infomax.core.parallel import threads
 from infomax.core.parameters import check_choice, make_rng
 from infomax.measures.choice import answer
-from infomax.measures.question import NEIGHBOURS, Estimate, Question, Settings
+from infomax.measures.question import NEIGHBOURS, Estimate, MeasureSettings, Question
 from infomax.measures.sources import read_variables
 from infomax.measures.variables import Variable
 
@@ -41,7 +41,7 @@ def entropy(
     1.4
     """
     question = Question([read_variables(x, "x")], [])
-    settings = Settings(method, n_neighbors, 0, independent_rows)
+    settings = MeasureSettings(method, n_neighbors, 0, independent_rows)
     return _ask(question, settings, unit, n_jobs, random_state)
 
 
@@ -97,7 +97,7 @@ def mutual_information(
     """
     known = [] if given is None else read_variables(given, "given")
     question = Question([read_variables(x, "x"), read_variables(y, "y")], known)
-    settings = Settings(method, n_neighbors, permutations, independent_rows)
+    settings = MeasureSettings(method, n_neighbors, permutations, independent_rows)
     return _ask(question, settings, unit, n_jobs, random_state)
 
 
@@ -126,12 +126,12 @@ def total_correlation(
     variables = read_variables(x, "x")
     # A lone column shares nothing, just as it would with a constant.
     parts = [[variable] for variable in variables] + [[]]
-    settings = Settings(method, n_neighbors, permutations, independent_rows)
+    settings = MeasureSettings(method, n_neighbors, permutations, independent_rows)
     return _ask(Question(parts, []), settings, unit, n_jobs, random_state)
 
 
 def _ask(
-    question: Question, settings: Settings, unit: str, n_jobs: int | None, seed: Seed
+    question: Question, settings: MeasureSettings, unit: str, n_jobs: int | None, seed: Seed
 ) -> Estimate:
     check_choice("unit", unit, UNITS)
     check_lengths(question.variables)

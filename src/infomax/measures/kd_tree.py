@@ -20,7 +20,7 @@ _LEAF = 32  # A constant, so that loops over a leaf are unrolled.
 _LEAVES_A_JOB = 128
 
 
-class Tree:
+class MaxNormTree:
     """`points` is (dimensions, n). Node i has children 2i and 2i + 1, and the root is 1."""
 
     def __init__(self, points: Array) -> None:
@@ -39,16 +39,20 @@ class Tree:
         self.used = np.arange(_LEAF) < self.sizes[leaves:, None]
 
     def reach(self, k: int, limit: float, window: int = 0) -> tuple[Array, Array]:
-        """Each point's distance to its kth neighbour, at most `limit`, and how many points lie
-        strictly within that, itself included. Points whose numbers differ by no more than
-        `window` are not neighbours."""
+        """Each point's distance to its kth neighbour, and how many points lie strictly within
+        that, itself included. With fewer neighbours within `limit` it is the distance to the last,
+        and with none it is `limit`. Points whose numbers differ by no more than `window` are not
+        neighbours."""
         nearest = np.full((len(self.blocks), k + 1, _LEAF), limit, f32)
         nearest *= self.used[:, None]
         numbers = np.zeros(self.used.shape, np.int32)
         numbers[self.used] = self.order
         self._each(_find_nearest, nearest, numbers, window)
-        inside = (nearest < nearest[:, -1:]).sum(1)
-        return self._by_point(nearest[:, -1]), self._by_point(inside)
+        radii = nearest[:, -1]
+        if (radii >= limit).any():
+            last = (nearest * (nearest < limit)).max(1)
+            radii = np.where(last > 0, last, radii)
+        return self._by_point(radii), self._by_point((nearest < radii[:, None]).sum(1))
 
     def count(self, radii: Array) -> Array:
         """How many points lie strictly within each point's radius, itself included."""
@@ -101,6 +105,8 @@ def _reach_on_line(
                 is_below, distance = below < above, min(below, above)
                 other = min(low if is_below else high, end - 1)
                 low, high = low - int(is_below), high + 1 - int(is_below)
+                if distance >= limit and radius > 0:
+                    break
                 if distance >= limit or abs(order[other] - order[i]) > window:
                     within = taken + 1 if distance > radius else within
                     radius, taken = min(distance, limit), taken + 1

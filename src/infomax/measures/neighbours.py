@@ -19,7 +19,7 @@ from scipy.special import digamma, gammaln
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.measures.counts import corrected_entropy
-from infomax.measures.kd_tree import Line, Tree
+from infomax.measures.kd_tree import Line, MaxNormTree
 from infomax.measures.question import NEIGHBOURS, Estimate, Question, lower_bound
 from infomax.measures.variables import (
     Variable,
@@ -47,7 +47,7 @@ def by_neighbours(
     # Neighbours share their luck, which the spread of single rows does not show. The allowance
     # for that was set by simulation.
     stretched = pointwise + (math.sqrt(1.5) - 1) * (pointwise - pointwise.sum() / n)
-    found = question.estimate(stretched, "ksg", 1 / (2 * k * n), chance=1.5 / n)
+    found = question.estimate(stretched, "ksg", search.shared_luck() / n, chance=1.5 / n)
     # The density is taken for flat across a neighbourhood, which dependence makes no narrower.
     value, d = max(found.value, 0), max(search.n_numbers, 1)
     most = value + 2 * found.stderr
@@ -95,7 +95,7 @@ class Neighbourhoods:
             line = Line(points[j]) if j in moved else self.line
             radii, inside = line.reach(_codes(points[self.apart]), self.k, _LABEL_GAP, window)
         else:
-            radii, inside = Tree(points).reach(self.k, _LABEL_GAP, window)
+            radii, inside = MaxNormTree(points).reach(self.k, _LABEL_GAP, window)
         # Rounding to float32 can make twins, and a point must still count itself.
         radii, inside = np.maximum(radii, 1e-30), np.maximum(inside, 1)
         n, terms = question.n_rows, question.terms
@@ -109,6 +109,14 @@ class Neighbourhoods:
                     counts = np.maximum(counts - _count_in_window(points[group], radii, window), 1)
             pointwise -= weight * digammas[counts]
         return pointwise
+
+    def shared_luck(self) -> float:
+        """The variance that a row shares with its neighbours, of which a rare label has few."""
+        if not (self.n_numbers and any(self.apart)):
+            return 1 / (2 * self.k)
+        sizes = np.bincount(_codes(self.points[self.apart]))
+        luck = np.where(sizes > self.k, 1 / (2 * self.k), (sizes > 1) / np.maximum(sizes - 1, 1))
+        return max(float(luck @ sizes / sizes.sum()), 1 / (2 * self.k))
 
     def _count(
         self, group: list[int], points: Array, moved: dict[int, Array], radii: Array
@@ -173,7 +181,7 @@ def _counter(points: Array, is_labels: bool) -> Callable[[Array], Array]:
         counts = np.bincount(codes)[codes]
         return lambda radii: counts
     if len(points) > 1:
-        return Tree(points).count
+        return MaxNormTree(points).count
     return Line(points[0]).count
 
 

@@ -14,7 +14,7 @@ from infomax.core.choices import UNITS
 from infomax.core.parallel import parallel_map, threads
 from infomax.core.parameters import check_choice, check_number, make_rng
 from infomax.measures.choice import answer
-from infomax.measures.question import NEIGHBOURS, Estimate, Question, Settings
+from infomax.measures.question import NEIGHBOURS, Estimate, MeasureSettings, Question
 from infomax.measures.series import with_same_memory
 from infomax.measures.significance import check_shuffles
 from infomax.measures.sources import read_columns, read_target
@@ -88,7 +88,7 @@ def information_matrix(
     [False, True]
     """
     check_choice("unit", unit, UNITS)
-    settings = Settings(method, NEIGHBOURS, permutations, independent_rows, quick=True)
+    settings = MeasureSettings(method, NEIGHBOURS, permutations, independent_rows, quick=True)
     rng = make_rng(random_state)
     with threads(n_jobs):
         variables = [v for v in read_columns(table, kinds, rng).values() if v is not None]
@@ -136,7 +136,7 @@ def information_scores(
         variables = [v for v in columns if v is not None]
         target = [read_target(y, len(variables[0].values))]
         pairs = [(j, len(variables)) for j in range(len(variables))]
-        settings = Settings(independent_rows=True, quick=True)
+        settings = MeasureSettings(independent_rows=True, quick=True)
         found = measure_pairs(variables + target, pairs, [], settings, 100_000, rng)
     scores = np.zeros(len(columns))
     scores[[v is not None for v in columns]] = [estimate.to(unit).value for estimate in found]
@@ -156,7 +156,7 @@ def measure_pairs(
     variables: list[Variable],
     pairs: list[tuple[int, int]],
     given: list[Variable],
-    settings: Settings,
+    settings: MeasureSettings,
     max_rows: int | None,
     rng: np.random.Generator,
     past: Past | None = None,

@@ -16,7 +16,7 @@ NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
-class Settings:
+class MeasureSettings:
     """How a caller wants a question answered."""
 
     method: str = "auto"

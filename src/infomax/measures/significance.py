@@ -11,7 +11,7 @@ from infomax.core.parallel import parallel_map
 from infomax.measures.counts import by_counts, plain_entropy, suits_counts
 from infomax.measures.gaussian import by_copula
 from infomax.measures.neighbours import FEW_COLUMNS, Neighbourhoods
-from infomax.measures.question import NEIGHBOURS, Memory, Question, Settings
+from infomax.measures.question import NEIGHBOURS, MeasureSettings, Memory, Question
 from infomax.measures.regression import unexplained, without_given_trends
 from infomax.measures.series import trace_of
 from infomax.measures.variables import Variable, as_labels, joint_codes, paired_codes
@@ -46,7 +46,7 @@ def p_values(strengths: list[Array]) -> list[float]:
 
 
 def shuffled_strengths(
-    question: Question, settings: Settings, rng: np.random.Generator, seed: int
+    question: Question, settings: MeasureSettings, rng: np.random.Generator, seed: int
 ) -> Array:
     """How dependent the rows are as they stand, and then in each shuffle that the seed gives.
 
@@ -124,7 +124,7 @@ def coincidence(question: Question, rng: np.random.Generator) -> float:
 
 
 def _shuffler(
-    question: Question, is_counted: bool, settings: Settings
+    question: Question, is_counted: bool, settings: MeasureSettings
 ) -> Callable[[np.random.Generator], Orders]:
     """What draws orders that keep all but the dependence in question."""
     n, parts, rows = question.n_rows, question.parts, np.arange(question.n_rows)

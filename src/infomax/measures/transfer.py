@@ -16,7 +16,7 @@ from infomax.core.parallel import threads
 from infomax.core.parameters import check_choice, check_number
 from infomax.measures.choice import answer_prepared, prepare
 from infomax.measures.information import check_lengths, complete_rows, independent_rng
-from infomax.measures.question import NEIGHBOURS, Estimate, Question, Settings
+from infomax.measures.question import NEIGHBOURS, Estimate, MeasureSettings, Question
 from infomax.measures.significance import check_shuffles, p_values, shuffled_strengths
 from infomax.measures.sources import read_variables
 from infomax.measures.variables import Variable
@@ -68,7 +68,7 @@ def transfer_entropy(
     (3, 0.3, 0.05)
     """
     check_choice("unit", unit, UNITS)
-    settings = Settings(method, n_neighbors, permutations)
+    settings = MeasureSettings(method, n_neighbors, permutations)
     sources, targets = read_variables(source, "source"), read_variables(target, "target")
     known = [] if given is None else read_variables(given, "given")
     check_lengths(sources + targets + known)
@@ -128,7 +128,10 @@ class Past:
 
 
 def scan(
-    questions: Iterable[Question], lags: list[int], settings: Settings, rng: np.random.Generator
+    questions: Iterable[Question],
+    lags: list[int],
+    settings: MeasureSettings,
+    rng: np.random.Generator,
 ) -> Estimate:
     """The estimate at the best lag, in nats."""
     by_lag, strengths, seed = {}, [], int(rng.integers(2**63))

@@ -123,7 +123,7 @@ def command(
     from infomax.core.parallel import threads
     from infomax.io.tables import check_table_path, names, write_table
     from infomax.measures.pairs import all_pairs, measure_pairs
-    from infomax.measures.question import NEIGHBOURS, Settings
+    from infomax.measures.question import NEIGHBOURS, MeasureSettings
     from infomax.measures.sources import read_columns
     from infomax.measures.transfer import Past
 
@@ -134,7 +134,7 @@ def command(
     target = None if target is None else names.find(target, frame.columns)
     if target in known:
         raise click.UsageError(f"{quoted(target)} cannot be both the target and given.")
-    settings = Settings(method, NEIGHBOURS, permutations, independent_rows, quick=True)
+    settings = MeasureSettings(method, NEIGHBOURS, permutations, independent_rows, quick=True)
     past = Past(lag or 1, history or 1, frame.height) if transfer or lag or history else None
     rng = np.random.default_rng(seed)
     with threads(jobs):

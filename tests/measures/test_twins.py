@@ -1,0 +1,59 @@
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+
+from infomax import entropy, mutual_information
+from infomax.measures import information_matrix
+
+
+@pytest.mark.parametrize("rows", [400, 5000])
+@pytest.mark.parametrize("is_even", [True, False])
+def test_a_price_list_is_no_repeated_row(rng, rows, is_even):
+    rates = np.sort(rng.uniform(5, 30, 58)).round(2)
+    rates[1] = rates[0] + 0.01
+    shares = np.ones(58) if is_even else rng.gamma(3, size=58)
+    chosen = rng.choice(58, rows, p=shares / shares.sum())
+    table = pl.DataFrame({"rate": rates[chosen], "grade": (chosen * 32 // 58).astype(str)})
+    truth = entropy(table["grade"]).value
+    found = mutual_information(table["rate"], table["grade"])
+    assert found.n_rows == rows
+    assert found.value == approx(truth, rel=0.05)
+    assert information_matrix(table).values[0, 1] == approx(truth, rel=0.05)
+
+
+def test_each_product_has_its_price(rng):
+    product = rng.integers(200, size=800)
+    found = mutual_information(rng.uniform(0, 100, 200)[product], product.astype(str))
+    assert found.value == approx(math.log(200), rel=0.1)
+
+
+def test_popular_values_that_go_together_are_found(rng):
+    product = np.minimum(rng.geometric(0.004, 3000), 999)
+    price, weight = rng.uniform(0, 100, (2, 1000))[:, product]
+    weight = np.where(rng.random(3000) < 0.3, rng.uniform(0, 100, 3000), weight)
+    found = mutual_information(price, weight)
+    assert found.is_lower_bound
+    assert 2.5 < found.value < 0.7 * entropy(product).value
+
+
+@pytest.mark.parametrize("is_label", [True, False])
+@pytest.mark.parametrize("copies", ["resampled", "uneven", "many"])
+def test_shuffled_copies_are_not_dependence(rng, copies, is_label):
+    counts = {"resampled": rng.poisson(1, 500), "uneven": rng.geometric(0.4, 500), "many": 20}
+    x, y = rng.permutation(rng.normal(size=(500, 2)).repeat(counts[copies], axis=0)).T
+    found = mutual_information(x, y > 0 if is_label else y)
+    assert found.value < 2 * found.stderr
+    assert "count once" in found.note
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.parametrize("effect", [0, 1])
+def test_labels_with_two_rows_each(rng, effect, columns):
+    label = rng.permutation(2000) // 2
+    x = effect * rng.normal(size=(1000, columns))[label] + rng.normal(size=(2000, columns))
+    found = mutual_information(x, label.astype(str))
+    assert found.stderr < 0.1
+    assert found.value == approx(columns * math.log1p(effect**2) / 2, abs=3 * found.stderr)
