@@ -57,3 +57,11 @@ def test_labels_with_two_rows_each(rng, effect, columns):
     found = mutual_information(x, label.astype(str))
     assert found.stderr < 0.1
     assert found.value == approx(columns * math.log1p(effect**2) / 2, abs=3 * found.stderr)
+
+
+def test_a_shared_point_mass_counts_and_separate_ones_do_not(rng):
+    x, y = rng.normal(size=(2, 2000))
+    is_set = rng.random(2000) < 0.5
+    assert mutual_information(x * is_set, y * is_set).value == approx(math.log(2), abs=0.1)
+    found = [mutual_information(*np.minimum(rng.normal(size=(2, 100)), 0.3)) for _ in range(200)]
+    assert sum(each.value > 2 * each.stderr for each in found) <= 4

@@ -173,7 +173,7 @@ def _by_neighbours_or_codes(
     for place, (variable, *others) in enumerate(question.parts):
         if others or apart[question.places[place][0]] or not variable.is_whole:
             continue
-        if np.median(variable.counts) >= k:
+        if variable.typical_count >= k:
             parts = [*plain.parts[:place], [variable.once(_as_label)], *plain.parts[place + 1 :]]
             coded = by_neighbours(plain._replace(parts=parts), k, rng)
             near = coded if _finds_more(coded, near) else near

@@ -52,7 +52,11 @@ def by_recurrence(question: Question) -> Estimate:
     """
     if single_share(question) < _FEW_SINGLES:
         return by_counts(question)
-    first, second = map(joint_codes, question.parts)
+    # Values that occur once are one value, or to be new would never count against a row.
+    first, second = (
+        np.where(np.bincount(codes)[codes] > 1, codes + 1, 0)
+        for codes in map(joint_codes, question.parts)
+    )
     cells = paired_codes(first, second)
     codes = np.array([cells, first, second, np.zeros_like(cells)])
     counts, near = _tally(codes, question.memory.window)
@@ -63,7 +67,8 @@ def by_recurrence(question: Question) -> Estimate:
     ratios = np.log((matches + _WARY_BELIEFS) / (sources + _WARY_BELIEFS))
     pointwise = ratios[(ratios @ counts[0]).argmax(), cells]
     # The rows of a cell vouch for each other, so they share their luck.
-    found = question.estimate(pointwise, "counts", question.variance_of_mean(pointwise))
+    doubt = question.variance_of_mean(pointwise) + 1 / question.n_rows**2
+    found = question.estimate(pointwise, "counts", doubt)
     return lower_bound(found, "Exact values recur together, and only those rows show it")
 
 

@@ -30,7 +30,7 @@ def without_twins(question: Question, rng: np.random.Generator) -> Question:
     finest = max(variables, key=_fineness)
     if not _FINE < (distinct := _fineness(finest)) < n:
         return question
-    if finest.is_whole and (question.is_entropy or np.median(finest.counts) > _FEW_COPIES):
+    if finest.is_whole and (question.is_entropy or finest.typical_count > _FEW_COPIES):
         return question  # These are more likely codes that do recur.
     low, high = finest.ordered[[n // 4, 3 * n // 4]]
     coarsest = (high - low) / (10 * distinct)
@@ -90,7 +90,7 @@ def _least_gap(variable: Variable) -> float:
 
 def _off_masses(variable: Variable) -> Array:
     """A row may be copied more often than most, but a point mass is far commoner still."""
-    is_common = variable.counts > _FEW_COPIES * np.median(variable.counts)
+    is_common = variable.counts > _FEW_COPIES * variable.typical_count
     return ~(is_common[variable.codes] & np.isin(variable.values, variable.column.masses))
 
 

@@ -61,6 +61,10 @@ class Variable:
         return np.diff(np.concatenate([[-1], ends, [len(self.values) - 1]]))
 
     @cached_property
+    def typical_count(self) -> float:
+        return float(np.median(self.counts))
+
+    @cached_property
     def codes(self) -> Array:
         """Each value's place among the distinct values."""
         places, codes = np.arange(len(self.counts)), np.empty(len(self.values), np.int64)
@@ -87,7 +91,7 @@ class Variable:
     @cached_property
     def column(self) -> Column:
         """The grid and point masses of its numbers."""
-        found = profile(self.values, float(np.median(self.counts)), find_ties=True)
+        found = profile(self.values, self.typical_count, find_ties=True)
         return Column(self.name, "rounded" if found["step"] else "continuous", "float", **found)
 
     @cached_property
