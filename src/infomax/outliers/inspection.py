@@ -7,7 +7,7 @@ import numpy as np
 
 from infomax.columns.kinds import Column
 from infomax.core.aliases import Array
-from infomax.outliers.checks.base import EXPECTED, Check
+from infomax.outliers.checks.base import EXPECTED, CellCheck
 from infomax.outliers.checks.labels import fit_crosstabs, fit_suspects
 from infomax.outliers.checks.orders import Ceiling, fit_ceilings
 from infomax.outliers.checks.regressions import fit_regressions
@@ -42,7 +42,7 @@ class Inspection:
         size = int(np.clip(_SAMPLED_CELLS // len(columns), *_SAMPLED_ROWS))
         sample = np.asfortranarray(cells.sample(size, rng))
         self.columns = columns
-        self.checks: list[Check] = [
+        self.checks: list[CellCheck] = [
             *fit_regressions(columns, sample),
             *fit_crosstabs(columns, sample),
             *fit_ceilings(columns, sample),
@@ -160,7 +160,7 @@ class Inspection:
             yield relief[best, i], Fault(int(rows[i]), columns, tried[best][i], wording)
 
 
-def _label_checks(columns: list[Column], cells: Rows) -> Iterator[Check]:
+def _label_checks(columns: list[Column], cells: Rows) -> Iterator[CellCheck]:
     """Labels are counted in all the rows, since a sample would miss the rare ones."""
     categories = [j for j, column in enumerate(columns) if column.is_labelled and column.labels]
     starts = np.cumsum([0, *(len(columns[j].labels) for j in categories)])

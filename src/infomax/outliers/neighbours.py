@@ -14,6 +14,7 @@ from infomax.core.state import record
 
 f32 = np.float32
 _REFERENCES = 1024  # Twice as many gain little, and score more slowly.
+_ROWS_A_REFERENCE = 3  # More hide a row better in a saved model, and blur the data's shape.
 _GROUPS = 4 * RUN32
 _REACH = 0.5  # The share of the rows that count as neighbours at all.
 _DECAY = 1.3  # Of a neighbour's weight with its rank. More suits clean rows, and less dirty ones.
@@ -54,7 +55,7 @@ class Neighbourhood:
     """
 
     embedding: Embedding
-    references: Array  # (rows, dimensions)
+    references: Array  # (references, dimensions), each the mean of a few rows.
 
     def costs(self, cells: Array) -> Array:
         """The log of the mean squared distance to the neighbours, of which the nearer count more.
@@ -64,9 +65,7 @@ class Neighbourhood:
         squared, size = np.empty((len(cells), _GROUPS), f32), len(self._weights)
         _nearest_of_groups(self.embedding.places(cells), self._slabs, squared)
         squared.sort(axis=1)
-        is_own = squared[:, :1] < _SAME  # A training row is not its own neighbour.
-        others = np.where(is_own, squared[:, 1 : size + 1], squared[:, :size])
-        return np.log(others @ self._weights + _SAME)
+        return np.log(squared[:, :size] @ self._weights + _SAME)
 
     @cached_property
     def _slabs(self) -> Array:
@@ -82,7 +81,7 @@ class Neighbourhood:
         n = len(self.references)
         groups = min(n, _GROUPS)
         # About where each of the sorted groups' nearest ranks among all the references.
-        ranks = n * (1 - (1 - np.arange(1, groups) / groups) ** (groups / n))
+        ranks = n * (1 - (1 - np.arange(1, max(groups, 2)) / groups) ** (groups / n))
         weights = (np.diff(ranks, prepend=0) / ranks**_DECAY)[ranks < max(_REACH * n, 3.5)]
         return weights / weights.sum()
 
@@ -91,10 +90,40 @@ def fit_neighbourhood(
     columns: list[Column], cells: Array, rng: np.random.Generator
 ) -> Neighbourhood:
     """`cells` have no blanks, and are in random order."""
-    standard, references = _standard_embedding(columns, cells, rng), cells[:_REFERENCES]
-    metric = standard.metric @ _local_whitening(standard.places(references))
+    standard = _standard_embedding(columns, cells, rng)
+    metric = standard.metric @ _local_whitening(standard.places(cells[:_REFERENCES]))
     embedding = replace(standard, metric=metric)
-    return Neighbourhood(embedding, embedding.places(references))
+    return Neighbourhood(embedding, _local_means(embedding.places(cells)))
+
+
+def _local_means(places: Array) -> Array:
+    """The means of a few neighbouring rows each, so that a saved model holds no row.
+
+    No row is in two of them, or their differences would give it away.
+    """
+    count = min(len(places) // _ROWS_A_REFERENCE, _REFERENCES)
+    if not count:
+        return places.mean(0, keepdims=True)
+    firsts, others = places[:count], places[count:]
+    squared = firsts @ (-2 * others.T) + np.square(others).sum(1)
+    partners = _take_nearest(squared, _ROWS_A_REFERENCE - 1)
+    return (firsts + others[partners].sum(1)) / _ROWS_A_REFERENCE
+
+
+@kernel
+def _take_nearest(distances: Array, each: int) -> Array:
+    """Each row in turn takes its nearest columns of those that are left."""
+    n, m = distances.shape
+    taken, left = np.empty((n, each), np.int64), np.arange(m)
+    for i in range(n):
+        for turn in range(each):
+            best, least = 0, distances[i, left[0]]
+            for j in range(1, m):
+                if distances[i, left[j]] < least:
+                    best, least = j, distances[i, left[j]]
+            m -= 1
+            taken[i, turn], left[best] = left[best], left[m]
+    return taken
 
 
 def _standard_embedding(columns: list[Column], cells: Array, rng: np.random.Generator) -> Embedding:

@@ -15,7 +15,7 @@ _CLIFF_NATS = 1.5  # Brings the share of rows at those sizes to about a tail's c
 _LARGE = 2.0  # Standard deviations of a column: about what a wrong value is off by.
 
 
-class Check(Protocol):
+class CellCheck(Protocol):
     @property
     def columns(self) -> list[int]:
         """The column that is checked, and then those that it is checked against."""
