@@ -14,6 +14,7 @@ from infomax.measures.counts import (
     by_counts,
     by_plugin,
     by_recurrence,
+    nearly_all_recur,
     plain_entropy,
     single_share,
     suits_counts,
@@ -155,14 +156,13 @@ def _no_less_than_recurs(found: Estimate, question: Question) -> Estimate:
     """Exact values that go together, as in a price list, are too fine for a smooth estimate."""
     if len(question.parts) > 2 or question.given or not all(v.has_ties for v in question.variables):
         return found
-    codes = joint_codes(question.variables)
-    if codes.max() + 1 == len(codes):
-        return found
     recurring = by_recurrence(question)
     doubt = math.hypot(0 if found.is_lower_bound else found.stderr, recurring.stderr)
     if recurring.value - found.value <= 2 * doubt:
         return found
-    return found if are_copies(question, codes) else recurring
+    if are_copies(question, joint_codes(question.variables)):
+        return found
+    return by_counts(question) if nearly_all_recur(question) else recurring
 
 
 def _by_neighbours_or_codes(

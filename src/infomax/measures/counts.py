@@ -47,11 +47,9 @@ def by_counts(question: Question) -> Estimate:
 def by_recurrence(question: Question) -> Estimate:
     """How much better each row's exact values in two parts are predicted together than apart.
 
-    Where many rows are alone, `by_counts` would take their share on trust. So each is then
-    predicted only from the others.
+    A row is predicted only from the others, so unlike `by_counts` this takes nothing on trust
+    where many rows are alone.
     """
-    if single_share(question) < _FEW_SINGLES:
-        return by_counts(question)
     # Values that occur once are one value, or to be new would never count against a row.
     first, second = (
         np.where(np.bincount(codes)[codes] > 1, codes + 1, 0)
@@ -199,7 +197,11 @@ def suits_counts(question: Question) -> bool:
         most = _MOSTLY_SINGLES if len(variables) == 1 else 0.1
         return single_share(question) <= most or n < _FEW_ROWS
     is_unordered = len(variables) == 2 and all(v.is_label or len(v.counts) == 2 for v in variables)
-    return is_unordered or single_share(question) < _FEW_SINGLES
+    return is_unordered or nearly_all_recur(question)
+
+
+def nearly_all_recur(question: Question) -> bool:
+    return single_share(question) < _FEW_SINGLES
 
 
 def single_share(question: Question) -> float:

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache, reduce
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -112,9 +112,10 @@ class Neighbourhoods:
 
     def shared_luck(self) -> float:
         """The variance that a row shares with its neighbours, of which a rare label has few."""
-        if not (self.n_numbers and any(self.apart)):
+        labels = list(compress(self.question.variables, self.apart))
+        if not (self.n_numbers and labels):
             return 1 / (2 * self.k)
-        sizes = np.bincount(_codes(self.points[self.apart]))
+        sizes = labels[0].counts if len(labels) == 1 else np.bincount(joint_codes(labels))
         luck = np.where(sizes > self.k, 1 / (2 * self.k), (sizes > 1) / np.maximum(sizes - 1, 1))
         return max(float(luck @ sizes / sizes.sum()), 1 / (2 * self.k))
 
