@@ -82,3 +82,13 @@ def test_a_cache_that_cannot_be_written_costs_only_time(monkeypatch):
 
     monkeypatch.setattr(numba.core.caching.IndexDataCacheFile, "save", full_disk)
     assert compilation.kernel(lambda x: x + 1)(1) == 2
+
+
+def test_a_cache_that_names_a_renamed_class_is_dropped(tmp_path):
+    program = "import moved; print(moved.first(moved.{0}(7)))"
+    for name in ("Old", "Newer"):
+        (tmp_path / "moved.py").write_text(
+            "from collections import namedtuple\nfrom infomax.core.compilation import kernel\n"
+            f"{name} = namedtuple('{name}', 'x')\n@kernel\ndef first(pair): return pair.x"
+        )
+        assert run(tmp_path, "-c", program.format(name)).split() == ["7"]

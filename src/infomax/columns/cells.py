@@ -99,8 +99,10 @@ def given_cells(columns: list[Column], given: Mapping[Any, Any], n: int) -> Arra
     cells = to_cells(read_given(blanks | given, n), modelled).collect()
     for column, values in zip(modelled, cells.T, strict=True):
         if column.is_labelled and (values == UNSEEN).any():
+            wrong = given[column.name]
+            wrong = wrong[int((values == UNSEEN).argmax())] if isinstance(wrong, list) else wrong
             raise ValueError(
-                f"Column {column.name!r} was never {given[column.name]!r}. "
+                f"Column {column.name!r} was never {wrong!r}. "
                 f"Its labels are {listed(column.labels, most=20)}."
             )
     return cells

@@ -29,7 +29,12 @@ _SURELY_PERSONAL = re.compile(
 )
 _OFTEN_PERSONAL = re.compile(
     rf"{_PERSON} ?(no|nr|num|number|code|key|ref|hash)$|^id$|\b(e ?mail|(tele)?phone|mobile"
+    r"|tel|(national|tax|policy|device|licen[cs]e|insurance) ?(id|no|nr|num(ber)?)|pid"
     r"|ssn|iban|passport|mrn|nhs|login|address|social security)( ?(address|id|no|nr|num(ber)?))?$"
+)
+_HOLDS_PEOPLE = re.compile(  # If its labels look like full names.
+    rf"({_PERSON}|\b(manager|rep|agent|attending|nurse|supervisor|assignee|staff))"
+    r"( full)?( nm)?$| by$"
 )
 _PLACES_AND_THINGS = re.compile(
     r"\b(countr|nation|state|province|region|count(y|ies)|district|cit(y|ies)|town|village|place"
@@ -58,6 +63,7 @@ _ACCOUNT = re.compile(
     r"|\+\d[-\d ().]{7,}|\(?\d{3}\)?[-. ] ?\d{3}[-. ]\d{4}"  # Telephones.
 )
 _FULL_NAME = re.compile(r"[A-Z][\w.'’-]*,?( [A-Z][\w.'’-]*){1,3}")
+_NAME_IN_ANY_CASE = re.compile(_FULL_NAME.pattern, re.IGNORECASE)
 _TOKEN = re.compile(r"(?!\S+/\S+/\d+$)\S*\d\S*")  # One word with a digit, but not a partial date.
 
 
@@ -73,7 +79,8 @@ def role_of_text(name: str, words: Sequence[str], counts: Array) -> str:
         return IDENTIFIER if are_all(EMAIL) or not are_many else FREE_TEXT
     is_role = re.fullmatch(_PERSON, title) and (title != "subject" or are_all(_TOKEN))
     is_named = is_role or _OFTEN_PERSONAL.search(title)
-    is_personal = is_named or are_all(_ACCOUNT) or (title == "name" and are_all(_FULL_NAME))
+    is_personal = is_named or are_all(_ACCOUNT) or (title == "name" and are_all(_NAME_IN_ANY_CASE))
+    is_personal = is_personal or (bool(_HOLDS_PEOPLE.search(title)) and are_all(_FULL_NAME))
     if (words and _SURELY_PERSONAL.search(title)) or (are_many and is_personal):
         return IDENTIFIER
     is_thing = _PLACES_AND_THINGS.search(title) or len(_PLACES.intersection(words)) > 2

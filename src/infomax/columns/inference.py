@@ -18,6 +18,7 @@ from infomax.columns.text.spelling import VALUE_BLANKS, Spelling
 from infomax.columns.text.survey import DECLARED
 from infomax.columns.text.times import SECONDS_A_DAY, latest_year
 from infomax.columns.text.writing import with_template
+from infomax.columns.traits import find_traits, first_twins
 from infomax.core.aliases import Array
 from infomax.core.choices import KINDS
 from infomax.core.messages import listed
@@ -30,12 +31,6 @@ def row_hashes(values: Array) -> Array:
     bits = np.where(np.isnan(values), np.nan, values + 0.0).astype(np.float64).view(np.uint64)
     multipliers = np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64)
     return (bits ^ bits >> np.uint64(32)) @ (2 * multipliers + 1)
-
-
-def first_twins(values: Array) -> Array:
-    """For each row, the position of the first row that equals it."""
-    _, first, which = np.unique(row_hashes(values), return_index=True, return_inverse=True)
-    return first[which]
 
 
 def infer_columns(
@@ -83,6 +78,10 @@ def infer_columns(
             f"No column is left to model: {listed(names, str)} hold identifiers or free text, "
             "or were set aside."
         )
+    identifiers = [j for j, column in enumerate(columns) if column.role == IDENTIFIER]
+    for j in find_traits(sample, identifiers):
+        if columns[j].kind != "ignored":
+            columns[j] = replace(columns[j], is_trait=True, masses=[], mass_widths=[], levels=[])
     return columns
 
 

@@ -54,6 +54,7 @@ class Column:
     role: str = ""  # Why it is ignored, unless it was declared so: IDENTIFIER or FREE_TEXT.
     form: Form | None = None
     in_samples: bool = True
+    is_trait: bool = False  # See `traits`.
 
     @property
     def text_spelling(self) -> Spelling:

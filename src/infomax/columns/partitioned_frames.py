@@ -13,7 +13,7 @@ import numpy as np
 from infomax.columns.cells import by_name, text_columns, to_cells
 from infomax.columns.frames_in import Field, TypedTable, read_frame
 from infomax.columns.inference import as_values, spellings
-from infomax.columns.kinds import MAX_LABELS, Column
+from infomax.columns.kinds import MAX_LABELS, UNSEEN, Column
 from infomax.columns.text.shapes import witnesses
 from infomax.core.aliases import Array
 from infomax.rows.blocks import Rows
@@ -40,18 +40,20 @@ def survey(parts: Partitions, names: list[str], kinds: Mapping[Any, str] | None)
         for j, spelling in spellings(fields, chosen).items():
             fields[j] = as_values(fields[j], spelling)
 
-    # Free text is not read again: that its words are too many is all that matters.
-    read = [j for j, field in enumerate(fields) if not field.is_thinned]
+    # Free text is not read again, unless its words repeat and so may name people with many rows.
+    read = [j for j, f in enumerate(fields) if not f.is_thinned or np.mean(f.counts) > 1.5]
     columns = [_as_given(fields[j]) for j in read]
     rows = part_cells(parts.select([labels[j] for j in read or [0]]), columns)
-    width = len(fields)
+    width, thinned = len(fields), [j for j in read if fields[j].is_thinned]
 
     def widen(block: Array) -> Array:
         values = np.full((len(block), width), np.nan)
         values[:, read] = block
+        values[:, thinned] = np.where(values[:, thinned] == UNSEEN, np.nan, values[:, thinned])
         return values
 
-    return TypedTable(fields, rows if len(read) == width else rows.map(widen), template.container)
+    is_whole = len(read) == width and not thinned
+    return TypedTable(fields, rows if is_whole else rows.map(widen), template.container)
 
 
 def part_cells(

@@ -53,6 +53,14 @@ class _KernelCache(FunctionCache):
     def _index_key(self, *arguments: Any) -> tuple[Any, ...]:
         return (*super()._index_key(*arguments), self._sources)
 
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except (AttributeError, ImportError):  # The index names a class that an upgrade removed.
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
     def save_overload(self, *arguments: Any) -> None:
         with contextlib.suppress(OSError):  # A full disk costs only the next run's time.
             super().save_overload(*arguments)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from infomax.columns.inference import first_twins
 from infomax.columns.kinds import Column
+from infomax.columns.traits import first_of_person, first_twins
 from infomax.core.aliases import Array
 from infomax.density.information import Information, measure
 from infomax.density.mixture import em
@@ -38,7 +38,10 @@ def sample_size(columns: int, effort: float) -> int:
 
 
 class Division(NamedTuple):
-    """A sample's rows, divided so that twins stay together and memorising earns nothing."""
+    """A sample's rows, divided so that twins, and a person's rows, stay together.
+
+    Memorising then earns nothing.
+    """
 
     is_held: Array  # All false if the rows are too few.
     is_first: Array  # Of its twins, unless twins arise by chance.
@@ -48,13 +51,16 @@ def divide(columns: list[Column], sample: Array) -> Division:
     twins, places = first_twins(sample), np.arange(len(sample))
     if (twins < places).any():
         twins = np.where(_repeat_by_chance(Dequantiser(columns), sample, twins), places, twins)
+    is_first = twins == places
+    if any(traits := [column.is_trait for column in columns]):
+        twins = first_of_person(sample[:, traits])[twins]
     firsts = np.flatnonzero(twins == places)
     count = int(np.clip(0.12 * len(firsts), min(len(firsts) // 4, 400), 3000))
     if len(firsts) < _FEWEST_TO_HOLD_OUT:
         count = 0
     # The more twins a row has, the earlier the first of them comes.
     stride = len(firsts) // max(count, 1) if len(firsts) < 0.98 * len(sample) else 1
-    return Division(np.isin(twins, firsts[::stride][:count]), twins == places)
+    return Division(np.isin(twins, firsts[::stride][:count]), is_first)
 
 
 class MixtureFit(NamedTuple):

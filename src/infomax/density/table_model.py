@@ -3,7 +3,7 @@
 import copy
 import functools
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from infomax.columns.fitted import FittedColumns
 from infomax.columns.frames_out import build_table
 from infomax.columns.kinds import Column
 from infomax.core.aliases import Array, Seed
-from infomax.core.messages import listed, warn
+from infomax.core.messages import listed, quoted, warn
 from infomax.core.parallel import threaded, threads
 from infomax.core.parameters import check_choice, check_number, make_rng
 from infomax.density.distribution import TableDistribution
@@ -244,7 +244,14 @@ class TableModel(FittedColumns):
         values, ranges, sets = {}, {}, {}
         for key, value in given.items():
             column = self.distribution_.density.columns[j := self._place(key)]
-            if isinstance(value, slice):
+            if (
+                isinstance(value, slice)
+                and value.start is not None
+                and value.start == value.stop
+                and column.kind == "continuous"
+            ):
+                values[key] = value.start
+            elif isinstance(value, slice):
                 if not column.is_number or value.step is not None:
                     raise ValueError(
                         f"A range has two ends, and needs numbers or dates. For {column.name!r}, "
@@ -322,14 +329,25 @@ class TableModel(FittedColumns):
             )
         cells, distribution = np.asarray(self._cells(X).collect()), self.distribution_
         blank = distribution.to_fill(cells, everywhere)
-        if left := self._by_name((np.isnan(cells) & ~blank).sum(0)):
-            warn(f"{blanks_left(left)} To fill those too, pass everywhere=True.", BlanksLeftWarning)
-        incomplete = np.flatnonzero(blank.any(1))
+        incomplete, rulebook = np.flatnonzero(blank.any(1)), distribution.rulebook
         wanting, wanted = cells[incomplete], blank[incomplete]
 
-        def table(filled: Array) -> Any:
-            cells[incomplete] = filled
-            return self._filled_table(X, blank, cells)
+        def tables(versions: Iterable[Array], best: Array | None = None) -> list[Any]:
+            """A filled cell can explain another blank, as "renter" does a mortgage."""
+            found = []
+            for version in versions:
+                decided = version if best is None else best
+                is_left = wanted & (not everywhere and rulebook.blanks_asked(decided, True))
+                cells[incomplete], blank[incomplete] = (
+                    np.where(is_left, np.nan, version),
+                    wanted & ~is_left,
+                )
+                found.append(self._filled_table(X, blank, cells))
+                if len(found) == 1:
+                    self._warn_of_filling(
+                        cells, everywhere, rulebook.newly_defied(wanting, version)
+                    )
+            return found
 
         if draws is not None:
             rng = make_rng(random_state)
@@ -348,13 +366,23 @@ class TableModel(FittedColumns):
                     rows,
                 )
 
-            return [table(draw(_seed(rng))) for _ in range(draws)]
+            return tables(draw(_seed(rng)) for _ in range(draws))
         filled = self._by_blocks(
             lambda span: distribution.fill_blanks(wanting[span], wanted[span], interval),
             len(wanting),
         )
-        tables = [table(version) for version in filled.swapaxes(0, 1)]
-        return tables[0] if interval is None else Imputation(*tables)
+        found = tables(filled.swapaxes(0, 1), filled[:, 0])
+        return found[0] if interval is None else Imputation(*found)
+
+    def _warn_of_filling(self, cells: Array, everywhere: bool, defied: dict[str, int]) -> None:
+        explained = np.isnan(cells) & ~self.distribution_.to_fill(cells, everywhere)
+        if left := self._by_name(explained.sum(0)):
+            warn(f"{blanks_left(left)} To fill those too, pass everywhere=True.", BlanksLeftWarning)
+        for text, count in defied.items():
+            warn(
+                f"In {count:,} rows, no filling was found that keeps the rule {quoted(text)}. "
+                "A rule is best kept as an equation, or with one column alone on a side."
+            )
 
     def explained_blanks(self, X: Any) -> dict[str, int]:
         """How many blanks of each column a rule explains. `impute` leaves those."""
@@ -363,9 +391,7 @@ class TableModel(FittedColumns):
         if not distribution.rulebook.explains_blanks:
             return {}
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of unseen labels.
-            counts = self._cells(X).sum(
-                lambda block: (np.isnan(block) & ~distribution.to_fill(block, False)).sum(0)
-            )
+            counts = self._cells(X).sum(lambda block: distribution.left_blank(block).sum(0))
         return self._by_name(counts)
 
     def _by_name(self, counts: Array) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Finding a table's rules: the first stage of a fit, and all that comparing two tables needs."""
 
+import itertools
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,7 +13,9 @@ from infomax.density.fitting import Division, divide
 from infomax.density.rules.calendars import find_calendars
 from infomax.density.rules.declared import Declared, declare
 from infomax.density.rules.facts import Facts, is_slight
-from infomax.density.rules.rulebook import Rulebook, find_rules
+from infomax.density.rules.implications import Implication
+from infomax.density.rules.lookups import Lookup
+from infomax.density.rules.rulebook import Rule, Rulebook, find_rules
 from infomax.density.trees.association import Association
 from infomax.rows.blocks import Rows
 from infomax.rows.partitions import RowError
@@ -45,7 +48,19 @@ def find_table_rules(
         facts, [rule.columns[0] for rule in calendars if rule.form == "hhmm"]
     )
     sums = [entry.columns for entry in association.sums if entry.share > 0.9]
-    rulebook = Rulebook([*declared, *find_rules(facts, association.shared, sums), *calendars])
+    learnt = find_rules(facts, association.shared, sums)
+    if traits := {j for j, column in enumerate(columns) if column.is_trait}:
+        # A rule that lists a trait's values needs the support of many people, or it names them.
+        def lists_traits(rule: Rule) -> bool:
+            return isinstance(rule, Lookup | Implication) and not traits.isdisjoint(rule.columns)
+
+        people = Facts(columns, facts.cells[facts.are_new_people])
+        general = filter(lists_traits, find_rules(people, association.shared, sums))
+        learnt = [
+            *itertools.filterfalse(lists_traits, learnt),
+            *(rule for rule in general if is_slight(rule.broken(facts.cells).sum(), facts.n)),
+        ]
+    rulebook = Rulebook([*declared, *learnt, *calendars])
     return TableRules(rulebook, division, facts, association)
 
 

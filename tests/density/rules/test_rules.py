@@ -13,6 +13,7 @@ from infomax import MaxEntFilter
 from infomax.density.rules.arithmetic import Order
 from infomax.density.rules.rulebook import Rulebook
 from infomax.density.rules.sql import FUNCTIONS
+from infomax.density.table_model import BlanksLeftWarning
 
 N = 1500
 col = pl.col
@@ -388,3 +389,38 @@ def test_a_learnt_rule_that_generated_rows_cannot_keep_is_not_promised():
     rulebook = Rulebook([kept, hopeless]).keepable(np.tile([1.0, 2, 3], (10, 1)))
     assert rulebook.texts == ["b >= a"]
     assert hopeless in rulebook.about(2)
+
+
+def test_a_filled_label_explains_a_blank(homes):
+    model = fit(homes)
+    holed = homes.head(400).with_columns(tenure=None, mortgage=None)
+    with pytest.warns(BlanksLeftWarning, match="mortgage"):
+        drawn = model.impute(holed, draws=1, random_state=0)[0]
+    assert holds(drawn, (col("tenure") == "renter") == col("mortgage").is_null())
+    assert drawn["mortgage"].null_count() == model.explained_blanks(holed)["mortgage"] > 0
+
+
+@pytest.mark.parametrize("rule", ["total = count * price", "total - count * price = 0"])
+def test_a_declared_equation_is_solved_for_any_blank(rng, rule):
+    count, price = rng.integers(1, 20, N), rng.lognormal(3, 0.5, N).round(2)
+    table = pl.DataFrame({"count": count, "price": price, "total": (count * price).round(2)})
+    model = fit(table, rules=[rule])
+    for name in table.columns:
+        filled = model.impute(table.head(100).with_columns(pl.lit(None).alias(name)))
+        np.testing.assert_allclose(filled[name], table[name].head(100))
+
+
+def test_a_filling_that_breaks_a_declared_rule_is_named(rng):
+    count, price = rng.integers(1, 20, N), rng.lognormal(3, 0.5, N).round(2)
+    table = pl.DataFrame({"count": count, "price": price, "total": (count * price).round(2)})
+    model = fit(table, rules=["total = count * price"])
+    with pytest.warns(UserWarning, match="In 1 rows, no filling"):
+        model.impute(pl.DataFrame({"count": [None], "price": [20.0], "total": [30.0]}))
+
+
+def test_exceptions_that_are_one_class_are_no_slips(rng):
+    is_fraud, balance = np.arange(6000) < 10, rng.lognormal(5, 1, 6000).round(2)
+    limit = balance + np.where(is_fraud, -900, rng.exponential(20, 6000).round(2))
+    table = pl.DataFrame({"fraud": is_fraud, "balance": balance, "limit": limit})
+    assert "limit >= balance" not in fit(table, trees=False).rules_
+    assert "limit >= balance" in fit(table.drop("fraud"), trees=False).rules_

@@ -185,3 +185,20 @@ def test_years_without_a_survey_are_not_generated(rng):
     years = rng.choice([1972, 1973, 1974, 1977, 1980, 1982, 1990, 1991, 1994], 2000)
     made = MaxEntFilter(random_state=0).fit(years[:, None]).sample(20_000, random_state=0)
     assert set(made.ravel()) == set(years)
+
+
+@pytest.mark.parametrize("trees", [True, False])
+@pytest.mark.parametrize(
+    "given",
+    [
+        {0: slice(-2, 2), 1: slice(1.5, 1.6)},
+        {1: slice(-2, 2), 0: slice(1.5, 1.6)},
+        {0: slice(-2, 2), 1: 1.0},
+        {0: slice(0, None), 1: slice(None, 0.005)},
+    ],
+)
+def test_ranges_on_tightly_tied_columns_are_met_together(given, trees, rng):
+    x = rng.normal(size=2000)
+    X = np.c_[x, x + 0.03 * rng.normal(size=2000)]
+    drawn = MaxEntFilter(trees=trees, effort=0.3, random_state=0).fit(X).sample(500, given, 0)
+    assert (np.abs(drawn[:, 0] - drawn[:, 1]) < 6 * 0.03).mean() > 0.9

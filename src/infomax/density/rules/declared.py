@@ -1,5 +1,6 @@
 """Rules that a user declares, as SQL expressions which Polars parses and evaluates."""
 
+import itertools
 import operator
 from collections.abc import Iterator
 from functools import cached_property
@@ -18,6 +19,7 @@ from infomax.density.rules.demands import Demands
 from infomax.density.rules.sql import parse, reading
 
 MAX_RULES, MAX_RULE_LENGTH = 200, 1000
+_SECANT_STEPS = 30
 # How a column may stand to an expression, and the same with the sides swapped.
 _MIRRORS = {"eq": "eq", "ge": "le", "gt": "lt", "le": "ge", "lt": "gt"}
 
@@ -61,6 +63,28 @@ class Declared:
                     found.append((j, relation, right, needs))
         return found
 
+    @cached_property
+    def _equations(self) -> list[tuple[Any, list[int]]]:
+        """Each equation among plain numbers, as what must be zero and its columns."""
+        found = []
+        for term in self._terms:
+            for relation, left, right in itertools.islice(_readings(term), 1):
+                numbers = self._numbers(left, right)
+                if relation == "eq" and len(numbers) == len(set(term.meta.root_names())) > 1:
+                    found.append((left - right, list(numbers.values())))
+        return found
+
+    @property
+    def precedences(self) -> list[tuple[list[int], int]]:
+        """An equation is best solved for its most finely graded column."""
+
+        def fineness(j: int) -> float:
+            kind = self.kinds[self.columns.index(j)]
+            return (kind.high - kind.low) / kind.step if kind.step else np.inf
+
+        ordered = (sorted(columns, key=fineness) for _, columns in self._equations)
+        return [(columns[:-1], columns[-1]) for columns in ordered]
+
     def _frame(self, cells: Array) -> Any:
         """In the widest types, so that arithmetic does not overflow."""
         import polars as pl
@@ -89,10 +113,24 @@ class Declared:
         return broken
 
     def _slack(self, *sides: Any) -> Any:
+        import polars as pl
+
         steps = {kind.name: kind.step for kind in self.kinds}
         alone = [steps[side.meta.output_name()] for side in sides if side.meta.is_column()]
         is_computed = any(not side.meta.is_column() and side.meta.root_names() for side in sides)
-        return 0.5001 * max(alone, default=0) * is_computed + 1e-9 * sides[0].abs()
+        size = pl.max_horizontal(
+            sides[0].abs(), *(pl.col(c).abs() / 1000 for c in self._numbers(*sides))
+        )
+        return 0.5001 * max(alone, default=0) * is_computed + 1e-9 * size
+
+    def _numbers(self, *expressions: Any) -> dict[str, int]:
+        """The columns of plain numbers among those that these name, and their places."""
+        named = {name for expression in expressions for name in expression.meta.root_names()}
+        return {
+            kind.name: j
+            for kind, j in zip(self.kinds, self.columns, strict=True)
+            if kind.name in named and kind.is_number and kind.storage in ("float", "integer")
+        }
 
     def demand(self, j: int, cells: Array, reached: Array, demands: Demands) -> None:
         kind = self.kinds[self.columns.index(j)]
@@ -107,6 +145,37 @@ class Declared:
                 demands.at_least(values + past)
             else:
                 demands.at_most(values - past)
+        stands_alone = any(
+            column == j and relation == "eq" for column, relation, *_ in self.comparisons
+        )
+        for gap, columns in () if stands_alone else self._equations:
+            if j in columns and reached[np.setdiff1d(columns, j)].all():
+                demands.fix(self._solved(gap, j, kind, cells), 1e-9 * (kind.high - kind.low))
+
+    def _solved(self, gap: Any, j: int, kind: Column, cells: Array) -> Array:
+        """Where in its range column j closes the gap, by the secant method. NaN if nowhere."""
+        trial, span = cells.copy(), kind.high - kind.low
+
+        def gaps(values: Array) -> Array:
+            trial[:, j] = values
+            with reading(self.text):
+                return self._frame(trial).with_columns(gap.alias(""))[""].cast(float).to_numpy()
+
+        old, new = (np.full(len(cells), kind.low + share * span) for share in (0.3, 0.6))
+        old_gaps, steps = gaps(old), np.zeros(len(cells))
+        for _ in range(_SECANT_STEPS):
+            new_gaps = gaps(new)
+            with np.errstate(all="ignore"):
+                steps = np.where(
+                    np.abs(new - old) > 1e-12 * span,
+                    new_gaps * (new - old) / (old_gaps - new_gaps),
+                    steps,
+                )
+            steps[np.isinf(steps)] = np.nan
+            old, old_gaps, new = new, new_gaps, np.clip(new + steps, kind.low, kind.high)
+            if not (np.abs(steps) > 1e-12 * span).any():
+                break
+        return np.where(np.abs(steps) <= 1e-9 * span, new, np.nan)
 
     def _as_cells(self, expression: Any, kind: Column, cells: Array) -> Array:
         """Each row's value of an expression, as a cell of the column that it is compared with."""

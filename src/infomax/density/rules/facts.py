@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from infomax.columns.kinds import Column
+from infomax.columns.traits import first_of_person
 from infomax.core.aliases import Array
 
 ROWS_A_SLIP = 500  # Real tables have typing errors, so a rule may fail once in this many rows.
@@ -37,6 +38,15 @@ class Facts:
         self.sizes = np.array([len(values) for values in self.values])
         self.varying = np.flatnonzero(self.sizes > 1).tolist()
         self.numbers = [j for j in self.varying if columns[j].is_number]
+
+    def once_a_person(self, j: int) -> Array:
+        """A column's cells, and of a trait only each person's first."""
+        return self.cells[self.are_new_people if self.columns[j].is_trait else slice(None), j]
+
+    @cached_property
+    def are_new_people(self) -> Array:
+        traits = [column.is_trait for column in self.columns]
+        return first_of_person(self.cells[:, traits]) == np.arange(self.n)
 
     def needed(self, columns_a_rule: int) -> float:
         """The nats by which chance must be surprised at a rule among so many columns."""

@@ -17,6 +17,7 @@ from infomax.density.rules.implications import Implication, find_implications
 from infomax.density.rules.lookups import Bands, Lookup, find_lookups
 
 Rule = Declared | Linear | Order | Lookup | Bands | Implication | Calendar
+_FEWEST_REASONED = 4
 _MOST_REDRAWN = 0.5  # Beyond this share of the rows, drawing again would distort the rest.
 
 
@@ -82,6 +83,16 @@ class Rulebook:
         found = [self.breaks(rule, cells, blanks_count) for rule in self.rules]
         return np.reshape(found, (len(found), len(cells))).astype(bool)
 
+    def newly_defied(self, before: Array, after: Array) -> dict[str, int]:
+        """For each declared rule, how many rows break it only once they are filled."""
+        declared = [rule for rule in self.rules if isinstance(rule, Declared)]
+        counts = {
+            rule.text: int((rule.broken(after) & ~rule.broken(before)).sum())
+            for rule in declared
+            if len(after)
+        }
+        return {text: count for text, count in counts.items() if count}
+
     def keepable(self, generated: Array) -> "Rulebook":
         """With those learnt rules made habits that too many of these generated rows break."""
         broken, is_kept = self.broken(generated, blanks_count=True), np.ones(len(self.rules), bool)
@@ -123,7 +134,7 @@ class Rulebook:
                     for j, relation, _, needs in rule.comparisons
                     if relation == "eq" and needs
                 ]
-                found += equations[:1]
+                found += (equations or rule.precedences)[:1]
             elif isinstance(rule, Linear | Lookup | Bands) or (
                 isinstance(rule, Implication) and rule.explains_blanks
             ):
@@ -156,9 +167,22 @@ def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]
         for b in group
         if len(group) == 2 or group in related
     ]
-    return [
+    found: list[Rule] = [
         *linear,
         *lookups,
         *find_implications(facts, shared, pairs),
         *find_orders(facts, linear),
     ]
+    return [rule for rule in found if not _has_reasoned_exceptions(rule, facts)]
+
+
+def _has_reasoned_exceptions(rule: Rule, facts: Facts) -> bool:
+    """Slips fall anywhere. Rows that break a rule and make up much of one class are no slips."""
+    if len(rows := np.flatnonzero(Rulebook.breaks(rule, facts.cells, True))) < _FEWEST_REASONED:
+        return False
+    for j in set(facts.varying) - set(rule.columns):
+        codes, counts = np.unique(facts.codes[j, rows], return_counts=True)
+        is_much = (codes >= 0) & (4 * counts >= facts.counts[j][codes])
+        if (is_much & (counts >= max(_FEWEST_REASONED, len(rows) / 3))).any():
+            return True
+    return False

@@ -5,6 +5,7 @@ need only be weighted by how likely the conditions were, and a few Metropolis st
 start from the mixture's exact answer, so a rare condition takes no longer than a common one.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,14 @@ from scipy.special import expit, ndtr, ndtri, softmax
 
 from infomax.core.aliases import Array
 from infomax.density.trees.chain import Chain
-from infomax.density.trees.links import Outlook, Setting
+from infomax.density.trees.links import Link, Outlook, Setting
+from infomax.density.trees.predictors import Predictors
 
 # For each row: whole new ones, which settle a common condition, and then smaller moves, which a
 # rare one needs and which set copies of one row apart.
 _FRESH, _STEPS = 6, 6
+_SWEEPS, _FAR_TAIL = 4, 0.01  # For the start, over the conditioned columns.
+_FAR_WORSE = 3.0  # Nats.
 _REUSES = 2  # How often a fresh row may be taken, on average.
 
 
@@ -49,8 +53,8 @@ def draw_given(chain: Chain, given: Conditions, rng: np.random.Generator) -> Arr
     walker, (n, d) = _Walker(chain, given), given.values.shape
     noise = rng.standard_normal((2, n, d))  # For values, and for whether they are blank.
     if walker.is_worth_steps:
-        forced = walker.walk(noise)[0] if not given.are_values else given.values
-        start = chain.density.draw_blanks(np.where(walker.is_given, forced, np.nan), rng)
+        forced = given.values if given.are_values else walker.agreeing(walker.walk(noise)[0], rng)
+        start = chain.density.draw_blanks(forced, rng)
         weights = walker.walk(noise, start=start, rng=rng)[1]
 
         def take(trial: Array, trial_weights: Array) -> None:
@@ -69,10 +73,10 @@ def draw_given(chain: Chain, given: Conditions, rng: np.random.Generator) -> Arr
                     (np.arange(count) + rng.random()) / count * (1 - 1e-12)
                 )
             )
-            noise[:, :count], weights[:count] = (
-                fresh.reshape(2, -1, d)[:, chosen],
-                fresh_weights.ravel()[chosen],
-            )
+            # Under a rare condition, even the best of them may be far from meeting it.
+            if np.median(fresh_weights.ravel()[chosen]) >= np.median(weights) - _FAR_WORSE:
+                noise[:, :count] = fresh.reshape(2, -1, d)[:, chosen]
+                weights[:count] = fresh_weights.ravel()[chosen]
         else:
             for step in range(_FRESH):
                 take(fresh[:, step], fresh_weights[step])
@@ -99,6 +103,27 @@ class _Walker:
             and not self.is_fixed[order[: places[-1] + 1]].all()
         )
 
+    def agreeing(self, cells: Array, rng: np.random.Generator) -> Array:
+        """The given columns alone, each drawn again under its condition, given all the others."""
+        given, cells = self.given, np.where(self.is_given, cells, np.nan)
+        mixture = Predictors(self.chain, list(map(Link.plain, self.chain.stage.leaves)))
+        loose = [
+            *given.ranges,
+            *(j for j in given.sets if not given.is_blank[j] and len(given.sets[j]) > 1),
+        ]
+        sweeps = range(_SWEEPS if self.is_given.sum() > 1 else 0)
+        for sweep, j in itertools.product(sweeps, loose):
+            outlook, uniforms = mixture.outlook(cells, j, True), rng.random(len(cells))
+            if j in given.sets:
+                drawn, chances = self._draw_among(outlook, given.sets[j], uniforms)
+            else:
+                drawn, chances = outlook.draw_between(uniforms, *given.ranges[j])
+                if sweep < _SWEEPS // 2:  # Draws from a heavy tail would wander, and not converge.
+                    nearest = np.clip(outlook.best(), *given.ranges[j])
+                    drawn = np.where(chances < _FAR_TAIL, nearest, drawn)
+            cells[:, j] = np.where(chances > 0, drawn, cells[:, j])
+        return cells
+
     def walk(
         self,
         noise: Array,
@@ -116,10 +141,10 @@ class _Walker:
         for j, setting in chain.settings(cells, is_sampling=True):
             outlook = Outlook(chain.links[j], setting)
             blank_chances, values = outlook.blank_chances(), given.values[:, j]
-            if start is not None and rng is not None and not self.is_given[j]:
-                logits = outlook.logits(start[:, j], rng.random(len(cells)))
+            if start is not None and rng is not None and not self.is_fixed[j]:
+                shares = self._shares_below(outlook, j, start[:, j], rng.random(len(cells)))
                 noise[0, :, j] = np.where(
-                    np.isnan(logits), noise[0, :, j], ndtri(expit(logits).clip(1e-5, 1 - 1e-5))
+                    np.isnan(shares), noise[0, :, j], ndtri(shares.clip(1e-7, 1 - 1e-7))
                 )
             uniforms, is_free = ndtr(noise[0, :, j]), np.isnan(values)
             with np.errstate(divide="ignore"):
@@ -165,15 +190,32 @@ class _Walker:
             outlook.log_probability(drawn) - guided.log_probability(drawn), neginf=-np.inf
         )
 
+    def _shares_below(self, outlook: Outlook, j: int, values: Array, within: Array) -> Array:
+        """The uniform numbers that draw these values, under the column's own condition."""
+        given = self.given
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if j in given.ranges:
+                return outlook.share_between(values, within, *given.ranges[j])
+            if j not in given.sets:
+                return expit(outlook.logits(values, within))
+            members, chances = given.sets[j][:, None], _chances(outlook, given.sets[j])
+            below = (chances * ((members < values) + within * (members == values))).sum(0)
+            return np.where(np.isnan(values) | given.is_blank[j], np.nan, below / chances.sum(0))
+
     def _draw_among(self, outlook: Outlook, members: Array, uniforms: Array) -> tuple[Array, Array]:
-        blank, n = outlook.blank_chances(), len(uniforms)
-        chances = [
+        running = np.cumsum(_chances(outlook, members), axis=0)
+        places = np.minimum((running < uniforms * running[-1]).sum(0), len(members) - 1)
+        return members[places], running[-1]
+
+
+def _chances(outlook: Outlook, members: Array) -> Array:
+    """(members, rows)"""
+    blank = outlook.blank_chances()
+    return np.array(
+        [
             blank
             if np.isnan(member)
-            else (1 - blank) * np.exp(outlook.log_probability(np.full(n, member)))
+            else (1 - blank) * np.exp(outlook.log_probability(np.full(outlook.n, member)))
             for member in members
         ]
-        running = np.cumsum(chances, axis=0)
-        return members[
-            np.minimum((running < uniforms * running[-1]).sum(0), len(members) - 1)
-        ], running[-1]
+    )

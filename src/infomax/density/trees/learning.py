@@ -106,14 +106,15 @@ class StageLearner:
         """A column's leaves, and whether it is smooth enough to do without them."""
         column, cells = self.density.columns[j], self.facts.cells[:, j]
         if j in self.density.layout.numbers:
-            values, calendar = cells[~np.isnan(cells)], self.rulebook.calendar(j)
+            values, calendar = self.facts.once_a_person(j), self.rulebook.calendar(j)
+            values = values[~np.isnan(values)]
             if not len(values):
                 return NumberLeaves.bare(column), True
             leaves, gain = number_leaves(
                 column, values, calendar.between(values) if calendar else None
             )
             fixed = self.rulebook.fixed(j, self.facts.cells, self.order)
-            leaves = holding(leaves, column, cells, fixed)
+            leaves = leaves if column.is_trait else holding(leaves, column, cells, fixed)
             is_fine = self.facts.sizes[j] > 128 or not column.step
             return leaves, is_fine and gain < _SMOOTH_NATS and not column.masses
         possible = label_cells(column)
@@ -155,6 +156,7 @@ class StageLearner:
             not grid.step
             or len(some) < 20
             or self.facts.sizes[j] < 30
+            or self.density.columns[j].is_trait
             or self.rulebook.calendar(j)
             or self.density.columns[j].masses
         ):

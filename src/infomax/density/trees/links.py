@@ -331,14 +331,19 @@ class Outlook:
     def draw_between(self, uniforms: Array, low: float, high: float) -> tuple[Array, Array]:
         """Numbers in a range with its ends included, and the chance of that range."""
         assert isinstance(self.scale, NumberScale)
-        grid = self.scale.grid
-        part = Bounded(
-            self._unbounded,
-            *self._drawn_between(grid.edge(np.array(low), -1), grid.edge(np.array(high), 1)),
-            0.0,
-        )
+        part = self._part(low, high)
         values = self.scale.leaves.settle(part.point(uniforms, 1 - uniforms))
         return values, part.inside * ((values >= low) & (values <= high))
+
+    def share_between(self, values: Array, within: Array, low: float, high: float) -> Array:
+        """The uniform numbers for which `draw_between` gives these values."""
+        below, own, _, _ = self._part(low, high).masses(*self.scale.grid.squeeze(values))
+        return below + within * own
+
+    def _part(self, low: float, high: float) -> Bounded:
+        grid = self.scale.grid
+        ends = self._drawn_between(grid.edge(np.array(low), -1), grid.edge(np.array(high), 1))
+        return Bounded(self._unbounded, *ends, 0.0)
 
     def _drawn_between(self, low: Array | float, high: Array | float) -> tuple[Array, Array]:
         assert isinstance(self.scale, NumberScale)

@@ -44,8 +44,14 @@ def _leaves(
         return LabelLeaves(
             possible := label_cells(column), Questions.halving(np.ones(len(possible)))
         )
+    if column.is_trait:
+        values = np.unique(values)
     if len(values) and (calendar or column.levels):
         leaves = number_leaves(column, values, calendar.between(values) if calendar else None)[0]
     else:
         leaves = NumberLeaves.bare(column)
-    return holding(leaves, column, cells, rulebook.fixed(j, table, order))
+    return (
+        leaves
+        if column.is_trait
+        else holding(leaves, column, cells, rulebook.fixed(j, table, order))
+    )

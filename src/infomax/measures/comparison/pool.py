@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infomax.columns.inference import first_twins
+from infomax.columns.traits import first_twins
 from infomax.core.aliases import Array
 from infomax.core.parallel import parallel_map
 from infomax.measures.comparison.alignment import UNREADABLE, SharedColumn
