@@ -38,16 +38,16 @@ def compare(name):
     flow, flow_seconds = timed(lambda: WarpedFlow().fit(train, validation))
     mixture, mixture_seconds = timed(lambda: best_gaussian_mixture(train, validation))
     ours, seconds = timed(lambda: MaxEntFilter(random_state=0).fit(both))
-    harder, harder_seconds = timed(lambda: MaxEntFilter(effort=4, random_state=0).fit(both))
+    plain, plain_seconds = timed(lambda: MaxEntFilter(trees=False, random_state=0).fit(both))
     fitting = {
         "table": name,
         "rows x columns": f"{len(both):,} x {both.shape[1]}",
         "ours": ours.score(test),
-        "effort 4": harder.score(test),
+        "no trees": plain.score(test),
         "flow": float(flow.score_samples(test).mean()),
         "GaussianMixture": mixture.score(test),
         "ours, s": seconds,
-        "effort 4, s": harder_seconds,
+        "no trees, s": plain_seconds,
         "flow, s": flow_seconds,
         "GaussianMixture, s": mixture_seconds,
     }
@@ -75,6 +75,7 @@ if __name__ == "__main__":
         fitting, queries = zip(*map(compare, names), strict=True)
         print_table(fitting)
         print_table(queries)
-        lead = np.mean([row["ours"] - row["flow"] for row in fitting])
-        speed = stats.gmean([row["flow, s"] / row["ours, s"] for row in fitting])
-        print(f"Against the flow: {lead:+.2f} nats a row, fitted {speed:.0f} times as fast\n")
+        for ours in ("ours", "no trees"):
+            lead = np.mean([row[ours] - row["flow"] for row in fitting])
+            speed = stats.gmean([row["flow, s"] / row[f"{ours}, s"] for row in fitting])
+            print(f"{ours}: {lead:+.2f} nats a row over the flow, at {speed:.0f} times its speed")

@@ -57,7 +57,8 @@ def faults_of_queries(model, train, held, modelled):
 def faults_of_samples(model, train, drawn, modelled):
     if list(drawn.columns) != list(train.columns):
         yield "samples have other columns"
-    for c in modelled:
+    rates = np.isnan(model.transform(train)).mean(0)  # Some texts, such as "NA", are blanks too.
+    for c, rate in zip(modelled, rates, strict=True):
         real, made = train[c], drawn[c]
         if made.dtype != real.dtype:
             yield f"{c} is {made.dtype}, not {real.dtype}"
@@ -65,12 +66,6 @@ def faults_of_samples(model, train, drawn, modelled):
             made, made.clip(real.min(), real.max())
         ):
             yield f"{c} leaves its range"
-        # The reader takes some texts, such as "NA", for blanks.
-        rate = (
-            np.isnan(model.transform(train)[:, modelled.index(c)]).mean()
-            if made.isna().any()
-            else real.isna().mean()
-        )
         if abs(made.isna().mean() - rate) > 0.03 + 2 * np.sqrt(rate * (1 - rate) / len(train)):
             yield f"{c} is {made.isna().mean():.0%} blank, not {rate:.0%}"
     yield from (f"samples break {rule}" for rule in infomax.compare(train, drawn).broken_rules)
