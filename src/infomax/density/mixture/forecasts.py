@@ -64,14 +64,18 @@ class Forecast(NamedTuple):
 class Walk:
     """A block of rows whose cells become known one by one: numbers in order, labels at any time."""
 
-    def __init__(self, mixture: Mixture, n_rows: int) -> None:
+    def __init__(self, mixture: Mixture, n_rows: int, most_blanks: int = 0) -> None:
+        """Room for more than `most_blanks` in a row is made when it is needed, which is slow."""
         self._mixture, self._column = mixture, 0
         count, (_, d, size) = len(mixture.weights), mixture.affine.shape
         self._shares, self._narrow = aligned((2, n_rows, size))
         self._shares[:] = np.append(mixture.weights, np.zeros(size - count))
         self._narrow[:] = mixture.dof**-0.5
         # Rows without blanks share a last slot: their residuals are quicker to redo than to fetch.
-        self._system, self._n_blank = Residuals.start(mixture, n_rows + 1, 0), np.zeros(n_rows, int)
+        self._system, self._n_blank = (
+            Residuals.start(mixture, n_rows + 1, most_blanks),
+            np.zeros(n_rows, int),
+        )
         self._n_seen = np.zeros(n_rows, int)
         self._parts, self._curves = aligned((n_rows, 3, size)), tail_curves(mixture.dof, d)
 

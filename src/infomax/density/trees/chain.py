@@ -76,10 +76,16 @@ class Chain:
         stage = self.stage
         return stage.most_blanks if cells is None else most_blanks(self.density, stage.order, cells)
 
-    def settings(self, cells: Array, is_sampling: bool = False) -> Iterator[tuple[int, Setting]]:
-        """Each column in turn. The caller may fill in its cells before asking for the next."""
+    def settings(
+        self, cells: Array, is_sampling: bool = False, like: Array | None = None
+    ) -> Iterator[tuple[int, Setting]]:
+        """Each column in turn. The caller may fill in its cells before asking for the next.
+
+        They will be blank where those `like` them are.
+        """
         n, d = cells.shape
-        walk, bins = Walk(self._mixture, n), np.zeros((n, 2 * d + HINTS), np.uint8)
+        blanks = self._most_blanks(None if is_sampling else cells if like is None else like)
+        walk, bins = Walk(self._mixture, n, blanks), np.zeros((n, 2 * d + HINTS), np.uint8)
         reached, unknown = np.zeros(d, bool), None
         escape = 0.0 if is_sampling else self.escape
         for j in self.stage.order.tolist():
@@ -132,8 +138,8 @@ class Chain:
 
     def decode(self, logits: Array) -> Array:
         cells = np.full(logits.shape, np.nan, order="F")
-        for j, outlook in self.outlooks(cells):
-            cells[:, j] = outlook.cells_at(logits[:, j])
+        for j, setting in self.settings(cells, like=logits):
+            cells[:, j] = Outlook(self.links[j], setting).cells_at(logits[:, j])
         return np.ascontiguousarray(cells)
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
