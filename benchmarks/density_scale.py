@@ -16,7 +16,7 @@ from pathlib import Path
 from harness import print_table, timed  # isort: skip
 
 import numpy as np
-from real_data import mixed, patches
+from real_data import mixed
 from scipy import stats
 
 from infomax import MaxEntFilter, save
@@ -39,7 +39,6 @@ def parted(rows, held):
 CASES = {
     "loans": lambda rng: mixed("loans"),
     "adult": lambda rng: mixed("adult"),
-    "patches": lambda rng: parted(patches(55_000, 8, rng), 5000),
     "wide": lambda rng: parted(wide(rng), 500),
     "million": lambda rng: parted(million(rng), 5000),
 }
