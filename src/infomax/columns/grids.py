@@ -67,20 +67,26 @@ def meant_decimals(values: Array) -> tuple[int | None, bool]:
         for places in range(_MOST_MEANT + 1):
             if (
                 largest * 10**places < digits
-                and are_dusty(some, places, is_single).mean() >= share**2
-                and are_dusty(distinct, places, is_single).mean() >= share
+                and _are_dusty(some, places, is_single).mean() >= share**2
+                and _are_dusty(distinct, places, is_single).mean() >= share
             ):
                 return places, is_single
     return None, False
 
 
-def are_dusty(values: Array, places: int, is_single: bool) -> Array:
+def _are_dusty(values: Array, places: int, is_single: bool) -> Array:
     """Which values stand for a number with this many decimal places."""
     with np.errstate(over="ignore", invalid="ignore"):
         rounded = np.round(values, places)
         if is_single:
             return np.abs(rounded.astype(np.float32) - values) <= _PRINTED * np.abs(values)
         return np.abs(rounded - values) <= 1e-8 * 10.0**-places + 1e-14 * np.abs(values)
+
+
+def without_dust(values: Array, places: int, is_single: bool) -> Array:
+    """The values as they were meant."""
+    is_dusty = _are_dusty(values, places, is_single)
+    return np.where(is_dusty, np.round(values * is_dusty, places) + 0.0, values)
 
 
 def _grid(distinct: Array, counts: Array) -> tuple[float, float]:

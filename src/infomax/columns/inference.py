@@ -9,7 +9,7 @@ import numpy as np
 from infomax.columns.cells import TIMES, by_name, parse_words
 from infomax.columns.frames_in import Field, TypedTable, spelt_as, survey_of
 from infomax.columns.fresh_identifiers import MOST_STUDIED, learn_form
-from infomax.columns.grids import meant_decimals, profile
+from infomax.columns.grids import meant_decimals, profile, without_dust
 from infomax.columns.identifiers import are_long_codes, is_identifier, role_of_text
 from infomax.columns.kinds import IDENTIFIER, MAX_COLUMNS, MAX_LABELS, Column
 from infomax.columns.local_days import are_midnights, to_days
@@ -25,12 +25,6 @@ from infomax.core.messages import listed
 from infomax.core.parallel import parallel_map
 from infomax.core.parameters import check_choice
 from infomax.rows.blocks import Rows
-
-
-def row_hashes(values: Array) -> Array:
-    bits = np.where(np.isnan(values), np.nan, values + 0.0).astype(np.float64).view(np.uint64)
-    multipliers = np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64)
-    return (bits ^ bits >> np.uint64(32)) @ (2 * multipliers + 1)
 
 
 def infer_columns(
@@ -193,11 +187,9 @@ def _measured(field: Field, values: Array, kind: str | None, copies: float) -> C
     places, is_single = (
         meant_decimals(values) if storage == "float" and kind != "continuous" else (None, False)
     )
-    dust = "float32" if is_single else "arithmetic"
-    meant = Column(name, "", storage, decimals=places or 0, dust=dust).dusted
-    if places is not None and np.ptp(dusted := meant(values)):
-        found = profile(dusted, copies, find_ties=True)
-        found.update(decimals=places, dust=dust)
+    if places is not None and np.ptp(meant := without_dust(values, places, is_single)):
+        found = profile(meant, copies, find_ties=True)
+        found.update(decimals=places, dust="float32" if is_single else "arithmetic")
     else:
         found = profile(values, copies, find_ties=kind != "continuous")
     if storage == "datetime" and found["step"] <= 1:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from infomax.columns.frame_types import FrameType
-from infomax.columns.grids import are_dusty, decimal_places
+from infomax.columns.grids import decimal_places, without_dust
 from infomax.columns.text.spelling import Spelling
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
@@ -93,10 +93,8 @@ class Column:
         return (snapped if decimals is None else np.round(snapped, decimals)) + 0.0
 
     def dusted(self, values: Array) -> Array:
-        """The values as they were meant."""
         assert self.decimals is not None
-        is_dusty = are_dusty(values, self.decimals, self.dust == "float32")
-        return np.where(is_dusty, np.round(values * is_dusty, self.decimals) + 0.0, values)
+        return without_dust(values, self.decimals, self.dust == "float32")
 
     def tidy(self, values: Array) -> Array:
         """The values without the error that arithmetic leaves beyond the column's decimals."""

@@ -12,12 +12,15 @@ _STEADY = 0.9  # The share of a person's later rows that agree with their first.
 _PEOPLE_A_VALUE = 3
 
 
-def first_twins(values: Array) -> Array:
-    """For each row, the position of the first row that equals it."""
+def row_hashes(values: Array) -> Array:
     bits = np.where(np.isnan(values), np.nan, values + 0.0).astype(np.float64).view(np.uint64)
     multipliers = np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64)
-    hashes = (bits ^ bits >> np.uint64(32)) @ (2 * multipliers + 1)
-    _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
+    return (bits ^ bits >> np.uint64(32)) @ (2 * multipliers + 1)
+
+
+def first_twins(values: Array) -> Array:
+    """For each row, the position of the first row that equals it."""
+    _, first, which = np.unique(row_hashes(values), return_index=True, return_inverse=True)
     return first[which]
 
 

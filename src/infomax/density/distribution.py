@@ -192,9 +192,8 @@ class TableDistribution:
         """The blanks that a rule explains, at once or when the rest have their best values."""
         wanted = self.to_fill(cells, False)
         left, is_open = np.isnan(cells) & ~wanted, np.zeros(len(cells), bool)
-        for rule in self.rulebook.rules:
-            if getattr(rule, "explains_blanks", False):
-                is_open |= wanted[:, rule.columns].all(1)
+        for rule in self.rulebook.explaining_blanks:
+            is_open |= wanted[:, rule.columns].all(1)
         if is_open.any():
             filled = self.fill_blanks(cells[is_open], wanted[is_open])[:, 0]
             left[is_open] |= wanted[is_open] & self.rulebook.blanks_asked(filled, True)
@@ -223,7 +222,7 @@ class TableDistribution:
 
     def _newly_broken(self, cells: Array, before: Array) -> Array:
         fillable = np.array(
-            [not getattr(rule, "explains_blanks", False) for rule in self.rulebook.rules], bool
+            [rule not in self.rulebook.explaining_blanks for rule in self.rulebook.rules], bool
         )
         return (self.rulebook.broken(cells) & ~before)[fillable].any(0)
 

@@ -388,7 +388,7 @@ class TableModel(FittedColumns):
         """How many blanks of each column a rule explains. `impute` leaves those."""
         self._check_fitted()
         distribution = self.distribution_
-        if not distribution.rulebook.explains_blanks:
+        if not distribution.rulebook.explaining_blanks:
             return {}
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of unseen labels.
             counts = self._cells(X).sum(lambda block: distribution.left_blank(block).sum(0))

@@ -104,9 +104,10 @@ class Rulebook:
         )
         return Rulebook(kept, self.habits + habits)
 
-    @property
-    def explains_blanks(self) -> bool:
-        return any(isinstance(rule, Implication) and rule.explains_blanks for rule in self.rules)
+    @cached_property
+    def explaining_blanks(self) -> list[Rule]:
+        """The rules by which a value says that another cell is blank."""
+        return [r for r in self.rules if isinstance(r, Implication) and r.explains_blanks]
 
     def blanks_asked(self, cells: Array, is_blank: bool) -> Array:
         """(rows, columns): where a row's values say that a cell is blank, or that it is not."""
@@ -135,9 +136,7 @@ class Rulebook:
                     if relation == "eq" and needs
                 ]
                 found += (equations or rule.precedences)[:1]
-            elif isinstance(rule, Linear | Lookup | Bands) or (
-                isinstance(rule, Implication) and rule.explains_blanks
-            ):
+            elif isinstance(rule, Linear | Lookup | Bands) or rule in self.explaining_blanks:
                 found.append((rule.columns[:-1], rule.columns[-1]))
         return found
 

@@ -114,7 +114,7 @@ class StageLearner:
                 column, values, calendar.between(values) if calendar else None
             )
             fixed = self.rulebook.fixed(j, self.facts.cells, self.order)
-            leaves = leaves if column.is_trait else holding(leaves, column, cells, fixed)
+            leaves = holding(leaves, column, cells, fixed)
             is_fine = self.facts.sizes[j] > 128 or not column.step
             return leaves, is_fine and gain < _SMOOTH_NATS and not column.masses
         possible = label_cells(column)

@@ -342,7 +342,7 @@ def holding(
     leaves: NumberLeaves, column: Column, values: Array, fixed: Array | None
 ) -> NumberLeaves:
     """These leaves, or others on a grid that holds the values at which rules fix the column."""
-    if fixed is None or not leaves.grid.step or not len(values):
+    if fixed is None or column.is_trait or not leaves.grid.step or not len(values):
         return leaves
     met = np.unique(values[np.abs(fixed - values) < leaves.grid.step / 4])
     if not np.equal(*leaves.grid.squeeze(met)).any():

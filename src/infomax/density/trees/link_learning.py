@@ -18,9 +18,8 @@ f32 = np.float32
 _TRUST_ROWS = 6000  # Enough training rows to compare starts by.
 # The mixture has seen the training rows, where it would leave the trees too little to learn.
 _TRUST_KEPT = 0.9
-_TRUST_PRIOR = (
-    20.0  # Nats of curvature that pull trust towards all of it, against noise in few rows.
-)
+# Nats of curvature that pull trust towards all of it, against noise in few rows.
+_TRUST_PRIOR = 20.0
 _FEWEST_ASKED = 20  # Of a question that trees correct.
 _ROWS_FOR_MIXTURE = 100  # Imagined at each question over the code, to say that it is already even.
 

@@ -155,7 +155,7 @@ class Outlook:
             )
 
         if isinstance(scale, LabelScale):
-            return OfLabels(questions, odds(scale.allowed(demands, not escape)))
+            return OfLabels(questions, odds(scale.allowed(demands)))
         if link.over_code:
             is_plain = not corrected and not link.biases[: len(questions)].any()
             return OverCode(questions, odds(open_leaves(len(questions) + 1)), scale.warp, is_plain)

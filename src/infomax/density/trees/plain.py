@@ -50,8 +50,4 @@ def _leaves(
         leaves = number_leaves(column, values, calendar.between(values) if calendar else None)[0]
     else:
         leaves = NumberLeaves.bare(column)
-    return (
-        leaves
-        if column.is_trait
-        else holding(leaves, column, cells, rulebook.fixed(j, table, order))
-    )
+    return holding(leaves, column, cells, rulebook.fixed(j, table, order))

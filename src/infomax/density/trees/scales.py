@@ -60,7 +60,7 @@ class LabelScale(_Scale):
     def table_rows(self, cells: Array) -> Array:
         return np.append(self.positions + (self.first_label or 0), -1)[self.leaves.find(cells)]
 
-    def allowed(self, demands: Demands, is_sampling: bool) -> Array:
+    def allowed(self, demands: Demands) -> Array:
         """Running counts of the leaves that are open to each row."""
         cells = self.leaves.cells
         if demands.allowed is None and demands.low is None and demands.high is None:
