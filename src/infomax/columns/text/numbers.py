@@ -39,6 +39,10 @@ def _signs(found: re.Match[str]) -> str:
     return re.sub(r"[^-+−–()]", "", found["before"] + found["after"])
 
 
+def is_negative(found: re.Match[str]) -> bool:
+    return bool(_SIGNS[_signs(found)])
+
+
 def is_number(shape: str) -> bool:
     """Under either mark. Infinity counts, so that it is refused by name."""
     infinite = shape.lstrip("+-").lower() in ("inf", "infinity")
@@ -65,7 +69,7 @@ def read(shape: Shape, mark: str, symbol: str, percent_exponent: int) -> Array |
     if own == "%" and not found["exponent"]:  # Dividing would turn 2.8% into 0.027999...
         numerals = np.char.add(numerals, b"e%d" % percent_exponent)
     with np.errstate(over="ignore"):
-        values = numerals.astype(np.float64) * (-1 if _SIGNS[_signs(found)] else 1)
+        values = numerals.astype(np.float64) * (-1 if is_negative(found) else 1)
     if own == "%" and found["exponent"]:
         values *= 10.0**percent_exponent
     if len(digits) < len(found["whole"]):

@@ -33,6 +33,7 @@ class Spelling:
     offset: int | None = None  # Seconds east of UTC, if moments are given with a zone.
     # To write values back: the fields of a date or time, or what surrounds a number.
     template: str = ""
+    negative: str = ""  # What surrounds a negative number, if one has been seen.
     grouping: str = ""  # Between thousands.
     decimals: int = 0  # The fewest that are written.
 

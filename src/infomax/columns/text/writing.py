@@ -41,13 +41,19 @@ def with_template(spelling: Spelling, texts: Sequence[str]) -> Spelling:
 
 def _with_number_template(spelling: Spelling, found: list[re.Match[str]]) -> Spelling:
     usual = next((each for each in found if spelling.symbol in each.string), found[0])
-    before, after = (re.sub(r"[-+−–()]", "", usual[side]) for side in ("before", "after"))
+    signed = (each for each in found if numbers.is_negative(each))
+    negative = next((each for each in signed if spelling.symbol in each.string), None)
     return replace(
         spelling,
-        template=f"{before}9{after}",
+        template=re.sub(r"[-+−–()]", "", _surroundings(usual)),
+        negative=_surroundings(negative) if negative else "",
         grouping="".join(each["whole"].replace("9", "") for each in found)[:1],
         decimals=min(len(each["fraction"] or ".") - 1 for each in found),
     )
+
+
+def _surroundings(number: re.Match[str]) -> str:
+    return f"{number['before']}9{number['after']}"
 
 
 def _time_template(spelling: Spelling, found: list[re.Match[str]]) -> str:
@@ -58,22 +64,27 @@ def _time_template(spelling: Spelling, found: list[re.Match[str]]) -> str:
     for field in sorted(filter(usual.groupdict().get, (*_FIELDS, "east")), key=usual.start)[::-1]:
         seen = {text for each in found if (text := each.groupdict().get(field))}
         start, stop = usual.span(field)
-        shortest, longest = min(map(len, seen)), max(map(len, seen))
         if field == "east":
             east, stop = abs(spelling.offset or 0) // 60, usual.end("zone")
-            new = f"{'-' if (spelling.offset or 0) < 0 else '+'}{east // 60:02}:{east % 60:02}"
+            new = f"{'-' if (spelling.offset or 0) < 0 else '+'}{east // 60:02}"
+            if east % 60 or usual["east_minutes"]:
+                new += f"{':' * (':' in usual['zone'])}{east % 60:02}"
         elif field == "name":
-            new = "%(name)s" if longest > 4 else "%(name).3s"
+            is_full = any(len(name) > 3 and name.lower() != "sept" for name in seen)
+            case = "_upper" * usual[field].isupper() + "_lower" * usual[field].islower()
+            new = f"%(name{case})s" if is_full else f"%(name{case}).3s"
         elif field == "half":
-            new = "%(half)s"
+            new = "%(half_lower)s" if usual[field].islower() else "%(half)s"
         elif field == "fraction":
-            new = f"%(fraction).{longest}s"
+            new = f"%(fraction).{max(map(len, seen))}s"
         else:
             if swapped:
                 field = {"day": "month", "month": "day"}.get(field, field)
             field = "short_year" if field == "year" and len(usual[field]) == 2 else field
-            new = f"%({field})0{shortest}d"
+            new = f"%({field})0{min(map(len, seen))}d"
         template = template[:start] + new + template[stop:]
+    if usual.re is times.CLOCK and any(re.search(" day(?!s)", each.string) for each in found):
+        template = re.sub(" days?", " day%(plural)s", template)  # pandas writes "1 days".
     is_signed = usual.re is times.CLOCK and not usual["days"]
     return "%(minus)s" + template.removeprefix("-") if is_signed else template
 
@@ -107,7 +118,8 @@ def _number(spelling: Spelling, value: float) -> str:
         digits = f"{whole}{spelling.convention or '.'}{fraction}" if fraction else whole
     else:
         digits = digits.replace(".", spelling.convention or ".")
-    return "-" * (value < 0) + (spelling.template or "9").replace("9", digits)
+    template = spelling.template or "9"
+    return ((spelling.negative or "-" + template) if value < 0 else template).replace("9", digits)
 
 
 def _times(spelling: Spelling, seconds: Array) -> list[str]:
@@ -121,16 +133,21 @@ def _times(spelling: Spelling, seconds: Array) -> list[str]:
     months = days.view("M8[D]").astype("M8[M]")
     year, month = np.divmod(months.view(np.int64) + 12 * 1970, 12)
     fractions = np.char.zfill(fraction.astype(str), 6) if len(ticks) else fraction
+    is_morning = hour % 24 < 12
     fields = {
         "minus": np.where(ticks < 0, "-", ""),
         "year": year,
         "short_year": year % 100,
         "month": month + 1,
-        "name": np.array(times.MONTHS.split())[month],
+        "name": np.array(times.MONTHS.split(), object)[month],
+        "name_upper": np.array(times.MONTHS.upper().split(), object)[month],
+        "name_lower": np.array(times.MONTHS.lower().split(), object)[month],
         "day": days - months.astype("M8[D]").view(np.int64) + 1,
         "days": days,
-        "hour": (hour + 11) % 12 + 1 if "%(half)" in template else hour,
-        "half": np.where(hour % 24 < 12, "AM", "PM"),
+        "plural": np.where(np.abs(days) == 1, "", "s"),
+        "hour": (hour + 11) % 12 + 1 if "%(half" in template else hour,
+        "half": np.where(is_morning, "AM", "PM"),
+        "half_lower": np.where(is_morning, "am", "pm"),
         "minute": whole // 60 % 60,
         "second": whole % 60,
         "fraction": fractions,
