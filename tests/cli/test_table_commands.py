@@ -469,3 +469,17 @@ def test_blanks_that_rules_explain(tmp_path, rng):
     assert (output_of("sample", path, "--given", "mortgage=")["tenure"] == "renter").mean() > 0.97
     message = refusal("fit", "-", "-o", path, "--no-trees", "--rule", "worth < 0", stdin=text)
     assert "broken by 401" in message and "row 2" in message
+
+
+@pytest.mark.parametrize("options", [(), ("--interval", "0.9"), ("--draws", "2")])
+def test_blanks_left_are_counted_in_what_was_written(options, rng):
+    owns, debt = rng.random(400) < 0.5, rng.integers(100, 900, 400)
+    lines = [
+        f"owner,{d},{d + 5}," if o else f"renter,,{d}," for o, d in zip(owns, debt, strict=True)
+    ]
+    text = "\n".join(["tenure,mortgage,worth,unused", *lines, *[",,500,"] * 9])
+    filled = run("impute", "-", *options, stdin=text)
+    rows = pl.read_csv(filled.stdout.encode())
+    rows = rows.filter(draw=1) if "draw" in rows else rows
+    left = rows["mortgage"].null_count()
+    assert f"Left {left} blanks that rules explain: {left} in 'mortgage'." in filled.stderr

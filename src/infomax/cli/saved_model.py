@@ -3,8 +3,10 @@
 import csv
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from itertools import starmap
 from typing import Any
 
 import click
@@ -34,6 +36,7 @@ from infomax.io.tables.source import Batch, batch_rows
 from infomax.rows.blocks import spans
 from infomax.rows.partitions import Spread
 
+Counted = tuple[pl.DataFrame, Mapping[str, int]]  # A batch's result, and counts to be added up.
 NUMBERS = Wanted(Spelling("float"))
 _EXAMPLES = {NUMBER: " such as 1234.5", DATE: " such as 2024-01-31", CLOCK: " such as 09:30"}
 
@@ -90,12 +93,14 @@ class SavedModel:
     ) -> None:
         """`apply_to_passages` for work on typed cells. What it leaves alone goes on as typed."""
         self.apply_to_passages(
-            lambda batch, number: batch.restored(work(batch.cells, number)), *files, **settings
+            lambda batch, number: (batch.restored(work(batch.cells, number)), {}),
+            *files,
+            **settings,
         )
 
     def apply_to_passages(
         self,
-        work: Callable[[Passage, int], pl.DataFrame],
+        work: Callable[[Passage, int], Counted],
         table: str,
         options: ReadOptions,
         output: str | None,
@@ -104,20 +109,25 @@ class SavedModel:
         *,
         replaces: bool = False,
         copies: int = 1,
-        watch: Callable[[Passage], None] = lambda batch: None,
-    ) -> None:
+    ) -> Counter[str]:
         """Write `work(batch, its number)` for each batch of the table, read as `wanted`.
 
         Either `work` passes on the cells that it reads, or it `replaces` them. Batches are smaller
-        where it gives several `copies` of each row. Unlike `work`, `watch` runs in this process.
+        where it gives several `copies` of each row. Returns the sum of its counts.
         """
         wanted = self.wanted if wanted is None else wanted
         check_output(output, table)
         check_table_path(output)
         needed = [name for name, column in wanted.items() if not column.optional]
 
-        def run(job: tuple[int, Passage]) -> tuple[pl.DataFrame, int]:
+        def run(job: tuple[int, Passage]) -> tuple[Counted, int]:
             return work(job[1], job[0]), len(job[1].rows)
+
+        totals = Counter[str]()
+
+        def add_up(result: Counted, n_rows: int) -> tuple[pl.DataFrame, int]:
+            totals.update(result[1])
+            return result[0], n_rows
 
         with open_table(table, options, wanted) as opened:
 
@@ -129,10 +139,11 @@ class SavedModel:
                     if not self.takes_blanks:
                         self._refuse_blanks(cells[needed], rows, opened.label)
                     for span in spans(len(rows), max(1, batch_rows(cells.width) // copies)):
-                        watch(batch := Passage(cells[span], rows[span], originals[span], spellings))
-                        yield batch
+                        yield Passage(cells[span], rows[span], originals[span], spellings)
 
-            write_counting(spread(run, enumerate(parts())), output, opened.row_count)
+            results = starmap(add_up, spread(run, enumerate(parts())))
+            write_counting(results, output, opened.row_count)
+        return totals
 
     def _refuse_blanks(self, cells: pl.DataFrame, rows: pl.Series, label: str) -> None:
         for column in cells:

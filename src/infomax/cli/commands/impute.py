@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,6 +20,7 @@ from infomax.cli.paths import check_output
 if TYPE_CHECKING:
     import polars as pl
 
+    from infomax.cli.saved_model import Counted
     from infomax.io.tables import ReadOptions
     from infomax.io.tables.passages import Passage
     from infomax.rows.partitions import Spread
@@ -78,6 +78,8 @@ def command(
     ordered = [
         n for n in fitted.columns if fitted.wanted[n].spelling.type not in ("text", "boolean")
     ]
+    # A column that the model only ever saw blank has nothing to be filled with.
+    fillable = [c.name for c in fitted.model.columns_ if c.is_number or c.labels]
 
     def impute(batch: Passage, **settings: Any) -> Any:
         with warnings.catch_warnings(action="ignore", category=BlanksLeftWarning):
@@ -86,29 +88,27 @@ def command(
     def filled(batch: Passage, rows: pl.DataFrame) -> pl.DataFrame:
         return batch.originals.with_columns(map(batch.filled, rows))
 
-    def fill(batch: Passage, _: int) -> pl.DataFrame:
-        return filled(batch, impute(batch))
+    def blanks_in(rows: pl.DataFrame) -> dict[str, int]:
+        return {name: count for name in fillable if (count := rows[name].null_count())}
 
-    def fill_with_bounds(batch: Passage, _: int) -> pl.DataFrame:
+    def fill(batch: Passage, _: int) -> Counted:
+        rows = impute(batch)
+        return filled(batch, rows), blanks_in(rows)
+
+    def fill_with_bounds(batch: Passage, _: int) -> Counted:
         result = impute(batch, interval=interval)
         ends = {end: filled(batch, getattr(result, end)) for end in ("lower", "upper")}
         bounds = {f"{name}_{end}": ends[end][name] for name in ordered for end in ends}
-        return beside(filled(batch, result.values), pl.DataFrame(bounds))
+        return beside(filled(batch, result.values), pl.DataFrame(bounds)), blanks_in(result.values)
 
-    def fill_at_random(batch: Passage, number: int) -> pl.DataFrame:
+    def fill_at_random(batch: Passage, number: int) -> Counted:
         results = impute(batch, draws=draws, random_state=np.random.default_rng([seed, number]))
         stacked = pl.concat((filled(batch, rows) for rows in results), how="vertical_relaxed")
         order = np.arange(stacked.height).reshape(len(results), -1).T.ravel()
-        return beside(stacked[order], pl.DataFrame({"draw": order // len(batch.rows) + 1}))
+        numbers = pl.DataFrame({"draw": order // len(batch.rows) + 1})
+        return beside(stacked[order], numbers), blanks_in(results[0])
 
     work = fill_with_bounds if interval else fill_at_random if draws else fill
-    left: Counter[str] = Counter()
-
-    def count_left(batch: Passage) -> None:
-        left.update({} if everywhere else fitted.model.explained_blanks(fitted.rows(batch.cells)))
-
-    fitted.apply_to_passages(
-        work, table, options, output, spread, copies=draws or 1, watch=count_left
-    )
-    if left:
+    left = fitted.apply_to_passages(work, table, options, output, spread, copies=draws or 1)
+    if left and not everywhere:
         click.echo(f"{blanks_left(left)} To fill those too, add --everywhere.", err=True)
