@@ -356,3 +356,19 @@ def test_the_default_follows_a_tight_product(rng):
     truth = np.euler_gamma - 1 - np.log(0.002 * np.sqrt(2 * np.pi * np.e))
     found = mutual_information(u, u.prod(axis=1) + 0.002 * rng.normal(size=1000))
     assert found.value == pytest.approx(truth, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda n: str(np.datetime64("2010-01-01") + n),
+        lambda n: f"${n:,}",
+        lambda n: f"{n / 100:.2f}".replace(".", ","),
+    ],
+    ids=["dates", "dollars", "decimal commas"],
+)
+def test_values_given_as_text_are_measured_as_values(spell, rng):
+    x = rng.integers(3000, size=2000)
+    y = x + rng.normal(0, 300, len(x))
+    as_text = mutual_information(list(map(spell, x.tolist())), y)
+    assert as_text.value == approx(mutual_information(x, y).value, abs=0.03)

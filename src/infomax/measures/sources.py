@@ -8,7 +8,8 @@ import numpy as np
 
 from infomax.columns.cells import to_cells
 from infomax.columns.frames_in import Field, TypedTable, read_frame, read_source
-from infomax.columns.inference import infer_columns
+from infomax.columns.inference import infer_columns, spellings
+from infomax.columns.text.spelling import VALUE_BLANKS
 from infomax.core.aliases import Array
 from infomax.measures.variables import FEW_VALUES, Variable
 
@@ -116,11 +117,17 @@ def _as_array(x: Any, name: str) -> Array:
 def _variable(field: Field, values: Array) -> Variable:
     if field.storage != "text":
         return Variable(field.name, values.copy(), field.is_categorical)
-    words = field.vocabulary
-    if not field.is_categorical and len(words) > FEW_VALUES and any("." in w for w in words):
-        try:  # NumPy turns numbers into text when it stacks them beside labels.
-            numbers = np.array([*words, "nan"], np.float64)
-            return Variable(field.name, numbers[np.nan_to_num(values, nan=-1).astype(int)], False)
-        except ValueError:
-            pass
+    if len(field.vocabulary) > FEW_VALUES and (numbers := _spelt_values(field)) is not None:
+        places = np.nan_to_num(values, nan=-1).astype(int)
+        return Variable(field.name, np.r_[numbers, np.nan][places], False)
     return Variable(field.name, values.copy(), True)
+
+
+def _spelt_values(field: Field) -> Array | None:
+    """What the words spell, if all are numbers, dates or times. Bare digits are codes."""
+    if all(word.isdecimal() or word in VALUE_BLANKS for word in field.vocabulary):
+        return None
+    if not (spelling := spellings([field], {}).get(0)):
+        return None
+    values, faulty = spelling.read(field.vocabulary, VALUE_BLANKS)
+    return None if faulty.any() else values
