@@ -180,3 +180,8 @@ def test_history_and_figure():
     np.testing.assert_array_equal(network.history_["components"][-1], network.components_)
     image = pattern_responses(network, DIGITS, labels=range(10)).axes[0].images[0]
     np.testing.assert_array_equal(image.get_array(), network.transform(DIGITS))
+
+
+def test_a_fit_keeps_none_of_its_rows(rng):
+    network = EntropyNetwork(4, n_epochs=2, random_state=0).fit(rng.normal(size=(1000, 5)))
+    assert network.pending_.shape == (0, 5)

@@ -296,3 +296,10 @@ def test_a_map_cannot_change_shape_in_mid_stream(rng):
     som = KohonenMap((2, 2)).fit(rng.random((9, 2)))
     with pytest.raises(ValueError, match=r"shape=\(9, 9\)"):
         som.set_params(shape=(9, 9)).partial_fit(rng.random((9, 2)))
+
+
+def test_a_map_holds_no_row_as_the_mean_of_a_unit(rng):
+    X = rng.normal(size=(150, 5))
+    som = KohonenMap(random_state=0).fit(X)
+    assert (som.unit_sizes_ == 1).any()
+    assert np.abs(som.unit_means_[:, None] - X).max(axis=2).min() > 1e-3

@@ -138,6 +138,7 @@ class EntropyNetwork(Network):
         rows = check_rows(self, X, reset=True).map(as_float)
         shares = None if frequencies is None else check_frequencies(frequencies, rows.n_rows)
         self._train_patterns(rows, shares, self._reset())
+        self.pending_ = self.pending_[:0].copy()  # A saved model would hold these rows.
         return self
 
     def information(self, X: Any, frequencies: Any = None) -> PatternInformation:

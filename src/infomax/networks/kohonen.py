@@ -28,6 +28,7 @@ from infomax.rows.checks import is_blank
 
 MAX_SIDE = 1000
 _START_ROWS = 1024
+_FEWEST_AVERAGED = 3  # The mean of fewer rows would give them away in a saved map.
 _ONLINE_RATES = (0.6, 0.006)
 # A wide last radius keeps a map smooth, but blurs a small population into its neighbours. So it
 # grows with the units, which are what a map has to spare for the gaps between populations.
@@ -82,7 +83,7 @@ class KohonenMap(PrototypeNetwork):
     unit_sizes_ : array (units,)
         The rows that each unit won in the last pass, or since a stream's schedule was half over.
     unit_means_ : array (units, inputs), or None after `partial_fit`
-        The mean of those rows.
+        The mean of those rows, or the unit's own position if they are fewer than three.
     grid_ : Grid
         The units' `positions`, `distance` and `neighbours` on the map.
 
@@ -309,7 +310,8 @@ class KohonenMap(PrototypeNetwork):
 
     def _keep(self, won: tuple[Array, Array]) -> None:
         (sums, counts), frame = won, self._frame()
-        means = np.divide(sums, counts, out=frame.enter(self.components_), where=counts > 0)
+        means = frame.enter(self.components_)
+        np.divide(sums, counts, out=means, where=counts >= _FEWEST_AVERAGED)
         self.unit_means_, self.unit_sizes_ = frame.leave(means), counts.max(axis=1).astype(np.int64)
 
 
