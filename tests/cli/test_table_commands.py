@@ -8,6 +8,7 @@ import sys
 import time
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from click.testing import CliRunner
@@ -483,3 +484,15 @@ def test_blanks_left_are_counted_in_what_was_written(options, rng):
     rows = rows.filter(draw=1) if "draw" in rows else rows
     left = rows["mortgage"].null_count()
     assert f"Left {left} blanks that rules explain: {left} in 'mortgage'." in filled.stderr
+
+
+def test_odd_rows_are_written_as_they_came(tmp_path, rng):
+    seats = rng.integers(10, 40, 300)
+    prices = 100 * seats + rng.integers(9, size=300)
+    prices[7] *= 3
+    lines = [f'{n},"${price:,}",{n % 7}%' for n, price in zip(seats, prices, strict=True)]
+    found = run("outliers", "-", "--top", "1", stdin="\n".join(["seats,price,rate", *lines]))
+    assert found.stdout.splitlines()[1].endswith(lines[7])
+    keys = pd.Index([f"K{n}" for n in range(300)], name="key")
+    pd.DataFrame({"seats": seats, "price": prices}, keys).to_parquet(path := tmp_path / "t.parquet")
+    assert output_of("outliers", path, "--top", "1")["key"].to_list() == ["K7"]

@@ -9,15 +9,8 @@ import polars as pl
 from infomax.columns.identifiers import is_identifier
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
-from infomax.io.tables import ReadOptions, Table, open_table
-from infomax.io.tables.source import Batch
+from infomax.io.tables import Table
 from infomax.progress import announce_once
-
-
-def read_whole(table: str, options: ReadOptions) -> tuple[Batch, dict[str, str] | None]:
-    """The table, and the kinds declared for its columns."""
-    with open_table(table, options) as opened:
-        return opened.whole(), declared_kinds(opened)
 
 
 def declared_kinds(table: Table) -> dict[str, str] | None:

@@ -5,7 +5,7 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import starmap
 from typing import Any
 
@@ -23,6 +23,7 @@ from infomax.core.messages import quoted
 from infomax.io.models import load, load_to_apply
 from infomax.io.tables import (
     ReadOptions,
+    Table,
     Wanted,
     check_table_path,
     open_table,
@@ -32,7 +33,7 @@ from infomax.io.tables.cells import CellReader
 from infomax.io.tables.names import find, numbered
 from infomax.io.tables.passages import Passage
 from infomax.io.tables.reading import rereadable
-from infomax.io.tables.source import Batch, batch_rows
+from infomax.io.tables.source import batch_rows
 from infomax.rows.blocks import spans
 from infomax.rows.partitions import Spread
 
@@ -155,17 +156,21 @@ class SavedModel:
                 )
 
 
-def read_for_model(
+@contextmanager
+def open_to_judge(
     paths: tuple[str, ...], options: ReadOptions, jobs: int | None
-) -> tuple[Batch, Any]:
-    """Read MODEL TABLE."""
-    _check_model_and_table(paths, options)
-    model = load(paths[0])
-    fitted = SavedModel(model, paths[0], "describe_columns", "judge a table", jobs)
-    if not hasattr(model, "feature_names_in_"):
-        raise ValueError(f"{paths[0]} was fitted without column names. Give only the table.")
-    with open_table(paths[1], options, fitted.wanted) as opened:
-        return opened.whole(), in_plain_values(fitted.model)
+) -> Iterator[tuple[Any, Table]]:
+    """The model of [MODEL] TABLE, or None; and the table, which is read as that model needs."""
+    model = wanted = None
+    if len(paths) > 1:
+        _check_model_and_table(paths, options)
+        loaded = load(paths[0])
+        fitted = SavedModel(loaded, paths[0], "describe_columns", "judge a table", jobs)
+        if not hasattr(loaded, "feature_names_in_"):
+            raise ValueError(f"{paths[0]} was fitted without column names. Give only the table.")
+        model, wanted = in_plain_values(fitted.model), fitted.wanted
+    with open_table(paths[-1], options, wanted) as table:
+        yield model, table
 
 
 def load_or_fit(

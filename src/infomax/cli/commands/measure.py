@@ -119,9 +119,9 @@ def command(
     """
     import numpy as np
 
-    from infomax.cli.fitting import read_whole
+    from infomax.cli.fitting import declared_kinds
     from infomax.core.parallel import threads
-    from infomax.io.tables import check_table_path, names, write_table
+    from infomax.io.tables import check_table_path, names, open_table, write_table
     from infomax.measures.pairs import all_pairs, measure_pairs
     from infomax.measures.question import NEIGHBOURS, MeasureSettings
     from infomax.measures.sources import read_columns
@@ -129,7 +129,8 @@ def command(
 
     check_output(output, table)
     check_table_path(output)
-    (frame, _), kinds = read_whole(table, options)
+    with open_table(table, options) as opened:
+        frame, kinds = opened.collect(), declared_kinds(opened)
     known = names.find_all(given, frame.columns)
     target = None if target is None else names.find(target, frame.columns)
     if target in known:

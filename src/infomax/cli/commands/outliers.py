@@ -45,20 +45,22 @@ def command(
     """
     import polars as pl
 
-    from infomax.cli.fitting import read_whole
+    from infomax.cli.fitting import declared_kinds
     from infomax.cli.frames import beside
-    from infomax.cli.saved_model import read_for_model
-    from infomax.io.tables import check_table_path, write_table
+    from infomax.cli.saved_model import open_to_judge
+    from infomax.io.tables import check_table_path, stores_types, write_table
     from infomax.outliers.ranking import odd_rows, odd_rows_under
 
     check_output(output, *paths)
     check_table_path(output)
-    if len(paths) == 1:
-        (frame, rows), kinds = read_whole(paths[0], options)
-        odd = odd_rows(frame, top, kinds=kinds, n_jobs=jobs, random_state=seed)
-    else:
-        (frame, rows), model = read_for_model(paths, options, jobs)
-        odd = odd_rows_under(model, frame, top, seed)
+    with open_to_judge(paths, options, jobs) as (model, table):
+        frame, rows = table.whole()
+        if model is None:
+            odd = odd_rows(frame, top, kinds=declared_kinds(table), n_jobs=jobs, random_state=seed)
+        else:
+            odd = odd_rows_under(model, frame, top, seed)
+        passages = table.passages(as_text=not stores_types(output))
+        originals = pl.concat((each.originals for each in passages), how="vertical_relaxed")
     ranking = pl.DataFrame(
         {
             "row": rows[odd.positions],
@@ -66,4 +68,4 @@ def command(
             "blame": pl.Series(odd.blame, dtype=pl.String),
         }
     )
-    write_table(beside(ranking, frame[odd.positions]), output)
+    write_table(beside(ranking, originals[odd.positions]), output)

@@ -36,20 +36,19 @@ def command(
     oddest rows. Without MODEL, one is fitted first. The page shows real rows, so share it as you
     would the table.
     """
-    from infomax.cli.fitting import read_whole, table_title
-    from infomax.cli.saved_model import read_for_model
+    from infomax.cli.fitting import declared_kinds, table_title
+    from infomax.cli.saved_model import open_to_judge
     from infomax.density.maxent import MaxEntFilter
     from infomax.plot.report import write_report
 
     check_output(output, *paths)
     check_page_path(output)
-    if len(paths) == 1:
-        (frame, rows), kinds = read_whole(paths[0], options)
-        model = MaxEntFilter(kinds=kinds, n_jobs=jobs, random_state=seed).fit(frame)
-    else:
-        (frame, rows), model = read_for_model(paths, options, jobs)
-        if not isinstance(model, MaxEntFilter):
+    with open_to_judge(paths, options, jobs) as (model, table):
+        if not isinstance(model, MaxEntFilter | None):
             raise ValueError(f"{paths[0]} holds a {type(model).__name__}, which has no report.")
+        frame, rows = table.whole()
+    if model is None:
+        model = MaxEntFilter(kinds=declared_kinds(table), n_jobs=jobs, random_state=seed).fit(frame)
     title = table_title(paths[-1])
     write_report(model, frame, output, title=title, row_numbers=rows, random_state=seed)
     click.echo(f"Wrote {output}.", err=True)
