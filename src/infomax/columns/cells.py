@@ -133,7 +133,7 @@ def _from_values(storage: str, column: Column) -> Callable[[Array], Array] | Non
     if column.is_labelled:
         return lambda values: _positions(column, values * scale)
     if column.dust:
-        return column.dusted
+        return column.undusted
     return None if scale == 1 else lambda values: values * scale
 
 

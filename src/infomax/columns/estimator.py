@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from infomax.columns.fitted import FittedColumns
 from infomax.columns.frames_in import match_frame, read_source
 from infomax.columns.learning import learn_columns
-from infomax.columns.partitioned_frames import holds_frames, survey
+from infomax.columns.partitioned_frames import holds_frames, read_partitions
 from infomax.core.aliases import Array
 from infomax.rows.blocks import Rows
 from infomax.rows.checks import open_input
@@ -33,7 +33,7 @@ class TableEstimator(FittedColumns, BaseEstimator):
         """Infer the columns. Returns all the cells, and a sample of `sample_size(columns)` rows."""
         X = open_input(X)
         if holds_frames(X):
-            source = survey(*match_frame(self, X, reset=True), self.kinds)
+            source = read_partitions(*match_frame(self, X, reset=True), self.kinds)
         else:
             source = read_source(self, X, reset=True)
         return learn_columns(self, source, self.kinds, rng, sample_size)

@@ -92,7 +92,7 @@ class Column:
         decimals = self.decimals if decimals is None else decimals
         return (snapped if decimals is None else np.round(snapped, decimals)) + 0.0
 
-    def dusted(self, values: Array) -> Array:
+    def undusted(self, values: Array) -> Array:
         assert self.decimals is not None
         return without_dust(values, self.decimals, self.dust == "float32")
 

@@ -22,7 +22,9 @@ from infomax.rows.partitions import PartitionRows, Partitions
 _NUMBERS = ("boolean", "integer", "float")
 
 
-def survey(parts: Partitions, names: list[str], kinds: Mapping[Any, str] | None) -> TypedTable:
+def read_partitions(
+    parts: Partitions, names: list[str], kinds: Mapping[Any, str] | None
+) -> TypedTable:
     """The parts, whose columns have these names, as one source with every label of every part."""
     template = read_frame(parts.template, names)
     chosen, labels = by_name(kinds or {}, names), list(parts.template.columns)

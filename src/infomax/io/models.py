@@ -70,12 +70,12 @@ def load(path: FilePath) -> Any:
 
 def load_to_apply(path: FilePath) -> Any:
     """Like `load`, but a `MaxEntFilter` comes as a `TableModel`, which needs no scikit-learn."""
-    return _load(
-        path,
-        lambda saved: (_build_table_model if saved.name == "MaxEntFilter" else _build_estimator)(
-            saved
-        ),
-    )
+
+    def build(saved: Saved) -> Any:
+        is_filter = saved.name == "MaxEntFilter"
+        return _build_table_model(saved) if is_filter else _build_estimator(saved)
+
+    return _load(path, build)
 
 
 def load_reader(path: FilePath) -> Any:

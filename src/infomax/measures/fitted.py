@@ -6,6 +6,7 @@ import numpy as np
 
 from infomax.columns.kinds import MAX_LABELS, Column
 from infomax.core.aliases import Array
+from infomax.density.fitting import fit_density, sample_size
 from infomax.density.model import Density
 from infomax.measures.gaussian import by_gaussian
 from infomax.measures.question import Estimate, Question, lower_bound
@@ -36,9 +37,6 @@ def by_filter(question: Question, rng: np.random.Generator, or_gaussian: bool = 
     With `or_gaussian`, a Gaussian answers if it fits clearly better, as it can when a linear
     relation is all but exact.
     """
-    # It loads scikit-learn, which takes longer than all the pairs of a small table.
-    from infomax.density.fitting import fit_density, sample_size
-
     if not fits_filter(question):
         raise ValueError(
             f"The filter needs at least {FEWEST_FILTER_ROWS} rows, at most {MOST_FILTER_COLUMNS} "

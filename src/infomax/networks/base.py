@@ -214,7 +214,7 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                     snapshots.append(self._snapshot())
 
             yield count_rows
-        self._check_stable()
+        self._finish_learning()
         if snapshots:
             self.history_ = {
                 name: np.array([*self.history_.get(name, ()), *(s[name] for s in snapshots)])
@@ -225,7 +225,8 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         state = {name.rstrip("_"): np.array(getattr(self, name)) for name in self._recorded}
         return {"step": self.n_samples_seen_, **state}
 
-    def _check_stable(self) -> None:
+    def _finish_learning(self) -> None:
+        """Ends each spell of training, and refuses one that ran away."""
         if not all(np.isfinite(getattr(self, name)).all() for name in self._recorded):
             raise self._divergence()
 

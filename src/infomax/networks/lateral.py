@@ -139,8 +139,8 @@ class LateralPCA(PrincipalNetwork, SettlingNetwork):
                     ConvergenceWarning,
                 )
 
-    def _check_stable(self) -> None:
-        super()._check_stable()
+    def _finish_learning(self) -> None:
+        super()._finish_learning()
         if self.connections == "symmetric" and np.linalg.eigvalsh(self.lateral_)[-1] >= 1:
             warn(
                 "The lateral weights have an eigenvalue of 1 or more, so the outputs no longer "

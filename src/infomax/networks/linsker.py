@@ -267,8 +267,8 @@ class LinskerNetwork(Network):
                 self.weights_ = np.clip(self.weights_ + change, -WEIGHT_LIMIT, WEIGHT_LIMIT)
                 count_rows(1)
 
-    def _check_stable(self) -> None:
-        super()._check_stable()
+    def _finish_learning(self) -> None:
+        super()._finish_learning()
         self.components_ = self._blurring()(self._mixing() @ self._on_sheet()) / self.scale_
 
     def _response(self) -> BlockFunction:

@@ -62,8 +62,8 @@ class PrincipalNetwork(Network):
         if self.center:
             self.mean_ = rows.sum(lambda block: block.sum(axis=0)) / rows.n_rows
 
-    def _check_stable(self) -> None:
-        super()._check_stable()
+    def _finish_learning(self) -> None:
+        super()._finish_learning()
         if not np.isfinite(self.power_).all():
             raise self._divergence()
 

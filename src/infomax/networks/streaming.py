@@ -147,7 +147,7 @@ class StreamingPCA(Network):
         self.summary_ = summary
         self.__dict__.pop("_result", None)
 
-    def _check_stable(self) -> None:
+    def _finish_learning(self) -> None:
         if not np.isfinite(self.summary_.total):
             raise self._divergence()
 

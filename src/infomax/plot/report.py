@@ -21,6 +21,7 @@ from infomax.plot.findings import (
     judge_held_out,
     judge_samples,
 )
+from infomax.plot.frames import as_polars
 from infomax.plot.pages import write_html
 from infomax.progress import progress
 
@@ -46,11 +47,11 @@ def write_report(
     runs no script. It names rows by `row_numbers`, or else by their position from 0. Flatness and
     closeness are measured with a second fit, so this takes longer than the first.
     """
-    rng, frame = make_rng(random_state), tables.as_polars(table)
+    rng, frame = make_rng(random_state), as_polars(table)
     names = list(model.get_feature_names_out())
     if not hasattr(model, "feature_names_in_"):
         frame.columns = list(model.column_kinds_)
-    values = tables.as_polars(read_in_plain_values(model, table))
+    values = as_polars(read_in_plain_values(model, table))
     spelt = [c.name for c in values if c.dtype != pl.String and frame[c.name].dtype != pl.Float32]
     frame = frame.with_columns(
         values[name] for name in spelt if model.column_kinds_[name] != "category"
@@ -59,7 +60,7 @@ def write_report(
     figures: dict[str, Figure] = {}
 
     with progress("Report", 4) as advance, threads(model.n_jobs):
-        samples = tables.as_polars(in_plain_values(model).sample(_SAMPLES, random_state=rng))
+        samples = as_polars(in_plain_values(model).sample(_SAMPLES, random_state=rng))
         verdict = judge_samples(model, frame, samples, rng)
         worst = verdict.columns
         figures["marginals"] = tables.marginals(frame, samples, worst[:_MOST_PANELS])

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from infomax.core.aliases import Array, FilePath
-from infomax.io.atomic import replacing
 from infomax.io.recordings import joined, scalp_layout
 
 _MOST_DRAWN = 12
@@ -86,20 +85,20 @@ def write_study_page(
     outcomes: Sequence[RecordingOutcome], kinds: Sequence[str], path: FilePath
 ) -> None:
     """The page loads nothing and runs no script. `kinds` are the artefacts that were asked for."""
-    from infomax.plot.pages import render
+    from infomax.plot.pages import write_html
 
     done = [outcome for outcome in outcomes if not outcome.error]
     usual = float(np.median([outcome.share for outcome in done])) if done else 0.0
-    page = render(
+    write_html(
+        path,
         "study.html",
+        {},
         rows=[(outcome, _doubts(outcome, kinds, usual)) for outcome in outcomes],
         kinds=kinds,
         done=done,
         usual=usual,
         most_drawn=_MOST_DRAWN,
     )
-    with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
 
 
 def _doubts(outcome: RecordingOutcome, kinds: Sequence[str], usual: float) -> list[str]:

@@ -1,10 +1,8 @@
 """Figures of a table beside its model: generated rows, the code, dependence and surprise."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -18,8 +16,8 @@ from scipy.special import bdtrik, ndtr
 from infomax.core.aliases import Array
 from infomax.core.messages import percent
 from infomax.plot.captions import captions, titles
+from infomax.plot.frames import as_polars
 from infomax.plot.style import BLUE, GREEN, GREY, ORANGE, UNSIGNED, caption, styled
-from infomax.rows.checks import is_blank
 
 _PANELS_ACROSS = 4
 _MOST_POINTS = 3000
@@ -279,32 +277,6 @@ def _panels(count: int, height: float = 1.8) -> tuple[Figure, list[Axes]]:
     down = -(-count // across)
     figure = Figure(figsize=(2.5 * across + 0.4, height * down + 0.5))
     return figure, [figure.add_subplot(down, across, place + 1) for place in range(count)]
-
-
-def as_polars(table: Any) -> pl.DataFrame:
-    """Any frame or array as a Polars frame, with nulls for blanks and labels as plain text."""
-    if isinstance(table, np.ndarray):
-        columns = (_of_objects(c.tolist()) if c.dtype == object else c for c in table.T)
-        table = pl.DataFrame({f"x{place}": column for place, column in enumerate(columns)})
-    elif not isinstance(table, pl.DataFrame):
-        table = pl.DataFrame([_polars_column(c) for c in nw.from_native(table).iter_columns()])
-    seconds = pl.selectors.duration().dt.total_seconds(fractional=True)
-    hours = pl.selectors.by_dtype(pl.Time).cast(pl.Int64) / 3600e9
-    return table.with_columns(seconds, hours).fill_nan(None)
-
-
-def _polars_column(column: Any) -> pl.Series:
-    cells = zip(column.to_list(), column.is_null().to_list(), strict=True)
-    return _of_objects([None if blank else cell for cell, blank in cells]).alias(str(column.name))
-
-
-def _of_objects(cells: list[Any]) -> pl.Series:
-    """Cells of mixed or unusual types become text, as they do in a model."""
-    cells = [None if is_blank(cell) else cell for cell in cells]
-    with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
-        if (series := pl.Series(cells)).dtype != pl.Object:
-            return series
-    return pl.Series([cell if cell is None else str(cell) for cell in cells], dtype=pl.String)
 
 
 def _alike(real: pl.Series, made: pl.Series) -> list[pl.Series]:

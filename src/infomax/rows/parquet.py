@@ -38,7 +38,7 @@ class ParquetSet:
         path = path.absolute()  # Workers have folders of their own.
         self._files = _data_files(path) if path.is_dir() else [path]
         self._in_folder_names = _folder_columns(path, self._files)
-        with parquet_errors():
+        with polars_errors():
             notes = pl.read_parquet_metadata(self._files[0])
             # Polars panics at a zone such as +05:30, which Arrow's own schema spells out.
             offsets = re.findall(
@@ -55,7 +55,7 @@ class ParquetSet:
 
     @functools.cached_property
     def _starts(self) -> Array:
-        with parquet_errors():
+        with polars_errors():
             counts = [scan.select(pl.len()).collect().item() for scan in self._scans()]
         return np.cumsum([0, *counts])
 
@@ -74,7 +74,7 @@ class ParquetSet:
 
     def read(self, span: slice, names: list[str]) -> pl.DataFrame:
         first, last = np.searchsorted(self._starts, [span.start, span.stop - 1], "right") - 1
-        with parquet_errors():
+        with polars_errors():
             scan = pl.concat(self._conformed(scan, names) for scan in self._scans(first, last + 1))
             offset = span.start - int(self._starts[first])
             return scan.slice(offset, span.stop - span.start).collect()
@@ -184,7 +184,8 @@ def _data_files(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def parquet_errors(subject: str = "The Parquet data") -> Iterator[None]:
+def polars_errors(subject: str = "The Parquet data") -> Iterator[None]:
+    """Turn Polars's errors and panics into one that says that `subject` cannot be read."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -204,12 +205,12 @@ def parquet_parts(path: Path) -> StreamedPartitions:
 
 
 def lazy_frame_parts(frame: pl.LazyFrame) -> StreamedPartitions:
-    with parquet_errors("The lazy frame"):
+    with polars_errors("The lazy frame"):
         template = pl.DataFrame(schema=frame.collect_schema())
         n_rows = frame.select(pl.len()).collect(engine="streaming").item()
 
     def produce(names: list[str]) -> Iterator[pl.DataFrame]:
-        with parquet_errors("The lazy frame"):
+        with polars_errors("The lazy frame"):
             yield from _select(frame, names).collect_batches(chunk_size=_part_rows(4 * len(names)))
 
     return StreamedPartitions(produce, template, n_rows)

@@ -185,9 +185,8 @@ class DelimitedSource(Source):
             if empty.any() and blanks and (b"NA" in chunk or self.width == 1):
                 return None
             # Polars pads a short row with blanks, so count the separators.
-            count = _count(chunk, lambda codes: codes == ord(self.separator)) - (
-                self.width - 1
-            )  # Less those of the names.
+            count = _count(chunk, lambda codes: codes == ord(self.separator))
+            count -= self.width - 1  # Those of the line of names.
             for text in (c for c in cells if c.dtype == pl.String) if b'"' in chunk else ():
                 count -= int(text.str.count_matches(self.separator, literal=True).sum())
             if count != (self.width - 1) * (cells.height - empty.sum()):
@@ -214,12 +213,8 @@ class DelimitedSource(Source):
             records = [["unclosed"]]
         if records.pop():
             raise ValueError(f"A quote opens in row {first_row + len(records)} and never closes.")
-        short, empty = (
-            [],
-            pl.Series(
-                [len(r) < self.needed and not "".join(r).strip() for r in records], dtype=pl.Boolean
-            ),
-        )
+        is_empty = [len(row) < self.needed and not "".join(row).strip() for row in records]
+        short, empty = [], pl.Series(is_empty, dtype=pl.Boolean)
         for number, row in enumerate(records, first_row):
             if len(row) < self.needed and "".join(row).strip():
                 short.append(number)

@@ -16,7 +16,7 @@ from infomax.io.tables.names import choose_part, distinct, numbered
 from infomax.io.tables.source import Batch, Numbers, Source, batch_rows
 from infomax.progress import announce_once
 from infomax.rows import blocks
-from infomax.rows.parquet import ParquetSet, parquet_errors
+from infomax.rows.parquet import ParquetSet, polars_errors
 
 
 class TypedSource(Source):
@@ -54,17 +54,17 @@ def feather_source(path: Path) -> TypedSource:
     scan = pl.scan_ipc(path.absolute(), glob=False)
 
     def read(span: slice) -> pl.DataFrame:
-        with parquet_errors("The Feather file"):
+        with polars_errors("The Feather file"):
             return scan[span].collect()
 
-    with parquet_errors("The Feather file"):
+    with polars_errors("The Feather file"):
         return TypedSource(
             list(scan.collect_schema()), scan.select(pl.len()).collect().item(), read
         )
 
 
 def json_lines_source(path: Path) -> TypedSource:
-    with parquet_errors("The JSON lines, each of which must be one object,"):
+    with polars_errors("The JSON lines, each of which must be one object,"):
         # Python writes NaN, which JSON lacks. Within a text, the quote would have a backslash.
         text = re.sub(
             rb'": NaN(?<!\\": NaN)', b'": null', path.read_bytes().removeprefix(b"\xef\xbb\xbf")

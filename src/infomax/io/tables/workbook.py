@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from infomax.columns.text.numbers import LONG_CODE
 from infomax.columns.text.spelling import Spelling
 from infomax.core.messages import quoted
 from infomax.io.tables.body import data_rows, empty_rows
@@ -63,7 +64,7 @@ def _read_sheet(path: Path, asked: str | None) -> pl.DataFrame:
         if len(names) > 1:
             announce_once(f"Reading sheet {sheet.name!r} of {len(names)}; see --sheet.")
         texts, numbers = sheet.to_polars(), _load(book, sheet.name, "float").to_polars()
-        huge = any((number.abs() >= 1e15).any() for number in numbers)
+        huge = any((number.abs() >= LONG_CODE).any() for number in numbers)
         # Only a numeric cell loads as a truth value, which tells 1e15 from a long identifier.
         truths = _load(book, sheet.name, "boolean").to_polars() if huge else None
         has_blanks, spans = any(c.has_nulls() for c in texts), list(filter(_holds_spans, texts))
@@ -79,7 +80,7 @@ def _read_sheet(path: Path, asked: str | None) -> pl.DataFrame:
     )
     columns = [_exact_text(text, number) for text, number in zip(texts, numbers, strict=True)]
     for place, truth in enumerate(truths if truths is not None else ()):
-        large = (truth.is_not_null() & (numbers[:, place].abs() >= 1e15)).arg_true()
+        large = (truth.is_not_null() & (numbers[:, place].abs() >= LONG_CODE)).arg_true()
         columns[place].scatter(large, numbers[:, place].gather(large).cast(pl.String))
     for error_cell in errors.errors if errors else ():
         if code := re.search(r"Error\((\w+)\)", error_cell.detail):

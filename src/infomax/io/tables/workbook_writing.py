@@ -11,6 +11,8 @@ from typing import Any
 
 import polars as pl
 
+from infomax.columns.text.numbers import LONG_CODE
+
 _MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 1_048_576, 16_384, 32_767
 
 
@@ -67,7 +69,7 @@ class _Sheet:
                 self.sheet.write_boolean(self.height, place, value)
             case float() if math.isfinite(value):
                 self.sheet.write_number(self.height, place, _Exact(value))
-            case int() if abs(value) < 10**15:
+            case int() if abs(value) < LONG_CODE:
                 self.sheet.write_number(self.height, place, value)
             case Decimal() if Decimal(repr(float(value))) == value:
                 self.sheet.write_number(self.height, place, _Exact(value))

@@ -1,0 +1,36 @@
+"""Callers' tables in the one form that figures are drawn from."""
+
+from contextlib import suppress
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import polars as pl
+
+from infomax.rows.checks import is_blank
+
+
+def as_polars(table: Any) -> pl.DataFrame:
+    """Any frame or array as a Polars frame, with nulls for blanks and labels as plain text."""
+    if isinstance(table, np.ndarray):
+        columns = (_of_objects(c.tolist()) if c.dtype == object else c for c in table.T)
+        table = pl.DataFrame({f"x{place}": column for place, column in enumerate(columns)})
+    elif not isinstance(table, pl.DataFrame):
+        table = pl.DataFrame([_polars_column(c) for c in nw.from_native(table).iter_columns()])
+    seconds = pl.selectors.duration().dt.total_seconds(fractional=True)
+    hours = pl.selectors.by_dtype(pl.Time).cast(pl.Int64) / 3600e9
+    return table.with_columns(seconds, hours).fill_nan(None)
+
+
+def _polars_column(column: Any) -> pl.Series:
+    cells = zip(column.to_list(), column.is_null().to_list(), strict=True)
+    return _of_objects([None if blank else cell for cell, blank in cells]).alias(str(column.name))
+
+
+def _of_objects(cells: list[Any]) -> pl.Series:
+    """Cells of mixed or unusual types become text, as they do in a model."""
+    cells = [None if is_blank(cell) else cell for cell in cells]
+    with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
+        if (series := pl.Series(cells)).dtype != pl.Object:
+            return series
+    return pl.Series([cell if cell is None else str(cell) for cell in cells], dtype=pl.String)
