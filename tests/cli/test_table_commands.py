@@ -496,3 +496,10 @@ def test_odd_rows_are_written_as_they_came(tmp_path, rng):
     keys = pd.Index([f"K{n}" for n in range(300)], name="key")
     pd.DataFrame({"seats": seats, "price": prices}, keys).to_parquet(path := tmp_path / "t.parquet")
     assert output_of("outliers", path, "--top", "1")["key"].to_list() == ["K7"]
+
+
+@pytest.mark.parametrize("command", ["outliers", "impute"])
+def test_a_warning_about_a_table_is_shown_once(command, rng):
+    rows = rng.integers(1, 100, (60, 2))
+    lines = ["shop,a,b", *(f"north,{a},{b}" for a, b in rows), "Total,{},{}".format(*rows.sum(0))]
+    assert run(command, "-", stdin="\n".join(lines)).stderr.count("holds totals") == 1

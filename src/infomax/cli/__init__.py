@@ -2,12 +2,12 @@
 
 import importlib
 import pkgutil
-import warnings
 from typing import Any
 
 import click
 
 from infomax.cli import commands
+from infomax.cli.shown_warnings import showing_each_once
 from infomax.io.atomic import unwinding_when_stopped
 from infomax.progress import show_progress
 
@@ -24,8 +24,7 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Run a command, turning each failure into a sentence."""
         try:
-            with unwinding_when_stopped(), show_progress(), warnings.catch_warnings():
-                warnings.showwarning = _show_warning
+            with unwinding_when_stopped(), show_progress(), showing_each_once([]):
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # Click ends quietly when the reader has gone.
@@ -37,10 +36,6 @@ class _Commands(click.Group):
             raise click.ClickException("There is not enough memory for this job.") from error
         except (ValueError, ModuleNotFoundError) as error:
             raise click.ClickException(str(error)) from error
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,10 +1,8 @@
 """The work of `infomax unmix` on EEG and MEG recordings, one or a whole study."""
 
 import os
-import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from infomax.cli.paths import check_output
+from infomax.cli.shown_warnings import showing_each_once
 from infomax.cli.unmixing import UnmixJob, report_stability
 from infomax.core.messages import warn
 from infomax.filters.ica.estimator import chosen_components
@@ -71,7 +70,7 @@ class Study:
             if many:
                 click.echo(f"{path}:", err=True)
             try:
-                with _noting_warnings(outcome.warnings):
+                with showing_each_once(outcome.warnings):
                     plan._process(outcome, inputs, draw=bool(report))
             except (ValueError, RuntimeError, OSError) as error:
                 if not many and isinstance(error, RuntimeError):  # MNE's word for bad input.
@@ -230,21 +229,6 @@ def _prepare_files(
         if make_folders:
             Path(path).parent.mkdir(parents=True, exist_ok=True)
         check_output(path)
-
-
-@contextmanager
-def _noting_warnings(noted: list[str]) -> Iterator[None]:
-    """Show each different warning as usual, and keep it for the page."""
-    with warnings.catch_warnings():
-        show = warnings.showwarning
-
-        def note(message: Warning | str, *details: Any) -> None:
-            if str(message) not in noted:
-                noted.append(str(message))
-                show(message, *details)
-
-        warnings.showwarning = note  # type: ignore[assignment]
-        yield
 
 
 def _read_ica(mne: Any, path: str, signals: Any) -> Any:
