@@ -236,3 +236,15 @@ def test_demo_spares_files_that_it_did_not_write(tmp_path):
     (tmp_path / "model.npz").write_text("mine")
     result = CliRunner().invoke(main, ["demo", "-o", str(tmp_path)])
     assert "would replace" in result.stderr and (tmp_path / "model.npz").read_text() == "mine"
+
+
+def test_times_are_shown_as_times(tmp_path, rng):
+    starts = rng.integers(8 * 60, 16 * 60, 200)
+    ends = starts + rng.integers(5, 200, 200)
+    ends[5] = 3 * 60
+    clocks = [[f"{m // 60:02}:{m % 60:02}" for m in minutes] for minutes in (starts, ends)]
+    table = pl.DataFrame(clocks, ["start", "end"])
+    model = infomax.MaxEntFilter(trees=False, random_state=0).fit(table)
+    write_report(model, table, tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "end is 03:00:00" in page and f"03:00:00 to {max(clocks[1])}:00" in page

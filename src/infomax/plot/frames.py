@@ -1,4 +1,4 @@
-"""Callers' tables in the one form that figures are drawn from."""
+"""Callers' tables as Polars frames, for pages and figures."""
 
 from contextlib import suppress
 from typing import Any
@@ -17,9 +17,14 @@ def as_polars(table: Any) -> pl.DataFrame:
         table = pl.DataFrame({f"x{place}": column for place, column in enumerate(columns)})
     elif not isinstance(table, pl.DataFrame):
         table = pl.DataFrame([_polars_column(c) for c in nw.from_native(table).iter_columns()])
+    return table.fill_nan(None)
+
+
+def drawable(table: Any) -> pl.DataFrame:
+    """`as_polars`, with durations in seconds and times of day in hours."""
     seconds = pl.selectors.duration().dt.total_seconds(fractional=True)
     hours = pl.selectors.by_dtype(pl.Time).cast(pl.Int64) / 3600e9
-    return table.with_columns(seconds, hours).fill_nan(None)
+    return as_polars(table).with_columns(seconds, hours)
 
 
 def _polars_column(column: Any) -> pl.Series:

@@ -16,7 +16,7 @@ from scipy.special import bdtrik, ndtr
 from infomax.core.aliases import Array
 from infomax.core.messages import percent
 from infomax.plot.captions import captions, titles
-from infomax.plot.frames import as_polars
+from infomax.plot.frames import drawable
 from infomax.plot.style import BLUE, GREEN, GREY, ORANGE, UNSIGNED, caption, styled
 
 _PANELS_ACROSS = 4
@@ -36,7 +36,7 @@ def marginals(
     Bars are shares of all the rows, and a title gives the shares of blanks. `labels` name the two
     tables.
     """
-    real, made = as_polars(data), as_polars(samples)
+    real, made = drawable(data), drawable(samples)
     # A column that only the data fills is one that the model leaves out.
     names = list(columns or [c.name for c in made if c.count()] or made.columns)
     figure, panels = _panels(len(names), height=1.9)
@@ -109,7 +109,7 @@ def column_pairs(
 
     Tied values are spread a little, and blanks lie in a grey band.
     """
-    real, made = as_polars(data), as_polars(samples)
+    real, made = drawable(data), drawable(samples)
     figure = Figure(figsize=(2.6 * len(pairs) + 0.4, 5.2))
     grid = figure.subplots(2, len(pairs), sharex="col", sharey="col", squeeze=False)
     count = min(real.height, made.height, _MOST_POINTS)
@@ -162,11 +162,11 @@ def _places(
 @styled
 def flattening(model: Any, data: Any, x: str, y: str, random_state: int = 0) -> Figure:
     """Two columns of the data, the same two of their code, and of rows generated afresh."""
-    real = as_polars(data)
+    real = drawable(data)
     count = min(real.height, 3 * _MOST_POINTS)
-    code = as_polars(_uniform(model.transform(data), model.output))
+    code = drawable(_uniform(model.transform(data), model.output))
     code.columns = list(model.get_feature_names_out())
-    made = as_polars(model.sample(count, random_state=random_state))
+    made = drawable(model.sample(count, random_state=random_state))
     figure = Figure(figsize=(10, 3.4))
     left, middle, right = figure.subplots(1, 3)
     _scatter(left, real.sample(count, seed=0), x, y, BLUE, "data")
