@@ -260,3 +260,12 @@ def test_a_cap_just_off_the_grid_does_not_shift_it(rng):
     assert set(np.unique(sampled[sampled % 100 != 0])) <= {14_999, 500_001}
     decoded = model.inverse_transform(model.transform(prices))
     assert np.array_equal(decoded[4:], prices[4:])
+
+
+@pytest.mark.parametrize(("step", "origin"), [(1000, 0), (0.25, 0), (7, 3), (0.01, 0)])
+def test_a_grid_is_found_where_no_value_recurs(step, origin, rng):
+    values = (origin + step * rng.choice(5000, 15, replace=False)).round(2)
+    model = infomax.MaxEntFilter(trees=False, random_state=0).fit(values[:, None])
+    assert (model.columns_[0].step, model.columns_[0].origin) == (step, origin)
+    steps = (model.sample(50, random_state=0) - origin) / step
+    assert np.allclose(steps, steps.round())

@@ -8,6 +8,7 @@ import numpy as np
 from infomax.core.aliases import Array
 
 _POWERS = 10.0 ** np.arange(13)
+_FEWEST_TO_SHOW_A_STEP = 12  # Distinct values, which are all even or all odd once in 2,000 times.
 _MOST_MEANT = 9  # Decimal places.
 _PRINTED = 1e-11  # The relative error of a float32 that has been through text.
 
@@ -98,7 +99,11 @@ def _grid(distinct: Array, counts: Array) -> tuple[float, float]:
     ):
         return tied
     decimals = decimal_places(distinct)
-    return 10.0**-decimals if decimals is not None and decimals <= 6 else 0.0, 0.0
+    if decimals is None or decimals > 6:
+        return 0.0, 0.0
+    units = np.rint(distinct * 10**decimals).astype(np.int64)
+    common = int(np.gcd.reduce(np.diff(units))) if len(units) >= _FEWEST_TO_SHOW_A_STEP else 1
+    return common / 10**decimals, int(units[0]) % common / 10**decimals
 
 
 def _tied_grid(distinct: Array, counts: Array) -> tuple[float, float] | None:
