@@ -65,7 +65,7 @@ def divide(columns: list[Column], sample: Array) -> Division:
 
 class MixtureFit(NamedTuple):
     density: Density
-    unseeing: Density  # As it was before it saw the held-out rows.
+    unseeing: Density  # Before the passes over all the rows, where the held-out ones count for much.
     measure: Callable[[], Information]
 
 
@@ -94,20 +94,23 @@ def fit_density(
         )
         best = search.run() if can_hold_out else search.simplest()
         warp, frame = best.space.warp, best.space.frame
-        members, steps = best.members, [cells, cells]
-        if cells.n_rows >= _SAMPLES_TO_POOL * len(sample) and len(members[0].weights) > 1:
-            # With rows to spare, components do better to share the work than repeat it.
-            members, steps = (
-                [Mixture.average(members)],
-                [*_batches(cells, len(sample), len(columns), rng), cells],
-            )
-        for rows in steps:
-            members = _full_step(
-                best, members, layout, rows, copies, worth, int(rng.integers(2**32))
-            )
+
+        def stepped(members: list[Mixture], rows: Rows) -> list[Mixture]:
             advance(1)
-    # More rows than the search saw leave less overfitting to make up for.
-    inflation = best.inflation ** (search.rows / (worth * cells.n_rows))
+            seed = int(rng.integers(2**32))
+            return _full_step(best, members, layout, rows, copies, worth, seed)
+
+        searched = unseeing = assemble(best.members, frame, best.inflation, search.rows)
+        # More rows than the search saw leave less overfitting to make up for.
+        inflation = best.inflation ** (search.rows / (worth * cells.n_rows))
+        if cells.n_rows >= _SAMPLES_TO_POOL * len(sample) and best.size > 1:
+            # With rows to spare, components do better to share the work than repeat it.
+            batches = _batches(cells, len(sample), len(columns), rng)
+            members = functools.reduce(stepped, batches, [Mixture.average(best.members)])
+            unseeing = assemble(members, frame, inflation, worth * cells.n_rows)
+        else:
+            members = stepped(best.members, cells)
+        members = stepped(members, cells)
     mixture = assemble(members, frame, inflation, worth * cells.n_rows)
     # A row pulls its own component towards it by about this much, and so narrows its intervals.
     leverage = np.mean([len(m.weights) for m in members]) * (len(layout.numbers) + 1) / cells.n_rows
@@ -116,11 +119,10 @@ def fit_density(
     density = Density(
         columns, warp, mixture, np.zeros((0, len(columns) + 1)), cells.n_rows, float(widening)
     )
-    searched = assemble(best.members, frame, best.inflation, search.rows)
     measured = functools.partial(
         measure, warp, searched, best.space.points, held, opened.log_stretch
     )
-    return MixtureFit(density, replace(density, mixture=searched), measured)
+    return MixtureFit(density, replace(density, mixture=unseeing), measured)
 
 
 def _batches(cells: Rows, size: int, width: int, rng: np.random.Generator) -> Iterator[Rows]:
