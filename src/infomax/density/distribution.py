@@ -135,16 +135,12 @@ class TableDistribution:
                 given.values,
             )
 
-        def draw(rows: Array) -> Array:
-            return (
-                self.chain.draw(len(rows), rng)
-                if given is None
-                else draw_given(self.chain, given.take(rows), rng)
-            )
+        def draw(rows: Array, start: Array) -> Array:
+            if given is None:
+                return self.chain.draw(len(rows), rng, start)
+            return draw_given(self.chain, given.take(rows), rng)
 
-        cells = self._keeping_rules(
-            n, lambda rows: _in_blocks(draw, self.chain.block_rows(), rows), given
-        )
+        cells = self._keeping_rules(n, draw, given)
         if not blanks:
             wanted = np.isnan(cells) & (True if given is None else ~given.is_blank)
             rows = np.flatnonzero(wanted.any(1))
@@ -152,19 +148,33 @@ class TableDistribution:
         return cells
 
     def _keeping_rules(
-        self, n: int, draw: Callable[[Array], Array], given: Conditions | None
+        self, n: int, draw: Callable[[Array, Array], Array], given: Conditions | None
     ) -> Array:
-        """Rows are drawn again while they break a rule. `draw` marks a failure as infinite."""
-        cells, wanting, failures = np.empty((n, len(self.density.columns))), np.arange(n), 0
+        """Rows are drawn again while they break a rule. `draw` marks a failure as infinite.
+
+        To drop a whole row would thin out its kind. So it first keeps its cells before the rule's,
+        and fewer at each attempt.
+        """
+        places = np.argsort(self.chain.stage.order)
+        firsts = np.array([places[rule.columns].min() for rule in self.rulebook.rules], int)
+        cells, wanting, failures = np.zeros((n, len(places))), np.arange(n), 0
+        kept = np.zeros(n, int)
         for attempt in range(_TRIES if n else 0):
             tried = wanting.repeat(max(1, (_FEWEST_TRIED * (attempt > 0)) // len(wanting)))
-            drawn = draw(tried)
+            start = np.where(places < kept[tried, None], cells[tried], np.inf)
+            drawn = _in_blocks(draw, self.chain.block_rows(), tried, start)
             is_failure = np.asarray(np.isinf(drawn).any(1))
             broken = self.rulebook.broken(
                 np.where(is_failure[:, None], np.nan, drawn), blanks_count=True
             )
             is_good = ~is_failure & ~broken.any(0)
-            cells[tried[is_good]] = drawn[is_good]
+            if attempt:
+                cells[tried[is_good]], kept = drawn[is_good], kept * 3 // 4
+            else:
+                cells, kept = (
+                    drawn,
+                    np.where(broken.T, firsts, len(places)).min(1, initial=len(places)),
+                )
             wanting, failures = (
                 np.setdiff1d(wanting, tried[is_good]),
                 (failures + 1) * (not is_good.any()),

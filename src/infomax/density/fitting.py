@@ -65,7 +65,9 @@ def divide(columns: list[Column], sample: Array) -> Division:
 
 class MixtureFit(NamedTuple):
     density: Density
-    unseeing: Density  # Before the passes over all the rows, where the held-out ones count for much.
+    unseeing: (
+        Density  # Before the passes over all the rows, where the held-out ones count for much.
+    )
     measure: Callable[[], Information]
 
 

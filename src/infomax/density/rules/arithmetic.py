@@ -11,7 +11,7 @@ from infomax.density.rules.demands import Demands
 from infomax.density.rules.facts import ROWS_A_SLIP, Facts, is_slight
 
 _SEARCHED_ROWS = 4000
-_EXACT = 1e-5  # In standard deviations. Sums in float32 are about this far off.
+EXACT = 1e-5  # In standard deviations. Sums in float32 are about this far off.
 _SEARCH_WORK = 3e8  # Multiplications spent on subsets of the columns, which blanks make necessary.
 _MOST_ORDERS = 200
 
@@ -81,13 +81,13 @@ def find_linear(facts: Facts, suspects: list[list[int]]) -> list[Linear]:
     rank = {j: place for place, j in enumerate(usable)}
     for group in [*_present_together(facts, usable), *suspects]:
         columns = np.array(sorted((j for j in group if j not in found), key=rank.__getitem__), int)
-        for members in _dependent_sets(_complete(facts.cells[:, columns])[:_SEARCHED_ROWS]):
+        for members in _dependent_sets(complete(facts.cells[:, columns])[:_SEARCHED_ROWS]):
             if rule := _verified(facts, facts.computed_last(columns[members].tolist())):
                 found.setdefault(int(columns[members[-1]]), rule)
     return list(found.values())
 
 
-def _complete(values: Array) -> Array:
+def complete(values: Array) -> Array:
     return values[~np.isnan(values).any(1)]
 
 
@@ -124,7 +124,7 @@ def _dependent_sets(values: Array) -> Iterator[Array]:
     for _ in range(1 + (len(values) >= ROWS_A_SLIP)):
         standard = _standardised(values)[0]
         variances, directions = np.linalg.eigh(standard.T @ standard / len(values))
-        null = directions[:, variances < _EXACT**2 / 100].T
+        null = directions[:, variances < EXACT**2 / 100].T
         for last in range(values.shape[1] - 1, 0, -1):
             if len(null) and abs(null[best := np.abs(null[:, last]).argmax(), last]) > 1e-6:
                 null[best] /= null[best, last]
@@ -133,7 +133,7 @@ def _dependent_sets(values: Array) -> Iterator[Array]:
                     seen.add(last)
                     yield _needed_for(standard, last)
         # A slip stands out in the direction that the other rows do not use.
-        whitened = standard @ (directions / np.sqrt(np.maximum(variances, _EXACT**2)))
+        whitened = standard @ (directions / np.sqrt(np.maximum(variances, EXACT**2)))
         values = values[
             np.sort(np.argsort(np.abs(whitened).max(1))[: len(values) - len(values) // 100])
         ]
@@ -144,14 +144,22 @@ def _needed_for(standard: Array, last: int) -> Array:
     rows = standard[:, : last + 1]
     independent = np.flatnonzero(
         np.abs(np.asarray(np.linalg.qr(rows, mode="r")).diagonal()[:last])
-        > _EXACT * len(rows) ** 0.5
+        > EXACT * len(rows) ** 0.5
     )
     weights = np.linalg.lstsq(rows[:, independent], rows[:, last])[0]
-    return np.r_[independent[np.abs(weights) > 1e-6], last]
+    needed = independent[np.abs(weights) > 1e-6]
+    # Columns that are nearly alike can fit the rounding errors, with weights that seem to matter.
+    while len(needed) > 1:
+        inverse = np.linalg.pinv(rows[:, needed])
+        losses = (inverse @ rows[:, last]) ** 2 / np.square(inverse).sum(1)
+        if losses.min() > len(rows) * (EXACT / 10) ** 2:
+            break
+        needed = np.delete(needed, losses.argmin())
+    return np.r_[needed, last]
 
 
 def _verified(facts: Facts, columns: list[int]) -> Linear | None:
-    values = _complete(facts.cells[:, columns])
+    values = complete(facts.cells[:, columns])
     if len(columns) < 2 or len(values) < len(columns) + 10:
         return None
     kept = np.ones(len(values), bool)
@@ -162,13 +170,14 @@ def _verified(facts: Facts, columns: list[int]) -> Linear | None:
             return None
         weights = np.r_[-slopes * spread[-1] / spread[:-1], 1]
         errors = np.abs((values - mean) @ weights)
-        if errors[kept].max() < _EXACT * spread[-1] / 10:
+        if errors[kept].max() < EXACT * spread[-1] / 10:
             break
         kept = errors <= np.quantile(errors, 1 - 1.5 / ROWS_A_SLIP)
-    weights = np.array(list(map(_tidied, weights, 1e-6 * spread[-1] / spread)))
-    total = _tidied(float(np.median(values @ weights)), 1e-7 * spread[-1])
+    noise = float(errors[kept].mean())
+    weights = np.array(list(map(tidied, weights, max(1e-6 * spread[-1], noise) / spread)))
+    total = tidied(float(np.median(values @ weights)), max(1e-7 * spread[-1], noise))
     errors = np.abs(values @ weights - total)
-    holds = errors < min(_EXACT * spread[-1], (facts.columns[columns[-1]].step or np.inf) / 4)
+    holds = errors < min(EXACT * spread[-1], (facts.columns[columns[-1]].step or np.inf) / 4)
     # Each column's chance of fitting, were it unrelated, is at most that of its commonest value.
     surprise = -np.log(facts.counts[columns[-1]].max() / facts.counts[columns[-1]].sum())
     if not is_slight((~holds).sum(), len(values)) or surprise * (
@@ -188,7 +197,7 @@ def _verified(facts: Facts, columns: list[int]) -> Linear | None:
     )
 
 
-def _tidied(value: float, slack: float) -> float:
+def tidied(value: float, slack: float) -> float:
     """The shortest decimal of up to four digits that is this near, if there is one."""
     short = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 5)))
     return next((number for number in short if abs(number - value) <= slack), value)
@@ -247,7 +256,7 @@ def _gap(facts: Facts, a: int, b: int) -> float | None:
         or (are_times and first.storage != second.storage)
     ):
         return None
-    pairs = _complete(facts.cells[:, [a, b]])
+    pairs = complete(facts.cells[:, [a, b]])
     lesser, greater = pairs[pairs.any(1)].T  # That both are zero says nothing of their order.
     n, differences = len(lesser), greater / 2 - lesser / 2
     slips, ties = (

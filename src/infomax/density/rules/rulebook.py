@@ -12,11 +12,13 @@ from infomax.density.rules.arithmetic import Linear, Order, find_linear, find_or
 from infomax.density.rules.calendars import Calendar
 from infomax.density.rules.declared import Declared
 from infomax.density.rules.demands import Demands
+from infomax.density.rules.derived import Derived, find_derived
+from infomax.density.rules.equations import Equation, solvable
 from infomax.density.rules.facts import Facts
 from infomax.density.rules.implications import Implication, find_implications
 from infomax.density.rules.lookups import Bands, Lookup, find_lookups
 
-Rule = Declared | Linear | Order | Lookup | Bands | Implication | Calendar
+Rule = Declared | Equation | Order | Lookup | Bands | Implication | Calendar
 _FEWEST_REASONED = 4
 _MOST_REDRAWN = 0.5  # Beyond this share of the rows, drawing again would distort the rest.
 
@@ -136,7 +138,7 @@ class Rulebook:
                     if relation == "eq" and needs
                 ]
                 found += (equations or rule.precedences)[:1]
-            elif isinstance(rule, Linear | Lookup | Bands) or rule in self.explaining_blanks:
+            elif isinstance(rule, Equation | Lookup | Bands) or rule in self.explaining_blanks:
                 found.append((rule.columns[:-1], rule.columns[-1]))
         return found
 
@@ -156,8 +158,11 @@ class Rulebook:
 def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]:
     """`shared` is the information between columns, and `sums` are threes that seem to add up."""
     linear = find_linear(facts, sums)
-    related = [set(rule.columns) for rule in linear]
-    lookups = find_lookups(facts, related)
+    derived = find_derived(facts, [set(rule.columns) for rule in linear])
+    equations = solvable(facts, linear, derived)
+    related = [set(rule.columns) for rule in equations]
+    results = {rule.columns[-1] for rule in equations if isinstance(rule, Derived)}
+    lookups = [rule for rule in find_lookups(facts, related) if rule.columns[-1] not in results]
     tied = related + [set(rule.columns) for rule in lookups]
     pairs = [
         {a, b}
@@ -167,7 +172,7 @@ def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]
         if len(group) == 2 or group in related
     ]
     found: list[Rule] = [
-        *linear,
+        *equations,
         *lookups,
         *find_implications(facts, shared, pairs),
         *find_orders(facts, linear),

@@ -131,9 +131,10 @@ class Chain:
 
     def encode(self, cells: Array, rng: np.random.Generator | None = None) -> Array:
         """Logits of the middle of each value's interval or, with `rng`, of anywhere in it."""
-        cells, logits = np.asfortranarray(cells), np.empty(cells.shape)
+        cells, logits = np.array(cells, order="F"), np.empty(cells.shape)
         for j, outlook in self.outlooks(cells):
             logits[:, j] = outlook.logits(cells[:, j], rng.random(len(cells)) if rng else 0.5)
+            cells[:, j] = outlook.as_decoded(cells[:, j])
         return logits
 
     def decode(self, logits: Array) -> Array:
@@ -142,9 +143,15 @@ class Chain:
             cells[:, j] = Outlook(self.links[j], setting).cells_at(logits[:, j])
         return np.ascontiguousarray(cells)
 
-    def draw(self, n: int, rng: np.random.Generator) -> Array:
-        """Rows, of which a few may have run into a dead end and so break a rule."""
+    def draw(self, n: int, rng: np.random.Generator, start: Array | None = None) -> Array:
+        """Rows, of which a few may have run into a dead end and so break a rule.
+
+        They keep what they have in `start`, which is infinite from some place in the order on.
+        """
         cells = np.full((n, len(self.links)), np.nan, order="F")
         for j, outlook in self.outlooks(cells, is_sampling=True):
-            cells[:, j] = outlook.draw_or_blank(rng)
+            drawn = outlook.draw_or_blank(rng)
+            cells[:, j] = (
+                drawn if start is None else np.where(np.isinf(start[:, j]), drawn, start[:, j])
+            )
         return cells

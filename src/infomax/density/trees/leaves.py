@@ -20,6 +20,8 @@ RECURRING = 3  # A value seen less often is rare, and is not copied.
 _LEAVES, _FEWEST_IN_LEAF = (48, 96), 32
 _FEW_VALUES, _HEAP_SHARE = 128, 1 / 400
 _WIDE_GAP, _MOST_GAPS = 30.0, 64  # Times the spacing beside it.
+# Another column's value may lie exactly midway between two, and decode to either side of a cut.
+_OFF_CENTRE = 0.5 + math.pi / 1000
 _LATTICE = 256  # The most round numbers of one size that a leaf lists.
 _UNSEEN = 0.02  # Rows imagined, in each leaf and tail, on values like none that was seen.
 _MOST_POINTS = 16 * _LATTICE
@@ -269,6 +271,15 @@ class NumberLeaves:
             np.abs(nearest - values) <= 1e-10 * np.abs(nearest) + slack, nearest, values
         )
 
+    def restored(self, values: Array, slack: float) -> Array:
+        """Decoded values without the errors of their last digits, which would grow column by
+        column. That is possible for atoms, and for what was once stored as float32."""
+        if self.grid.is_single and not self.grid.step:
+            with np.errstate(over="ignore"):
+                single = values.astype(np.float32)
+            values = np.where(np.abs(single - values) < 2e-9 * np.abs(values), single, values)
+        return self.onto_atoms(values, slack)
+
     def _atom_ends(self, is_sampling: bool) -> Array:
         """The weight of all that lies up to each atom, itself included."""
         starts, widths, _ = self._geometry
@@ -378,6 +389,8 @@ def _drawing_grid(column: Column, distinct: Array, counts: Array) -> ValueGrid:
     one serves for whole dollars among which a few amounts have cents.
     """
     grid, span = ValueGrid.of(column), np.ptp(distinct / 2) * 2
+    if not grid.step and np.abs(distinct).max() < 1e38:
+        return replace(grid, is_single=np.allclose(distinct.astype(np.float32), distinct, 1e-12, 0))
     if (
         not grid.step
         or column.origin
@@ -412,7 +425,8 @@ def _cuts(points: Array, counts: Array, grid: ValueGrid, masses: Array) -> Array
     is_wide = (half_gaps > _WIDE_GAP * sides.max(0)) | (half_gaps > _WIDE_GAP**4 * typical)
     wide = np.flatnonzero(is_wide)[np.argsort(-half_gaps[is_wide], kind="stable")[:_MOST_GAPS]]
     starts = np.setdiff1d(_leaf_starts(points, counts, grid.nearest(masses)), wide + 1)
-    cuts = [points[starts - 1] / 2 + points[starts] / 2]
+    share = 0.5 if grid.step else _OFF_CENTRE
+    cuts = [points[starts - 1] * share + points[starts] * (1 - share)]
     for side, ends in enumerate((points[wide], points[wide + 1])):
         margins = np.fmin(
             np.fmax(sides[side, wide], 1e-12 * np.abs(ends) + typical), half_gaps[wide] / 2

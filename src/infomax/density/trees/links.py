@@ -186,16 +186,18 @@ class Outlook:
     def offers(self) -> tuple[Array, Array]:
         """(offers, rows) points: any that rules fix, then the copies. Also each one's tolerance."""
         scale, demands = self.scale, self.setting.demands
-        values, tolerances = self.copies, [formula.tolerance for formula in self.link.copies]
-        if demands.value is not None:
-            values, tolerances = (
-                [scale.grid.nearest(demands.value), *values],
-                [demands.tolerance, *tolerances],
-            )
         is_exact = isinstance(scale, LabelScale) or scale.grid.step > 0
-        return np.reshape(list(map(scale.points, values)), (len(values), self.n)), np.array(
-            tolerances
-        )[:, None] * (not is_exact)
+        values = self.copies
+        tolerances = [formula.tolerance * (not is_exact) for formula in self.link.copies]
+        if demands.value is not None:
+            values, tolerances = [self._fixed, *values], [self._slack, *tolerances]
+        points = np.reshape(list(map(scale.points, values)), (len(values), self.n))
+        return points, np.array(tolerances)[:, None]
+
+    @cached_property
+    def _fixed(self) -> Array:
+        assert self.setting.demands.value is not None
+        return self.scale.grid.nearest(self.setting.demands.value)
 
     @cached_property
     def _unbounded(self) -> Distribution:
@@ -227,7 +229,7 @@ class Outlook:
             *self.scale.grid.squeeze(self.scale.points(cells))
         )
         if slack := self._slack:
-            gaps = (cells - self.setting.demands.value) / slack
+            gaps = (cells - self._fixed) / slack
             within = np.where(
                 (np.abs(gaps) > 1e-6) & (np.abs(gaps) <= 1), 0.5 + gaps * 0.499, within
             )
@@ -239,18 +241,30 @@ class Outlook:
     def cells_at(self, logits: Array) -> Array:
         points = self._whole.point(expit(logits), expit(-logits))
         if slack := self._slack:
-            fixed = np.where(points == self.setting.demands.value, points, np.nan)
+            fixed = np.where(points == self._fixed, points, np.nan)
             below, own, _, _ = self._whole.masses(fixed, fixed)
-            points += slack * np.nan_to_num((expit(logits) - below) / own - 0.5) / 0.499
+            gaps = slack * ((expit(logits) - below) / own - 0.5) / 0.499
+            points = np.where(np.isnan(gaps), points, self.scale.grid.nearest(points + gaps))
         if isinstance(self.scale, NumberScale):
-            points = self.scale.leaves.onto_atoms(points, slack / 100)
+            points = self.scale.leaves.restored(points, slack / 100)
         return self.scale.cells(self.scale.grid.release(points))
+
+    def as_decoded(self, cells: Array) -> Array:
+        """A number that all but equals a copy or an atom decodes as that, and later columns must
+        be coded given the same."""
+        if isinstance(self.scale, LabelScale) or self.scale.grid.step:
+            return cells
+        for values, formula in zip(self.copies, self.link.copies, strict=True):
+            cells = np.where(np.abs(cells - values) <= formula.tolerance, values, cells)
+        return self.scale.leaves.restored(cells, self._slack / 100)
 
     @property
     def _slack(self) -> float:
         """How far a number may lie from what a rule computes. Its code records by how much."""
-        is_exact = isinstance(self.scale, LabelScale) or self.scale.grid.step > 0
-        return 0.0 if is_exact else self.setting.demands.tolerance
+        tolerance = self.setting.demands.tolerance
+        return tolerance * (
+            isinstance(self.scale, NumberScale) and tolerance > self.scale.grid.step
+        )
 
     def log_probability(self, cells: Array) -> Array:
         """Of a label, an atom or a cell of the grid, and otherwise the log density."""
