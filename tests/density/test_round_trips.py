@@ -79,3 +79,12 @@ def test_a_column_whose_training_rows_hold_one_value_fits(rng):
     for seed in range(6):
         X = np.c_[rng.normal(size=(80, 2)), np.r_[1.5, 2.25, np.full(78, np.nan)]]
         assert np.isfinite(MaxEntFilter(random_state=seed, effort=0.1).fit(X).score(X))
+
+
+def test_a_number_that_all_but_equals_its_copy_does_not_upset_later_columns(rng):
+    first = np.where(rng.random(N) < 0.3, 0, rng.lognormal(9, 1, N))
+    second = np.where(rng.random(N) < 0.6, first, rng.lognormal(9, 1, N))
+    second[np.flatnonzero(first == 0)[:3]] = 1e-7
+    X = np.c_[first, second, np.log1p(second) + rng.normal(size=N)]
+    model = MaxEntFilter(random_state=0, effort=0.3).fit(X)
+    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, 1e-8, 2e-7)

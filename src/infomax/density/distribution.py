@@ -21,6 +21,7 @@ from infomax.rows.blocks import spans
 
 _TRIES = 40  # At rows that keep every rule.
 _FEWEST_TRIED = 256  # Rows in a try, so that a few unlucky ones do not take many.
+_HOPEFUL = 0.15  # The share of a try's rows that must succeed, or the next keeps less of them.
 _DRAWS, _MOST_DRAWN = 12, 4  # To marginalise a row's unknown cells, if it has so few.
 _FEW_BLANKS = 12
 
@@ -153,7 +154,7 @@ class TableDistribution:
         """Rows are drawn again while they break a rule. `draw` marks a failure as infinite.
 
         To drop a whole row would thin out its kind. So it first keeps its cells before the rule's,
-        and fewer at each attempt.
+        and fewer when those lead nowhere.
         """
         places = np.argsort(self.chain.stage.order)
         firsts = np.array([places[rule.columns].min() for rule in self.rulebook.rules], int)
@@ -169,7 +170,8 @@ class TableDistribution:
             )
             is_good = ~is_failure & ~broken.any(0)
             if attempt:
-                cells[tried[is_good]], kept = drawn[is_good], kept * 3 // 4
+                cells[tried[is_good]] = drawn[is_good]
+                kept = kept if is_good.mean() > _HOPEFUL else kept * 2 // 3
             else:
                 cells, kept = (
                     drawn,

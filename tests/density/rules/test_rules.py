@@ -1,6 +1,7 @@
 """What holds in every real row holds in every generated or filled one."""
 
 import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from infomax.density.rules.arithmetic import Order
 from infomax.density.rules.rulebook import Rulebook
 from infomax.density.rules.sql import FUNCTIONS
 from infomax.density.table_model import BlanksLeftWarning
+from infomax.density.trees.links import Link
 
 N = 1500
 col = pl.col
@@ -424,3 +426,22 @@ def test_exceptions_that_are_one_class_are_no_slips(rng):
     table = pl.DataFrame({"fraud": is_fraud, "balance": balance, "limit": limit})
     assert "limit >= balance" not in fit(table, trees=False).rules_
     assert "limit >= balance" in fit(table.drop("fraud"), trees=False).rules_
+
+
+def test_a_kind_of_row_that_often_breaks_a_rule_keeps_its_share(rng):
+    kind = np.where(rng.random(N) < 0.5, "near", "far")
+    low = rng.normal(0, 1, N)
+    high = low + np.where(kind == "near", rng.normal(0, 1, N), 9 + rng.normal(0, 1, N))
+    found = fit(pl.DataFrame({"kind": kind, "low": low, "high": high})).distribution_
+
+    class Unguided(Order):
+        def demand(self, *_):
+            pass
+
+    stage = replace(
+        found.stage, order=np.arange(3), links=list(map(Link.plain, found.stage.leaves))
+    )
+    ruled = replace(found, rulebook=Rulebook([Unguided([1, 2], 0.0, "")]), stage=stage)
+    cells = ruled.sample(4000, rng, blanks=True)
+    assert (cells[:, 2] >= cells[:, 1]).all()
+    assert cells[:, 0].mean() == pytest.approx(0.5, abs=0.04)  # Dropping rows would give a third.

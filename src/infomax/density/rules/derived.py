@@ -225,7 +225,10 @@ def _verified(facts: Facts, form: Form, columns: list[int]) -> Derived | None:
     if not (line := _line(terms, results, step, form.is_log)):
         return None
     scale, offset, errors = line
-    excess = max(errors.max() - step / 2, min(1e-6 * results.std(), step / 1000 or np.inf))
+    excess, largest = errors.max() - step / 2, np.abs(results).max()
+    if excess > 1e-9 * largest:  # Worked out in float32, whose errors grow with the value.
+        excess = max(excess, 1e-7 * largest)
+    excess = max(excess, min(1e-6 * results.std(), step / 1000 or np.inf))
     rule = Derived(
         columns,
         list(form.powers),

@@ -1,0 +1,66 @@
+"""Columns that were worked out from others are found, and worked out again."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import infomax
+from infomax import MaxEntFilter
+
+N = 600
+a, b = pl.col("a"), pl.col("b")
+FORMULAS = {
+    "c = a * b": a * b,
+    "c = 100 * a / b": (100 * a / b).round(2),
+    "c = 10000 * a / pow(b, 2)": (1e4 * a / b**2).round(1),
+    "c = 100 * a / b - 100": 100 * (a - b) / b,
+    "c = ln(a)": a.log().cast(pl.Float32).cast(float),
+    "c = log10(a + 1)": (a + 1).log10().round(5),
+    "c = 2.54 * a": (2.54 * a).round(2),
+}
+
+
+def fit(table, **settings):
+    return MaxEntFilter(random_state=0, effort=0.3, **settings).fit(table)
+
+
+@pytest.fixture
+def inputs(rng):
+    return pl.DataFrame({"a": rng.gamma(20, 4, N).round(1), "b": rng.integers(150, 200, N)})
+
+
+@pytest.mark.parametrize("text", FORMULAS)
+def test_a_formula_is_found_and_kept_in_every_direction(inputs, text):
+    table = inputs.with_columns(c=FORMULAS[text])
+    model = fit(table[:500])
+    assert [rule for rule in model.rules_ if " = " in rule] == [text]
+    made = model.sample(2000, random_state=0)
+    step = {"100 * a / b": 0.01, "10000 * a / pow(b, 2)": 0.1, "2.54 * a": 0.01}.get(text[4:], 0)
+    errors = made.select((pl.col("c") - FORMULAS[text]).abs())["c"]
+    assert errors.max() < 1.01 * step + 2e-5 and (errors < 2e-5).mean() > 0.9
+    assert made["a"].std() == pytest.approx(table["a"].std(), rel=0.1)
+    seen = table[:100]
+    for name in "ac":
+        filled = model.impute(seen.with_columns(pl.lit(None, float).alias(name)))
+        np.testing.assert_allclose(filled[name], seen[name], atol=2 * step + 2e-5)
+    back = model.inverse_transform(model.transform(table))
+    np.testing.assert_allclose(back.to_numpy(), table.to_numpy(), 1e-9, 1e-9)
+    wrong = table[500:].with_columns(pl.col("c") * 1.02 + 0.2)
+    assert np.median(model.score_samples(table[500:]) - model.score_samples(wrong)) > 5
+
+
+def test_a_sum_gives_way_to_a_logarithm(inputs, rng, tmp_path):
+    table = inputs.with_columns(log=a.log(), growth=rng.normal(0, 0.1, N))
+    model = fit(table.with_columns(before=pl.col("log") - pl.col("growth")), trees=False)
+    infomax.save(model, tmp_path / "model.npz")
+    made = infomax.load(tmp_path / "model.npz").sample(1000, random_state=0)
+    np.testing.assert_allclose(made["log"], made["a"].log(), atol=1e-6)
+    np.testing.assert_allclose(made["log"], made["before"] + made["growth"], atol=1e-6)
+
+
+def test_a_smooth_trend_through_coarse_steps_is_no_formula(rng):
+    year = rng.integers(1990, 2000, N)
+    prices = 1.4 * 1.03 ** (year - 1990) + rng.normal(0, 0.002, 10)[year - 1990]
+    nearly = (40 * prices + rng.normal(0, 0.5, N)).round()
+    rules = fit(pl.DataFrame({"year": year, "prices": prices, "nearly": nearly})).rules_
+    assert not [rule for rule in rules if " = " in rule and not rule.startswith("if ")]
