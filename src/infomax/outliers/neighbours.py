@@ -1,6 +1,7 @@
 """How far a row lies from its nearest neighbours, near and far ones alike."""
 
 import math
+import operator
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,13 +14,15 @@ from infomax.core.simd import RUN32, larger, load, repeat, store
 from infomax.core.state import record
 
 f32 = np.float32
-_REFERENCES = 1024  # Twice as many gain little, and score more slowly.
+_REFERENCES = 768  # More gain little, and score more slowly.
+_STEPS = 512  # From a row to its nearest neighbour, for learning the metric. More gain nothing.
 _ROWS_A_REFERENCE = 3  # More hide a row better in a saved model, and blur the data's shape.
 _GROUPS = 4 * RUN32
 _REACH = 0.5  # The share of the rows that count as neighbours at all.
-_DECAY = 1.3  # Of a neighbour's weight with its rank. More suits clean rows, and less dirty ones.
+_DECAY = 1.5  # Of a neighbour's weight with its rank. More suits clean rows, and less dirty ones.
 _STRAIGHT = 2.0  # Mean deviations, beyond which a number counts by its logarithm.
 _GROSS = 10  # Times the deviation that only one row in 50 exceeds.
+_NORMAL_MEAN_DEVIATION = math.sqrt(2 / math.pi)
 _LABEL_AXES = 32  # More keep labels more evenly apart.
 _SHRINKAGE = 0.05  # Less makes more of a broken relation, and of noise in a quiet direction.
 _SAME = 1e-3  # A squared distance, in variances, that float32 can barely tell from none.
@@ -38,12 +41,11 @@ class Embedding:
     metric: Array  # (numbers + axes, dimensions)
 
     def places(self, cells: Array) -> Array:
-        found = np.zeros((len(cells), len(self.metric)))
-        with np.errstate(over="ignore"):
-            standard = ((cells[:, self.numbers] - self.centres) / self.scales).clip(-1e30, 1e30)
-        found[:, : len(self.numbers)] = np.arcsinh(standard.astype(f32))
-        for j, places in zip(self.categories, self.label_places, strict=True):
-            found[:, len(self.numbers) :] += places[cells[:, j].astype(int)]
+        found = _standardised(cells, np.array(self.numbers, int), self.centres, self.scales)
+        np.arcsinh(found, out=found)
+        if self.categories:
+            labels = cells.T[self.categories].astype(int)
+            found = np.c_[found, sum(map(operator.getitem, self.label_places, labels))]
         return (found @ self.metric).astype(f32)
 
 
@@ -57,15 +59,18 @@ class Neighbourhood:
     embedding: Embedding
     references: Array  # (references, dimensions), each the mean of a few rows.
 
-    def costs(self, cells: Array) -> Array:
-        """The log of the mean squared distance to the neighbours, of which the nearer count more.
+    def costs(self, cells: Array, are_known: bool = False) -> Array:
+        """(2, rows) logs of squared distances: to the nearest reference, and to the nearer half.
 
-        The first few show a lone row, and the rest a small cluster of rows.
+        The first shows a lone row. The second, a mean in which the nearer count more, also shows a
+        small cluster of rows. If rows `are_known` from training, the nearest reference is partly
+        their own. It is left out, so that they look about as new rows would.
         """
         squared, size = np.empty((len(cells), _GROUPS), f32), len(self._weights)
         _nearest_of_groups(self.embedding.places(cells), self._slabs, squared)
         squared.sort(axis=1)
-        return np.log(squared[:, :size] @ self._weights + _SAME)
+        squared = squared[:, int(are_known and len(self.references) > 1) :]
+        return np.log(np.array([squared[:, 0], squared[:, :size] @ self._weights]) + _SAME)
 
     @cached_property
     def _slabs(self) -> Array:
@@ -90,10 +95,15 @@ def fit_neighbourhood(
     columns: list[Column], cells: Array, rng: np.random.Generator
 ) -> Neighbourhood:
     """`cells` have no blanks, and are in random order."""
+    cells = cells[: (_ROWS_A_REFERENCE + 1) * _REFERENCES]  # Spare rows give a choice of partners.
     standard = _standard_embedding(columns, cells, rng)
-    metric = standard.metric @ _local_whitening(standard.places(cells[:_REFERENCES]))
+    metric = standard.metric @ _local_whitening(standard.places(cells[:_STEPS]))
     embedding = replace(standard, metric=metric)
-    return Neighbourhood(embedding, _local_means(embedding.places(cells)))
+    places = embedding.places(cells)
+    means = _local_means(places)
+    # Means huddle closer than their rows, which would make the edge of the data look odd.
+    centre, widening = means.mean(0), np.sqrt(places.var(0).sum() / (means.var(0).sum() + _SAME))
+    return Neighbourhood(embedding, centre + widening * (means - centre))
 
 
 def _local_means(places: Array) -> Array:
@@ -105,40 +115,48 @@ def _local_means(places: Array) -> Array:
     if not count:
         return places.mean(0, keepdims=True)
     firsts, others = places[:count], places[count:]
-    squared = firsts @ (-2 * others.T) + np.square(others).sum(1)
-    partners = _take_nearest(squared, _ROWS_A_REFERENCE - 1)
+    squared = _squared_distances(firsts, others)
+    # Lonely rows choose first, since those in a crowd have other partners nearly as good.
+    partners = _take_nearest(squared, np.argsort(-squared.min(1)), _ROWS_A_REFERENCE - 1)
     return (firsts + others[partners].sum(1)) / _ROWS_A_REFERENCE
 
 
+def _squared_distances(first: Array, second: Array) -> Array:
+    """As one product, which passes over the large result only once."""
+    a, b = np.square(first).sum(1), np.square(second).sum(1)
+    return np.c_[first, a, np.ones_like(a)] @ np.c_[-2 * second, np.ones_like(b), b].T
+
+
 @kernel
-def _take_nearest(distances: Array, each: int) -> Array:
+def _take_nearest(distances: Array, order: Array, each: int) -> Array:
     """Each row in turn takes its nearest columns of those that are left."""
     n, m = distances.shape
-    taken, left = np.empty((n, each), np.int64), np.arange(m)
-    for i in range(n):
+    # The bits of a distance sort as it does, and the least of whole numbers vectorises.
+    bits, last = distances.view(np.int32), np.int64(2**63 - 1)
+    taken, floors = np.empty((n, each), np.int64), np.zeros(m, np.int64)
+    for i in order:
         for turn in range(each):
-            best, least = 0, distances[i, left[0]]
-            for j in range(1, m):
-                if distances[i, left[j]] < least:
-                    best, least = j, distances[i, left[j]]
-            m -= 1
-            taken[i, turn], left[best] = left[best], left[m]
+            least = last
+            for j in range(m):
+                least = min(least, max(np.int64(max(bits[i, j], 0)) << 32 | j, floors[j]))
+            taken[i, turn] = least % 2**32
+            floors[taken[i, turn]] = last
     return taken
 
 
-def _standard_embedding(columns: list[Column], cells: Array, rng: np.random.Generator) -> Embedding:
-    """Each number has unit variance. Two labels lie as far apart as the sides of a fair coin."""
-    numbers = [j for j, column in enumerate(columns) if column.is_number]
-    centres = np.sort(cells[:, numbers], axis=0)[len(cells) // 2]
-    deviations = cells[:, numbers] - centres
-    # Gross errors would set the scale, and so hide all else in their column.
-    reach = _GROSS * np.sort(np.abs(deviations), axis=0)[-2 - len(cells) // 50]
-    reach[reach == 0] = np.inf
-    deviations = deviations.clip(-reach, reach)
-    scales = _STRAIGHT * (np.abs(deviations) / len(cells)).sum(0)
-    scales[scales == 0] = 1
-    spreads = np.arcsinh((deviations / scales).astype(f32)).std(0)
+@kernel
+def _standardised(cells: Array, numbers: Array, centres: Array, scales: Array) -> Array:
+    found = np.empty((len(cells), len(numbers)), f32)
+    for i in range(len(cells)):
+        for a in range(len(numbers)):
+            found[i, a] = min(max((cells[i, numbers[a]] - centres[a]) / scales[a], -1e30), 1e30)
+    return found
 
+
+def _standard_embedding(columns: list[Column], cells: Array, rng: np.random.Generator) -> Embedding:
+    """A normal number has unit variance. Two labels lie as far apart as a fair coin's sides."""
+    numbers = [j for j, column in enumerate(columns) if column.is_number]
+    centres, scales, spreads = _units(cells.T[numbers])
     categories = [j for j, column in enumerate(columns) if column.kind == "category"]
     starts = np.cumsum([0, *(len(columns[j].labels) for j in categories)])
     axes = np.linalg.qr(rng.standard_normal((starts[-1], min(starts[-1], _LABEL_AXES))))[0]
@@ -147,8 +165,25 @@ def _standard_embedding(columns: list[Column], cells: Array, rng: np.random.Gene
         places - places[cells[:, j].astype(int)].mean(0)
         for j, places in zip(categories, np.split(axes, starts[1:]), strict=False)
     ]
-    metric = np.diag(np.r_[1 / np.where(spreads, spreads, 1), np.ones(axes.shape[1])])
+    metric = np.diag(np.r_[1 / spreads, np.ones(axes.shape[1])])
     return Embedding(numbers, centres, scales, categories, label_places, metric)
+
+
+def _units(values: Array) -> tuple[Array, Array, Array]:
+    """For (numbers, rows): the centres, the scales of the arcsinh, and the spreads after it."""
+    n = values.shape[1]
+    centres = np.sort(values)[:, n // 2]
+    sizes = np.sort(np.abs(values - centres[:, None]))
+    # Gross errors would set the scale, and so hide all else in their column.
+    reach = _GROSS * sizes[:, -2 - n // 50, None]
+    np.minimum(sizes, np.where(reach, reach, np.inf), out=sizes)
+    scales = sizes @ np.full(n, _STRAIGHT / n)
+    scales[scales == 0] = 1
+    bent = np.arcsinh((sizes / scales[:, None]).astype(f32))
+    deviations, means = np.sqrt(np.square(bent).mean(1)), bent.mean(1)
+    deviations[means == 0] = means[means == 0] = 1
+    # By its deviation alone, a rare flag would outweigh all else. Rare values have their own view.
+    return centres, scales, deviations * np.sqrt(_NORMAL_MEAN_DEVIATION * deviations / means)
 
 
 def _local_whitening(places: Array) -> Array:
@@ -159,12 +194,15 @@ def _local_whitening(places: Array) -> Array:
     n, d = places.shape
     if not d:
         return np.zeros((0, 0))
-    squared = places @ (-2 * places.T) + np.square(places).sum(1)
+    squared = _squared_distances(places, places)
     np.fill_diagonal(squared, np.inf)
     steps = (places - places[squared.argmin(1)]).astype(float)
+    lengths = np.square(steps).sum(1, keepdims=True)
+    # Only a step's direction counts, as the long steps of anomalies would hide their like.
+    steps /= np.sqrt(lengths + 0.1 * lengths.mean() + _SAME**2)
     variances, directions = np.linalg.eigh(steps.T @ steps / n)
     # Few rows for their columns make some directions quiet by chance.
-    floor = (_SHRINKAGE + 10 * (d / n) ** 2) * variances.mean() + _SAME**2
+    floor = (_SHRINKAGE + 3 * (d / n) ** 2) * variances.mean() + _SAME**2
     whitening = directions / np.sqrt(variances + floor)
     return whitening / (np.sqrt((places @ whitening).var(0).mean()) or 1)
 

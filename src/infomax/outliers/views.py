@@ -1,8 +1,8 @@
-"""Three views of how odd a row is, and how they make one score.
+"""Four views of how odd a row is, and how they make one score.
 
-A row may lie far from its neighbours, hold rare values, or hold values that rarely meet. Each view
-is measured against the spread of the ordinary rows. Distance ranks those best, so the other two,
-which come from densities and are more fickle, start with a handicap.
+A row may lie far from its neighbours, have none close by, hold rare values, or hold values that
+rarely meet. Each view is measured against the spread of the ordinary rows. The first ranks those
+best, so the others, which are more fickle, start with a handicap.
 """
 
 import math
@@ -21,10 +21,13 @@ from infomax.outliers.neighbours import Neighbourhood, fit_neighbourhood
 # Warped values, closest where most lie, and reaching as far as any float does.
 _FAR = np.geomspace(12, 10_000, 10)
 _KNOTS = np.r_[-_FAR[::-1], 0.9 * np.sinh(np.linspace(-3, 3, 109)), _FAR]
-_HANDICAP = 1.5  # In spreads. Less finds more broken relations, and fewer rows that lie far out.
-# Distance, rare values and rare combination, from the costs that `Views.costs` gives.
-_VIEWS = np.array([[0, 0, 1], [1, 0, 0], [-1, 1, 0]])
-_LEAST_SPREADS = np.array([0.05, 0.6, 0.6])  # Most rows of a table may be alike.
+# Distance, isolation, rare values and rare combination, from the costs that `Views.costs` gives.
+_VIEWS = np.array([[0, 0, 0, 1], [0, 0, 1, 0], [1, 0, 0, 0], [-1, 1, 0, 0]])
+_HANDICAPS = np.array([0, 0.25, 1.25, 1.5])  # In spreads. Less lets a view overrule the first.
+_COMBINATION = 0.5  # Its weight. More finds more broken relations, and fewer rows that lie far out.
+_LEAST_SPREADS = np.array([0.05, 0.05, 0.6, 0.6])  # Most rows of a table may be alike.
+_SAMPLED_CELLS = 40_000, 250_000  # More see a little more dependence in a wide table, slowly.
+_MEASURED_ROWS = 512  # For the views' centres and spreads. More gain nothing.
 _LINE_SPREAD = 0.7  # Along one number, most rows are so crowded that their distances hardly vary.
 
 
@@ -56,34 +59,35 @@ class Views:
     cases: list[Array]  # (claims, costs + 1): the weight of each cost, and then a constant.
     unexpected_costs: Array  # (columns,) for a new label or a changed constant.
 
-    def costs(self, cells: Array) -> Array:
+    def costs(self, cells: Array, points: Points) -> Array:
         """(costs, rows), in the order of the fields."""
-        points = self.warping.points(cells)
         found = [density.costs(points) for density in self.margins + self.mixtures]
         found += [part.costs(self.filled(cells, points)) for part in self.neighbourhoods]
-        return np.array(found)
+        return np.vstack(found)
 
     def filled(self, cells: Array, points: Points) -> Array:
         """The cells with each blank or new label as the mixture expects it."""
-        if len(
-            rows := np.flatnonzero(np.isnan(points.numbers).any(1) | (points.labels < 0).any(1))
-        ):
+        rows = np.flatnonzero(np.isnan(points.numbers).any(1) | (points.labels < 0).any(1))
+        if len(rows):
             cells = cells.copy()
             cells[rows] = self.warping.cells(self.mixtures[0].filled(points.take(rows)))
         return cells
 
     def score(self, cells: Array) -> Array:
         """Minus the number of spreads by which a row is odder than the median one."""
-        costs, layout = self.costs(cells), self.warping.layout
+        points, layout = self.warping.points(cells), self.warping.layout
+        costs = self.costs(cells, points)
         oddness = np.max([(case[:, :-1] @ costs + case[:, -1:]).min(0) for case in self.cases], 0)
-        if layout.categories or layout.constants:
-            oddness += layout.unexpected(cells) @ self.unexpected_costs
+        is_changed = cells[:, layout.constants] != layout.constant_cells
+        if len(rows := np.flatnonzero((points.labels < 0).any(1) | is_changed.any(1))):
+            oddness[rows] += layout.unexpected(cells[rows]) @ self.unexpected_costs
         return -oddness
 
 
 def sample_size(columns: int) -> int:
-    """How many rows the fit looks at."""
-    return int(np.clip(max(40_000 / max(columns, 1), 6 * columns**1.5), 1500, 4096))
+    """How many rows the fit looks at: what the mixture needs, and more where they are cheap."""
+    least, most = np.array(_SAMPLED_CELLS) / max(columns, 1)
+    return int(np.clip(np.clip(6 * columns**1.5, least, most), 1500, 4096))
 
 
 def fit_views(columns: list[Column], sample: Array, rng: np.random.Generator) -> Views:
@@ -91,30 +95,39 @@ def fit_views(columns: list[Column], sample: Array, rng: np.random.Generator) ->
     warping, mixture, spread = fit_trimmed(columns, sample, rng)
     margins = _fit_margins(spread, warping.layout.label_starts, len(sample))
     views = Views(warping, [margins], [mixture], [], [], _unexpected_costs(warping, sample))
-    filled = views.filled(sample, warping.points(sample))
-    views = replace(views, neighbourhoods=[fit_neighbourhood(columns, filled, rng)])
-    return replace(views, cases=_cases(views.costs(sample), len(warping.layout.numbers)))
+    filled, gappy = sample.copy(), np.isnan(sample).any(1)
+    if gappy.any():
+        filled[gappy] = views.filled(sample[gappy], warping.points(sample[gappy]))
+    neighbourhood = fit_neighbourhood(columns, filled, rng)
+    views = replace(views, neighbourhoods=[neighbourhood])
+    some = slice(None, None, math.ceil(len(sample) / _MEASURED_ROWS))
+    costs = views.costs(sample[some], warping.points(sample[some]))
+    as_new = np.r_[costs[:2], neighbourhood.costs(filled[some], are_known=True)]
+    return replace(views, cases=_cases(costs, as_new, len(warping.layout.numbers)))
 
 
-def _cases(costs: Array, numbers: int) -> list[Array]:
-    """The worse of distance and rare values, plus whatever a rare combination adds."""
+def _cases(costs: Array, as_new: Array, numbers: int) -> list[Array]:
+    """The worst of distance, isolation and rare values, plus whatever a rare combination adds.
+
+    The views are weighed on rows `as_new`, and the median of the training rows' `costs` scores 0.
+    """
     # Anomalies hardly move these quantiles.
-    low, centres, high = np.quantile(_VIEWS @ costs, [0.1, 0.5, 0.8], axis=1)
-    least = np.maximum(_LEAST_SPREADS, [_LINE_SPREAD * (numbers == 1), 0, 0])
+    low, centres, high = np.quantile(_VIEWS @ as_new, [0.1, 0.5, 0.8], axis=1)
+    least = np.maximum(_LEAST_SPREADS, _LINE_SPREAD * (numbers == 1) * np.array([1, 1, 0, 0]))
     claims = np.c_[_VIEWS, -centres] / np.maximum((high - low) / 2, least)[:, None]
-    claims[1:, -1] -= _HANDICAP
-    cases = np.r_[claims[:2], claims[:2] + claims[2]]
+    claims[:, -1] -= _HANDICAPS
+    cases = np.r_[claims[:-1], claims[:-1] + _COMBINATION * claims[-1]]
     cases[:, -1] -= np.median((cases[:, :-1] @ costs + cases[:, -1:]).max(0))
     return list(cases[:, None])
 
 
 def _fit_margins(points: Points, label_starts: Array, rows: int) -> Margins:
     """Frequencies of labels, and a kernel estimate with heavy tails for each number."""
-    edges, d = (_KNOTS[1:] + _KNOTS[:-1]) / 2, points.numbers.shape[1]
+    edges, d = np.r_[(_KNOTS[1:] + _KNOTS[:-1]) / 2, np.nan], points.numbers.shape[1]
     shares = np.zeros((d, len(_KNOTS)))
-    for share, values in zip(shares, points.numbers.T, strict=True):
-        bins = edges.searchsorted(np.sort(values[~np.isnan(values)]))
-        share += np.bincount(bins, minlength=len(_KNOTS)) / len(bins)
+    for share, values in zip(shares, np.sort(points.numbers.T), strict=True):
+        below = values.searchsorted(edges)
+        share += np.diff(below, prepend=0) / below[-1]
     bandwidths = (_KNOTS[:, None] - _KNOTS) * rows**0.2  # Scott's rule.
     number_costs = -np.log(shares @ (1 + bandwidths**2 / 4) ** -2.5)
     counts = np.bincount(points.labels[points.labels >= 0], minlength=label_starts[-1]) + 0.5
