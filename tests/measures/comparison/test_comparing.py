@@ -48,6 +48,33 @@ def test_a_shift_that_the_spread_hides_shows_beside_a_related_column(rng):
     assert changed(result) == ["x1"] and "higher in b, among rows" in str(result)
 
 
+def test_a_shift_shows_among_the_rows_of_one_product(rng):
+    product = rng.integers(200, size=2000)
+    price = rng.lognormal(3, 2, 200)[product] * rng.lognormal(0, 0.1, 2000)
+    table = pl.DataFrame({"product": [f"p{n}" for n in product], "price": price})
+    a, b = table[:1000], table[1000:]
+    assert not compare(a, b).differ
+    result = compare(a, b.with_columns(pl.col("price") * 1.05))
+    assert changed(result) == ["price"]
+    assert "price: higher in b, among rows with the same product" in str(result)
+
+
+def test_a_few_recurring_amounts_that_moved_are_named(a, b, rng):
+    fees = rng.choice(rng.integers(1000, 9000, 40), (2, 2000)) * (rng.random((2, 2000)) < 0.06)
+    a, b = a.with_columns(fee=fees[0]), b.with_columns(fee=fees[1])
+    assert not compare(a, b).differ
+    result = compare(a, b.with_columns((pl.col("fee") * 1.05).round()))
+    assert changed(result) == ["fee"] and "fee: other values recur, such as" in str(result)
+
+
+@pytest.mark.parametrize("rows", [300, 900])
+def test_repeated_records_are_not_taken_for_recurring_values(rng, rows):
+    records = rng.normal(size=(400, 3)).round(2)
+    table = rng.permutation(records.repeat(rng.integers(1, 10, 400), axis=0))
+    assert not compare(table[rows:], table[:rows]).changed
+    assert not compare(records.repeat(3, axis=0), records[:200]).changed
+
+
 def test_a_shift_that_its_digits_give_away_is_still_called_one(rng):
     a, b = (20 * rng.lognormal(size=(2, 1000, 1)) * rng.lognormal(0, 0.05, (2, 1000, 3))).round(1)
     b[:, 1] *= 1.037

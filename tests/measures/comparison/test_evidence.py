@@ -23,6 +23,25 @@ def test_histograms_match_the_g_test(rng):
     assert evidence.of_histograms(counts, 1) == pytest.approx(-np.log(expected), rel=0.01)
 
 
+def test_ties_match_a_mixture_of_beta_binomials(rng):
+    counts = rng.poisson(rng.gamma(1, [[3], [1]], (2, 60)))
+    n, share = counts.sum(0), counts[1].sum() / counts.sum()
+    chance, factors = stats.binom.pmf(counts[1], n, share), []
+    for size in evidence._CONCENTRATIONS:
+        ratios = stats.betabinom.pmf(counts[1], n, size * share, size * (1 - share)) / chance
+        factors += [np.prod(1 - part + part * ratios) for part in evidence._CHANGED_VALUES]
+    assert evidence.of_ties(counts) == pytest.approx(np.log(np.mean(factors)))
+
+
+@pytest.mark.parametrize("rows", [10, 150])
+def test_ties_rarely_keep_to_one_table_by_chance(rng, rows):
+    values, found = rng.geometric(0.02, 300), []
+    for _ in range(300):
+        sides = np.split(rng.permutation(values), [rows])
+        found.append(evidence.of_ties(np.array([np.bincount(s, minlength=999) for s in sides])))
+    assert np.mean(np.array(found) > evidence.NEEDED) < evidence.LEVEL
+
+
 def test_evidence_goes_on_where_a_p_value_underflows():
     assert evidence.of_chi_square([10, 5000], 2) == pytest.approx([5, 2500])
     assert evidence.of_normal(100) == pytest.approx(evidence.of_chi_square(100**2, 1))

@@ -5,19 +5,18 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from infomax.core.aliases import Array
 from infomax.core.messages import listed, percent, quoted
 from infomax.core.parallel import parallel_map
 from infomax.measures.comparison import evidence
 from infomax.measures.comparison.alignment import UNREADABLE, SharedColumn
-from infomax.measures.comparison.pool import Pool, Tally
+from infomax.measures.comparison.hidden_shifts import Regression, shifts_within_groups
+from infomax.measures.comparison.pool import Pool, Tally, normal_scores
 
 _MOST_DIGITS = 4  # Significant ones. Beyond them, how a number is rounded is no change.
-_MOST_FLAGS, _FLAGS_A_COLUMN = 300, 8  # Labels and blanks that help to predict a number.
 _MOST_HIDDEN_SHIFTS = 5
-_ADJUSTED_WEIGHT = 3.0
+_REGRESSION_WEIGHT, _GROUPS_WEIGHT = 3.0, 1.0
 _NOTABLE = -math.log(0.002)  # The evidence that is worth words, once a column is known to differ.
 
 
@@ -31,11 +30,6 @@ class Finding(NamedTuple):
     is_plain: bool = False  # It says which way the column moved, or that it lost values.
 
 
-def normal_scores(counts: Array) -> Array:
-    """Of sorted values with these counts."""
-    return ndtri((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1))
-
-
 class _ColumnTests:
     """A column's findings, with the plainest first."""
 
@@ -44,6 +38,7 @@ class _ColumnTests:
         self.present = tally.counts.sum(1)
         readable = tally.values != UNREADABLE
         self.values, self.counts = tally.values[readable], tally.counts[:, readable]
+        self.record_counts = tally.record_counts[:, readable]
         self.bins, self.sizes = tally.bins[readable], self.counts.sum(1)
 
     def __iter__(self) -> Iterator[Finding]:
@@ -108,6 +103,14 @@ class _ColumnTests:
             yield self._most_changed(
                 counts, 0.5, lambda n: f"at most {n + 1} significant digit{'s' * (n > 0)}"
             )
+        if len(values) > 2:
+            yield Finding(evidence.of_ties(self.record_counts), 2, self._recurring, is_vague=True)
+
+    def _recurring(self) -> str:
+        one = self._most_changed(
+            self.counts, 0, lambda place: self.column.spelt(self.values[place])
+        )
+        return f"other values recur, such as {one.words()}"
 
     def _mean_shift(self, scores: Array) -> float:
         sums = self.counts @ scores, self.counts @ scores**2
@@ -175,7 +178,8 @@ def column_evidence(pool: Pool, allowance: float) -> list[ColumnEvidence]:
     ]
     tested = max(sum(map(bool, findings)), 1)
     weights = [
-        sum(finding.weight for finding in found) + _ADJUSTED_WEIGHT * (j in numbers)
+        sum(finding.weight for finding in found)
+        + (_REGRESSION_WEIGHT + _GROUPS_WEIGHT) * (j in numbers)
         for j, found in enumerate(findings)
     ]
 
@@ -186,14 +190,13 @@ def column_evidence(pool: Pool, allowance: float) -> list[ColumnEvidence]:
         return max((net(j, finding) for finding in findings[j]), default=-math.inf)
 
     # A shift in one column also moves what it predicts of the others, so it is taken out first.
-    regression = _Regression(pool, numbers)
+    regression = Regression(pool, numbers)
 
-    def adjusted(shift: float) -> Finding:
-        way = "higher" if shift > 0 else "lower"
-        words = f"{way} in {pool.sides.b}, among rows that are otherwise alike"
-        return Finding(
-            float(evidence.of_normal(shift)), _ADJUSTED_WEIGHT, words.__str__, is_plain=True
-        )
+    def adjusted(
+        shift: float, weight: float = _REGRESSION_WEIGHT, alike: str = "that are otherwise alike"
+    ) -> Finding:
+        words = f"{'higher' if shift > 0 else 'lower'} in {pool.sides.b}, among rows {alike}"
+        return Finding(float(evidence.of_normal(shift)), weight, words.__str__, is_plain=True)
 
     def unchanged() -> list[int]:
         return [j for j in range(len(findings)) if best(j) <= evidence.NEEDED]
@@ -205,6 +208,9 @@ def column_evidence(pool: Pool, allowance: float) -> list[ColumnEvidence]:
         findings[j].append(adjusted(shifts[j]))
         if best(j) <= evidence.NEEDED:
             break
+    for j, (group, shift) in shifts_within_groups(pool, numbers, unchanged()).items():
+        alike = f"with the same {pool.columns[group].name}"
+        findings[j].append(adjusted(shift, _GROUPS_WEIGHT, alike))
 
     # A number that its digits or its range gave away may have moved too, which is plainer to say.
     rest = unchanged()
@@ -244,49 +250,3 @@ def distance(column: SharedColumn, tally: Tally, sizes: Array) -> float:
     shares = tally.counts / sizes[:, None]
     gaps = np.append(shares[0].sum() - shares[1].sum(), shares[1] - shares[0])
     return float(np.abs(np.cumsum(gaps)).max() if column.is_ordered else np.abs(gaps).sum() / 2)
-
-
-class _Regression:
-    """Each number's normal score less what the other columns predict of it (Hawkins 1991).
-
-    A shift that the spread of a column hides can stand out among these much smaller errors.
-    """
-
-    def __init__(self, pool: Pool, numbers: list[int]) -> None:
-        self.pool, self.numbers = pool, numbers
-        features = [
-            pool.tallies[j].of_rows(normal_scores(pool.tallies[j].totals).astype(np.float32), 0)
-            for j in numbers
-        ]
-        flags = [
-            (place, j)
-            for j, tally in enumerate(pool.tallies if numbers else [])
-            for place in range(
-                1 if j in numbers else min(tally.bins.max(initial=1), _FLAGS_A_COLUMN)
-            )
-            if place or tally.counts.sum() < len(pool.is_b)
-        ]
-        flags = sorted(flags)[:_MOST_FLAGS]
-        features += [pool.bins[:, j] == place for place, j in flags]
-        self.owners = np.array([*numbers, *(j for _, j in flags)], int)
-        self.features = np.array(features, np.float32).reshape(-1, len(pool.is_b))
-        self.features -= self.features.mean(1, keepdims=True)
-        self.covariance = (self.features @ self.features.T).astype(float) / len(pool.is_b)
-
-    def shifts(self, columns: list[int]) -> dict[int, float]:
-        """In standard errors, for each number among these columns, given the rest of them."""
-        used = np.flatnonzero(np.isin(self.owners, columns))
-        numbers = self.owners[used[used < len(self.numbers)]].tolist()
-        if not numbers or len(used) < 2:
-            return {}
-        ridge = 1e-4 + (len(used) / len(self.pool.is_b)) ** 2
-        precision = np.linalg.inv(self.covariance[np.ix_(used, used)] + ridge * np.eye(len(used)))
-        errors = precision[: len(numbers)].astype(np.float32) @ self.features[used]
-        # Where a relation is all but exact, its few exceptions would decide the test.
-        errors = np.clip(errors / (errors.std(1, keepdims=True) + 1e-12), -3, 3)
-        present = self.pool.bins.T[numbers] > 0
-        errors *= present
-        sides = np.split(np.array([present, errors, errors**2]), self.pool.sizes[:1], axis=2)
-        sizes, sums, squares = np.stack([side.sum(2, dtype=float) for side in sides], axis=1)
-        found = evidence.mean_shift(sizes, sums, squares, self.pool.overdispersion)
-        return dict(zip(numbers, found.tolist(), strict=True))

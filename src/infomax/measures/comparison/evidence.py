@@ -7,13 +7,15 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, gammaln, log_ndtr, xlogy
+from scipy.special import betaln, chdtrc, gammaln, log_ndtr, xlogy
 
 from infomax.core.aliases import Array
 
 LEVEL = 0.05  # The rate of false alarms, over all the tests together.
 NEEDED = -math.log(LEVEL)
 _LEAST_EXPECTED = 3  # Rows of the smaller table in a bin, for the chi-square approximation.
+# What `of_ties` averages over: from values wholly in one table to slight leanings, and few to all.
+_CONCENTRATIONS, _CHANGED_VALUES = np.array([0.01, 1, 10]), np.array([0.03, 0.3, 0.99])
 
 
 def p_value(evidence: float) -> float:
@@ -62,6 +64,28 @@ def of_histograms(counts: Array, overdispersion: float) -> float:
     statistic = 2 * xlogy(counts, counts * n / np.outer(sizes, totals)).sum()
     excess = ((n / sizes).sum() - 1) * ((n / totals).sum() - 1) / (6 * n * freedom)
     return float(of_chi_square(statistic / (1 + excess), freedom))
+
+
+def of_ties(counts: Array) -> float:
+    """Whether rows with the same value keep to one table, from (2, values) independent rows.
+
+    It is the log of a Bayes factor, which by chance exceeds any k at most once in k times. A value
+    that has changed takes its own share of b from a beta distribution.
+    """
+    sizes = counts.sum(1)
+    if not sizes.all():
+        return 0.0
+    tied = counts[:, counts.sum(0) > 1]
+    # Most values have the same few counts.
+    _, firsts, times = np.unique(
+        tied[0] * (sizes[1] + 1) + tied[1], return_index=True, return_counts=True
+    )
+    tied, shares = tied[:, firsts], sizes[:, None] / sizes.sum()
+    priors = shares[:, None] * _CONCENTRATIONS[:, None]
+    ratios = betaln(*(priors + tied[:, None])) - betaln(*priors) - (tied * np.log(shares)).sum(0)
+    changed = _CHANGED_VALUES[:, None, None]
+    factors = np.logaddexp(np.log1p(-changed), np.log(changed) + ratios) @ times
+    return max(float(np.logaddexp.reduce(factors, axis=None)) - math.log(factors.size), 0.0)
 
 
 def mean_shift(sizes: Array, sums: Array, squares: Array, overdispersion: float) -> Array:

@@ -10,8 +10,7 @@ from infomax.core.compilation import kernel
 from infomax.core.messages import quoted
 from infomax.measures.comparison import evidence
 from infomax.measures.comparison.alignment import UNREADABLE, SharedColumn
-from infomax.measures.comparison.column_changes import normal_scores
-from infomax.measures.comparison.pool import Pool, Tally, by_frequency, equal_parts
+from infomax.measures.comparison.pool import Pool, Tally, by_frequency, equal_parts, normal_scores
 
 _MOST_PAIRS = 3000  # Of more, those that are most correlated in both tables together.
 _MOST_PARTS, _ROWS_A_CELL = 6, 25  # A column's parts: more see finer changes, and need more rows.

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from infomax.columns.traits import first_twins
 from infomax.core.aliases import Array
@@ -28,6 +29,7 @@ class Tally(NamedTuple):
     values: Array
     codes: Array
     counts: Array  # (2, values): the rows of a and of b.
+    record_counts: Array  # The same, of one row for each record.
     bins: Array  # Of each value, from 1. Labels are in order of frequency, with the rare ones last.
 
     @property
@@ -61,22 +63,25 @@ class Pool:
         imbalance = np.bincount(self.records, self.is_b - share)
         chance = len(self.is_b) * share * (1 - share)
         self.overdispersion = max(1.0, float(imbalance @ imbalance) / chance)
-        is_first = self.records == np.arange(len(self.is_b))
+        # At random, or a record that both tables have would always count as a's.
+        shuffled = np.random.default_rng(0).permutation(len(self.is_b))
+        chosen = shuffled[np.unique(self.records[shuffled], return_index=True)[1]]
         self.tallies = [
-            self._tally(column, values, codes, is_first)
+            self._tally(column, values, codes, chosen)
             for column, (values, codes) in zip(columns, ranked, strict=True)
         ]
         self.bins = np.column_stack([tally.of_rows(tally.bins, 0) for tally in self.tallies])
 
-    def _tally(self, column: SharedColumn, values: Array, codes: Array, is_first: Array) -> Tally:
-        def count(some: Array) -> Array:
-            return np.bincount(some + 1, minlength=len(values) + 1)[1:]
-
-        counts = np.array([count(side) for side in np.split(codes, self.sizes[:1])])
+    def _tally(self, column: SharedColumn, values: Array, codes: Array, chosen: Array) -> Tally:
+        cells, size = 2 * (codes + 1) + self.is_b, 2 * len(values) + 2
+        counts, record_counts = (
+            np.bincount(some, minlength=size)[2:].reshape(-1, 2).T.copy()
+            for some in (cells, cells[chosen])
+        )
         # Counted by rows, a value would be commoner for being in a record that both tables have.
-        once = count(codes[is_first])
+        once = record_counts.sum(0)
         bins = _number_bins(values, once) if column.is_ordered else _label_bins(once)
-        return Tally(values, codes, counts, bins.astype(np.uint8))
+        return Tally(values, codes, counts, record_counts, bins.astype(np.uint8))
 
 
 def find_records(twins: Array, codes: Iterable[Array]) -> Array:
@@ -102,6 +107,11 @@ def _ranked(column: SharedColumn, cells: Array) -> tuple[Array, Array]:
     # The labels of b alone have the last cells, and that order would give them away.
     order = np.argsort(np.array(column.labels, object)[values.astype(int)])
     return values[order], np.append(np.argsort(order), -1)[codes]
+
+
+def normal_scores(counts: Array) -> Array:
+    """Of sorted values with these counts."""
+    return ndtri((np.cumsum(counts) - counts / 2 + 0.5) / (counts.sum() + 1))
 
 
 def by_frequency(counts: Array) -> Array:
