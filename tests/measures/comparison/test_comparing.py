@@ -64,7 +64,13 @@ def test_a_few_recurring_amounts_that_moved_are_named(a, b, rng):
     a, b = a.with_columns(fee=fees[0]), b.with_columns(fee=fees[1])
     assert not compare(a, b).differ
     result = compare(a, b.with_columns((pl.col("fee") * 1.05).round()))
-    assert changed(result) == ["fee"] and "fee: other values recur, such as" in str(result)
+    assert changed(result) == ["fee"] and "fee: equal to another value of a in" in str(result)
+
+
+def test_a_whole_number_that_no_longer_occurs_is_named(rng):
+    a, b = rng.integers(300, size=(2, 9000, 1))
+    b[b == 151] = 150
+    assert "x0: other values recur, such as 151 in" in str(compare(a, b))
 
 
 @pytest.mark.parametrize("rows", [300, 900])

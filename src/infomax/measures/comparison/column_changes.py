@@ -107,10 +107,16 @@ class _ColumnTests:
             yield Finding(evidence.of_ties(self.record_counts), 2, self._recurring, is_vague=True)
 
     def _recurring(self) -> str:
-        one = self._most_changed(
-            self.counts, 0, lambda place: self.column.spelt(self.values[place])
-        )
-        return f"other values recur, such as {one.words()}"
+        """The value that changed most, or else how many rows have one of a's."""
+        in_a, in_b = self.counts
+
+        def trait(place: int) -> str:
+            if place < len(in_a):
+                return f"other values recur, such as {self.column.spelt(self.values[place])}"
+            return f"equal to another value of {self.sides.a}"
+
+        known = in_a @ (in_a > 1), in_b @ (in_a > 0)
+        return self._most_changed(np.c_[self.counts, known], 0, trait).words()
 
     def _mean_shift(self, scores: Array) -> float:
         sums = self.counts @ scores, self.counts @ scores**2

@@ -67,7 +67,7 @@ def shifts_within_groups(
         for k in others:
             errors = _less_group_means(scores, pool.tallies[k].codes)
             if (squares := errors @ errors) < least:
-                least, found[j] = squares, (k, *_shifts(pool, [j], errors[None]))
+                least, found[j] = squares, (k, _shifts(pool, [j], errors[None])[0])
     return found
 
 
