@@ -200,17 +200,6 @@ class TableDistribution:
         """The blanks, less those that a rule explains."""
         return np.isnan(cells) & (everywhere or ~self.rulebook.blanks_asked(cells, True))
 
-    def left_blank(self, cells: Array) -> Array:
-        """The blanks that a rule explains, at once or when the rest have their best values."""
-        wanted = self.to_fill(cells, False)
-        left, is_open = np.isnan(cells) & ~wanted, np.zeros(len(cells), bool)
-        for rule in self.rulebook.explaining_blanks:
-            is_open |= wanted[:, rule.columns].all(1)
-        if is_open.any():
-            filled = self.fill_blanks(cells[is_open], wanted[is_open])[:, 0]
-            left[is_open] |= wanted[is_open] & self.rulebook.blanks_asked(filled, True)
-        return left
-
     def draw_blanks(self, cells: Array, wanted: Array, rng: np.random.Generator) -> Array:
         def by_mixture(block: Array) -> Array:
             return _in_blocks(

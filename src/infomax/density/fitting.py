@@ -3,7 +3,7 @@
 import functools
 import itertools
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from infomax.columns.kinds import Column
 from infomax.columns.traits import first_of_person, first_twins
 from infomax.core.aliases import Array
+from infomax.core.parallel import parallel_map
 from infomax.density.information import Information, measure
 from infomax.density.mixture import em
 from infomax.density.mixture.components import Mixture, Points
@@ -65,9 +66,7 @@ def divide(columns: list[Column], sample: Array) -> Division:
 
 class MixtureFit(NamedTuple):
     density: Density
-    unseeing: (
-        Density  # Before the passes over all the rows, where the held-out ones count for much.
-    )
+    unseeing: list[Density]  # For each fold, one that its rows have hardly moved.
     measure: Callable[[], Information]
 
 
@@ -78,8 +77,9 @@ def fit_density(
     effort: float,
     rng: np.random.Generator,
     division: Division | None = None,
+    folds: Sequence[Array] = (),
 ) -> MixtureFit:
-    """`sample` holds some of the cells, or all, in random order."""
+    """`sample` holds some of the cells, or all, in random order. `folds` share out some or all."""
     layout = Dequantiser(columns)
     is_held, is_first = division or divide(columns, sample)
     can_hold_out, worth = is_held.any(), is_first.mean()
@@ -97,23 +97,34 @@ def fit_density(
         best = search.run() if can_hold_out else search.simplest()
         warp, frame = best.space.warp, best.space.frame
 
-        def stepped(members: list[Mixture], rows: Rows) -> list[Mixture]:
+        def expect(members: list[Mixture], rows: Rows) -> list[Array]:
             advance(1)
-            seed = int(rng.integers(2**32))
-            return _full_step(best, members, layout, rows, copies, worth, seed)
+            return _expect(best, members, layout, rows, copies, int(rng.integers(2**32)))
 
-        searched = unseeing = assemble(best.members, frame, best.inflation, search.rows)
-        # More rows than the search saw leave less overfitting to make up for.
-        inflation = best.inflation ** (search.rows / (worth * cells.n_rows))
+        def stepped(members: list[Mixture], rows: Rows) -> list[Mixture]:
+            return _maximise(best, members, expect(members, rows), worth)
+
+        def assembled(members: list[Mixture], rows: float) -> Mixture:
+            # More rows than the search saw leave less overfitting to make up for.
+            return assemble(members, frame, best.inflation ** (search.rows / rows), rows)
+
+        members, n_rows = best.members, worth * cells.n_rows
         if cells.n_rows >= _SAMPLES_TO_POOL * len(sample) and best.size > 1:
             # With rows to spare, components do better to share the work than repeat it.
             batches = _batches(cells, len(sample), len(columns), rng)
-            members = functools.reduce(stepped, batches, [Mixture.average(best.members)])
-            unseeing = assemble(members, frame, inflation, worth * cells.n_rows)
+            members = functools.reduce(stepped, batches, [Mixture.average(members)])
+            unseeing = [assembled(members, n_rows)] * len(folds)
         else:
-            members = stepped(best.members, cells)
-        members = stepped(members, cells)
-    mixture = assemble(members, frame, inflation, worth * cells.n_rows)
+            parts, size = [expect(members, ArrayRows(fold)) for fold in folds], sum(map(len, folds))
+
+            def without(place: int) -> Mixture:
+                others = zip(*parts[:place], *parts[place + 1 :], strict=True)
+                share, sums = min(n_rows / size, 1), [np.sum(some, 0) for some in others]
+                fitted = _maximise(best, best.members, sums, share)
+                return assembled(fitted, share * (size - len(folds[place])))
+
+            unseeing, members = parallel_map(without, range(len(folds))), stepped(members, cells)
+        mixture = assembled(stepped(members, cells), n_rows)
     # A row pulls its own component towards it by about this much, and so narrows its intervals.
     leverage = np.mean([len(m.weights) for m in members]) * (len(layout.numbers) + 1) / cells.n_rows
     widening = 1 + 0.3 * min(leverage, 1) * np.isnan(sample).any(1).mean()
@@ -121,10 +132,11 @@ def fit_density(
     density = Density(
         columns, warp, mixture, np.zeros((0, len(columns) + 1)), cells.n_rows, float(widening)
     )
+    searched = assembled(best.members, search.rows)
     measured = functools.partial(
         measure, warp, searched, best.space.points, held, opened.log_stretch
     )
-    return MixtureFit(density, replace(density, mixture=unseeing), measured)
+    return MixtureFit(density, [replace(density, mixture=m) for m in unseeing], measured)
 
 
 def _batches(cells: Rows, size: int, width: int, rng: np.random.Generator) -> Iterator[Rows]:
@@ -163,16 +175,15 @@ def _copies(layout: Dequantiser, cells: Array) -> int:
     return int(np.clip(_ENOUGH_DRAWS // len(cells), 1, 8)) if noisy else 1
 
 
-def _full_step(
+def _expect(
     best: Candidate,
     members: list[Mixture],
     layout: Dequantiser,
     cells: Rows,
     copies: int,
-    worth: float,
     seed: int,
-) -> list[Mixture]:
-    """One EM step of every member on all these rows."""
+) -> list[Array]:
+    """The E step of every member on all these rows: the statistics of one after another."""
     warp, frame, drawing = best.space.warp, best.space.frame, members[0]
     sweeps = [em.Sweep(member, frame) for member in members]
 
@@ -194,8 +205,15 @@ def _full_step(
 
     # Long blocks spend less of their time in Python, where threads take turns.
     block_rows = 2048 if cells.n_rows < 40_000 or len(layout.columns) > 30 else 6250
-    sums = [total * (worth / copies) for total in cells.sum(statistics, block_rows)]
+    return [total / copies for total in cells.sum(statistics, block_rows)]
+
+
+def _maximise(
+    best: Candidate, members: list[Mixture], sums: list[Array], worth: float
+) -> list[Mixture]:
+    """The M step, with each row counting for `worth`."""
+    sums = [total * worth for total in sums]
     return [
-        em.maximise(em.Statistics(*sums[3 * i : 3 * i + 3]), member, frame, best.prior)
+        em.maximise(em.Statistics(*sums[3 * i : 3 * i + 3]), member, best.space.frame, best.prior)
         for i, member in enumerate(members)
     ]

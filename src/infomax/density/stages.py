@@ -21,6 +21,7 @@ from infomax.rows.blocks import Rows
 
 _LAST_ROWS = 1000
 _TRIED_ROWS = 100
+_FOLDS = 4  # Of the training rows. More leave each fold's mixture better, and take more blocks.
 _TREE_CELLS = 3e6  # More gain little, and the trees hold about 50 bytes for each.
 
 
@@ -51,6 +52,11 @@ def fit_stages(
     searched = (np.arange(len(sample)) + _LAST_ROWS) % len(sample) < sample_size(
         len(columns), effort
     ) + _LAST_ROWS
+    # Where rows are mostly repeats, the repeats would only teach the trees to be too sure.
+    is_used = is_first | (is_first.mean() > 0.5)
+    folds = []
+    if trees and is_held.any():
+        folds = [*np.array_split(sample[~is_held & is_used], _FOLDS), sample[is_held & is_used]]
     fit = fit_density(
         columns,
         cells,
@@ -58,23 +64,18 @@ def fit_stages(
         effort * _mixture_size(facts) if trees else effort,
         rng,
         Division(is_held[searched], is_first[searched]),
+        folds,
     )
     information = fit.measure()
     density = replace(
         fit.density, relations=rulebook.relations(fit.density.layout.quantities, len(columns))
     )
-    if not trees or not is_held.any():
+    if not folds:
         is_needed = rulebook.rules or np.isnan(sample).any()
         stage = plain_stage(density, rulebook, sample) if is_needed else None
         return _joined(density, rulebook, stage, rng), information
 
-    # Where rows are mostly repeats, the repeats would only teach the trees to be too sure.
-    is_used = is_first | (is_first.mean() > 0.5)
-    train = sample[~is_held & is_used]
-    rows = np.r_[train, sample[is_held & is_used]]
-    learnt = StageLearner(fit.unseeing, rulebook, facts, association, rows, len(train), rng).learn(
-        density
-    )
+    learnt = StageLearner(folds, fit.unseeing, rulebook, facts, association, rng).learn(density)
     gain = information.entropy + learnt.joint
     information = Information(
         -learnt.joint, learnt.joint - learnt.apart, information.gain_over_gaussian + gain

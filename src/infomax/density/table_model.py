@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -376,26 +375,14 @@ class TableModel(FittedColumns):
 
     def _warn_of_filling(self, cells: Array, everywhere: bool, defied: dict[str, int]) -> None:
         explained = np.isnan(cells) & ~self.distribution_.to_fill(cells, everywhere)
-        if left := self._by_name(explained.sum(0)):
+        counts = zip(self._modelled, explained.sum(0).tolist(), strict=True)
+        if left := {column.name: count for column, count in counts if count}:
             warn(f"{blanks_left(left)} To fill those too, pass everywhere=True.", BlanksLeftWarning)
         for text, count in defied.items():
             warn(
                 f"In {count:,} rows, no filling was found that keeps the rule {quoted(text)}. "
                 "A rule is best kept as an equation, or with one column alone on a side."
             )
-
-    def explained_blanks(self, X: Any) -> dict[str, int]:
-        """How many blanks of each column a rule explains. `impute` leaves those."""
-        self._check_fitted()
-        distribution = self.distribution_
-        if not distribution.rulebook.explaining_blanks:
-            return {}
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of unseen labels.
-            counts = self._cells(X).sum(lambda block: distribution.left_blank(block).sum(0))
-        return self._by_name(counts)
-
-    def _by_name(self, counts: Array) -> dict[str, int]:
-        return {column.name: int(n) for column, n in zip(self._modelled, counts, strict=True) if n}
 
     @threaded
     def conditional(self, X: Any, column: Any) -> Conditional:

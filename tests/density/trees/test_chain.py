@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from infomax import MaxEntFilter
+from infomax.density import stages
 
 
 def make(n, seed):
@@ -202,3 +203,13 @@ def test_ranges_on_tightly_tied_columns_are_met_together(given, trees, rng):
     X = np.c_[x, x + 0.03 * rng.normal(size=2000)]
     drawn = MaxEntFilter(trees=trees, effort=0.3, random_state=0).fit(X).sample(500, given, 0)
     assert (np.abs(drawn[:, 0] - drawn[:, 1]) < 6 * 0.03).mean() > 0.9
+
+
+def test_more_rows_give_no_worse_a_model(monkeypatch, rng):
+    monkeypatch.setattr(stages, "sample_size", lambda columns, effort: 2000)
+    monkeypatch.setattr(stages, "_TREE_CELLS", 20 * 6000)
+    X = rng.normal(size=(125_000, 5))
+    for j in range(1, 5):
+        X[:, j] = 1.5 * np.sin(2 * X[:, j - 1]) + 0.4 * X[:, j]
+    few, many = (MaxEntFilter(random_state=0, effort=0.3).fit(X[:n]) for n in (6000, 120_000))
+    assert many.score(X[120_000:]) > few.score(X[120_000:]) - 0.02

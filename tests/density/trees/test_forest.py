@@ -18,9 +18,15 @@ def answers_to(said):
 def learn(bins, said, rng):
     features = BinnedRows(bins, 12 * np.arange(bins.shape[1] + 1), np.arange(bins.shape[1]) == 0)
     width, counted = said.shape[1], np.ones(said.size, bool)
-    trees, gains = boosting.boost(features, answers_to(said), 3000, width, counted, rng)
+    boosted = boosting.boost(features, answers_to(said), 3000, width, counted, rng)
     answers = answers_to(said)
-    return boosting.refit(features, np.arange(bins.shape[1]), answers, trees, width), answers, gains
+    return (
+        boosting.refit(
+            features, np.arange(bins.shape[1]), answers, boosted._replace(stretch=1.0), width
+        ),
+        answers,
+        boosted.gains,
+    )
 
 
 @pytest.mark.parametrize("width", [1, 40])
@@ -45,6 +51,6 @@ def test_columns_of_many_labels_do_not_hide_a_rare_interaction(rng):
     features = BinnedRows(bins, np.cumsum([0, 200, 200, 200, 3, 3, 3, 3]), np.ones(7, bool))
     truth = np.where((bins[:, 3:] == 1).all(1), 3.0, 0.0)
     answers = answers_to(rng.logistic(size=(4000, 1)) < truth[:, None])
-    gains = boosting.boost(features, answers, 3000, 1, np.ones(4000, bool), rng)[1]
+    gains = boosting.boost(features, answers, 3000, 1, np.ones(4000, bool), rng).gains
     possible = 1000 / 16 * (np.log(2) - stats.bernoulli(expit(3)).entropy())
     assert gains[0] > possible / 2

@@ -20,6 +20,7 @@ from infomax.density.rules.sql import parse, reading
 
 MAX_RULES, MAX_RULE_LENGTH = 200, 1000
 _SECANT_STEPS = 30
+_TIMES = ("date", "datetime", "duration")
 # How a column may stand to an expression, and the same with the sides swapped.
 _MIRRORS = {"eq": "eq", "ge": "le", "gt": "lt", "le": "ge", "lt": "gt"}
 
@@ -34,7 +35,7 @@ class Declared:
 
     @cached_property
     def _terms(self) -> list[Any]:
-        dated = {kind.name: kind for kind in self.kinds if kind.storage in ("date", "datetime")}
+        dated = {kind.name: kind for kind in self.kinds if kind.storage in _TIMES}
 
         def with_dates(term: Any) -> Any:
             for relation, left, right in _readings(term):
@@ -43,10 +44,8 @@ class Declared:
                     and left.meta.output_name() in dated
                     and right.meta.is_literal()
                 ):
-                    zone = dated[left.meta.output_name()].time_zone
-                    return getattr(operator, relation)(
-                        left, right.cast(str).str.to_datetime(time_zone=zone)
-                    )
+                    kind = dated[left.meta.output_name()]
+                    return getattr(operator, relation)(left, _as_time(right.cast(str), kind))
             return term
 
         return list(map(with_dates, _joined_by_and(parse(self.text))))
@@ -189,6 +188,18 @@ class Declared:
             raise ValueError(
                 f"The rule {quoted(self.text)} compares {kind.name!r} with values of another kind."
             ) from None
+
+
+def _as_time(text: Any, kind: Column) -> Any:
+    """A date, or for a time of day or a duration '26:30', '26:30:00' or a number of seconds."""
+    import polars as pl
+
+    if kind.storage != "duration":
+        return text.str.to_datetime(time_zone=kind.time_zone)
+    parts = text.str.split(":").cast(pl.List(pl.Float64))
+    hours, minutes, seconds = (parts.list.get(k, null_on_oob=True) for k in range(3))
+    total = (3600 * hours + 60 * minutes + seconds.fill_null(0)).fill_null(hours)
+    return pl.duration(microseconds=(1e6 * total).round().cast(pl.Int64))
 
 
 def _operands(expression: Any, combine: Any) -> tuple[Any, Any] | None:

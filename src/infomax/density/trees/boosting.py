@@ -21,11 +21,12 @@ from infomax.density.trees.growth import (
 
 f32: Any = np.float32
 _RATE = 0.35  # Of each Newton step. Less fits a little better, and takes more trees.
-_RIDGE = f32(3)  # Curvature that pulls each side of a split towards its parent.
+_REFIT_RATE = 0.39  # The held-out rows then join in, and more rows bear longer steps.
+_RIDGE = f32(1.5)  # Curvature that pulls each side of a split towards its parent.
 _DOUBT = f32(2)  # A step that gains only this chi-squared is halved.
 _SIZES = (MOST_LEAVES, 10, 3)  # Held-out rows choose how many of each tree's splits are kept.
 _MOST_TREES = 200
-_COMPLETED, _POWER = 6, 10  # The first trees take a second step, times this power of its sureness.
+_STRETCH_PRIOR = 30.0  # Curvature that keeps the trees at their own size, against noise.
 # Boosting stops once this many trees together gain less than this many nats a held-out row.
 _PATIENCE, _LEAST_GAIN = 6, 5e-4
 _TRIAL, _PROMISE = 3, 1.0  # If so many first trees gain fewer nats in all, no more are grown.
@@ -108,6 +109,16 @@ def fit_biases(answers: Answers, n_fitted: int, start: Array, imagined: Array) -
     return biases
 
 
+class Boosted(NamedTuple):
+    trees: list[GrownTree]
+    stretch: float  # Stopping early leaves effects short, by a factor that held-out rows tell.
+    gains: Array  # Nats of the held-out rows: in all, and where counted.
+
+    @staticmethod
+    def nothing() -> "Boosted":
+        return Boosted([], 1.0, np.zeros(2))
+
+
 def boost(
     features: BinnedRows,
     answers: Answers,
@@ -115,12 +126,12 @@ def boost(
     width: int,
     is_counted: Array,
     rng: np.random.Generator,
-) -> tuple[list[GrownTree], Array]:
-    """Trees while they help the held-out rows, and the nats gained: in all, and where counted."""
+) -> Boosted:
+    """Trees while they help the held-out rows."""
     train, held = answers.parted(n_train)
     n, is_counted = len(features.bins), is_counted[len(train.rows) :]
     if not len(train.rows) or not len(held.rows):
-        return [], np.zeros(2)
+        return Boosted.nothing()
     slopes = train.slopes()
     sketches, leaves = aligned((n_train, RUN32), f32), np.empty(n, np.uint8)
     asked = train.rows[np.r_[True, train.rows[1:] != train.rows[:-1]]]
@@ -139,47 +150,45 @@ def boost(
 
     trees: list[GrownTree] = []
     losses, records = [held_losses()], np.zeros(len(_SIZES))
+    start = best_logits = held.logits.copy()
     while len(trees) < _MOST_TREES:
         part, rows = parts[len(trees) % len(parts)]
         _sketch(part, slopes := part.slopes(), _mixer(scales, rng), sketches)
         tree = grow(features, sketches, rows.copy(), work)
         _find_leaves(features, tree.masks, leaves)
         sums = part.sums(slopes, leaves, len(tree.parents), width)
-        options = [_newton(sums, tree, size) for size in _SIZES]
+        options = [_newton(sums, tree, size, _RATE) for size in _SIZES]
         # The last few trees choose the size. A tree that chose its own would gain by luck.
         latest = np.array([_loss_after(held, leaves, values) for values in options])
         best, records = int((records if trees else latest).argmin()), 0.6 * records + latest
         trees.append(tree.pruned(_SIZES[best]))
         answers.move(leaves, options[best])
         losses.append(held_losses())
+        best_logits = held.logits.copy() if losses[-1] == min(losses) else best_logits
         recent = [loss for loss, _ in losses[-1 - _PATIENCE :]]
         if len(recent) > _PATIENCE and recent[0] - min(recent[1:]) < _LEAST_GAIN * (n - n_train):
             break
         if len(trees) == _TRIAL and losses[0][0] - min(losses)[0] < _PROMISE:
             break
-    count = losses.index(min(losses))
-    return trees[:count], np.subtract(losses[0], losses[count])
+    count, moved = losses.index(min(losses)), best_logits - start
+    gradients, curvatures = held._replace(logits=best_logits).slopes()
+    stretch = 1 + float(gradients @ moved / (curvatures @ moved**2 + _STRETCH_PRIOR))
+    return Boosted(trees[:count], stretch, np.subtract(losses[0], losses[count]))
 
 
 def refit(
-    features: BinnedRows, columns: Array, answers: Answers, trees: list[GrownTree], width: int
+    features: BinnedRows, columns: Array, answers: Answers, boosted: Boosted, width: int
 ) -> Forest:
     """The trees with corrections learnt from all the rows. `columns` are the features' places."""
-    if not trees:
+    if not boosted.trees:
         return Forest.empty()
-    leaves, slopes = np.empty(len(features.bins), np.uint8), answers.slopes()
-
-    def step(tree: GrownTree, sureness: Array, rate: float) -> Array:
+    leaves, slopes = np.empty(len(features.bins), np.uint8), np.empty((2, len(answers.rows)), f32)
+    trees, values = boosted.trees, []
+    for tree in trees:
         _find_leaves(features, tree.masks, leaves)
         sums = answers.sums(answers.slopes(slopes), leaves, len(tree.parents), width)
-        answers.move(leaves, values := _newton(sums, tree, MOST_LEAVES, sureness, rate))
-        return values
-
-    sureness = [np.full((len(tree.parents), 2, width), -1, f32) for tree in trees]
-    values = [step(tree, sure, _RATE) for tree, sure in zip(trees, sureness, strict=True)]
-    # Stopping early leaves even the surest effects a little short, so those are completed.
-    for place in range(min(len(trees), _COMPLETED)):
-        values[place] += step(trees[place], sureness[place] ** _POWER, 1.0)
+        values.append(_newton(sums, tree, MOST_LEAVES, _REFIT_RATE))
+        answers.move(leaves, values[-1])
     parts = np.split(np.stack([tree.masks for tree in trees], axis=1), features.starts[1:-1])
     used = [f for f, part in enumerate(parts) if (part != part[0]).any()] or [0]
     return Forest(
@@ -187,7 +196,7 @@ def refit(
         np.cumsum([0, *(len(parts[f]) for f in used)])[:-1],
         np.concatenate([parts[f] for f in used]),
         np.cumsum([0, *map(len, values)])[:-1],
-        np.rint(np.concatenate(values) / UNIT).astype(np.int16),
+        np.rint(np.concatenate(values) * (boosted.stretch / UNIT)).astype(np.int16),
     )
 
 
@@ -212,24 +221,16 @@ def _loss_after(answers: Answers, leaves: Array, values: Array) -> float:
     return moved.loss()
 
 
-def _newton(
-    sums: Array, tree: GrownTree, size: int, sureness: Array | None = None, rate: float = _RATE
-) -> Array:
-    """Each leaf's corrections, as if the tree had stopped at this many leaves.
-
-    `sureness` is the share that is taken of each side's step. Where it is negative, it is set by
-    the step's significance.
-    """
+def _newton(sums: Array, tree: GrownTree, size: int, rate: float) -> Array:
+    """Each leaf's corrections, as if the tree had stopped at this many leaves."""
     values = np.zeros(sums.shape[:2], f32)
-    sureness = np.full((len(sums), 2, sums.shape[1]), -1, f32) if sureness is None else sureness
-    sureness[size:] = 0
-    _step_down(sums.copy(), np.empty_like(sums), tree.parents, sureness, f32(rate), values)
+    _step_down(sums.copy(), np.empty_like(sums), tree.parents, size, f32(rate), values)
     return values
 
 
 @kernel
 def _step_down(
-    sums: Array, stayed: Array, parents: Array, sureness: Array, rate: float, values: Array
+    sums: Array, stayed: Array, parents: Array, size: int, rate: float, values: Array
 ) -> None:
     """Each side of each split takes a Newton step from its parent's value, shrunk if it is weak."""
     count, width = values.shape
@@ -243,13 +244,13 @@ def _step_down(
         for side in range(2 if leaf else 1):
             totals, target = (stayed, parent) if side else (sums, leaf)
             for q in range(width):
-                start, given = values[parent, q], sureness[leaf, side, q]
+                start = values[parent, q]
                 pull, stiffness = (
                     totals[leaf, q, 0] - totals[leaf, q, 1] * start,
                     totals[leaf, q, 1] + _RIDGE,
                 )
-                sure = given if given >= 0 else pull * pull / (pull * pull + _DOUBT * stiffness)
-                sureness[leaf, side, q], values[target, q] = sure, start + sure * pull / stiffness
+                sure = f32(leaf < size) * pull * pull / (pull * pull + _DOUBT * stiffness)
+                values[target, q] = start + sure * pull / stiffness
     for leaf in range(count):
         for q in range(width):
             step = rate * min(max(values[leaf, q], f32(-4)), f32(4))

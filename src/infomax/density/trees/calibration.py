@@ -1,7 +1,7 @@
 """Moving each link's biases until generated rows give each answer as often as real ones did.
 
-A link learns from real rows, which the mixture has seen and so expects too well. On generated
-rows it then gives rare labels too seldom, and small errors add up along the chain.
+A link learns from real rows, which generated ones only resemble. On those it gives rare labels too
+seldom, and small errors add up along the chain.
 """
 
 from dataclasses import replace

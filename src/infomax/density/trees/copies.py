@@ -13,6 +13,7 @@ _ROWS = 1000
 _MOST_SUMMED = 40  # Columns that are tried in threes.
 _FEWEST_SUMMED = 30  # Distinct values. Among fewer, sums coincide by chance.
 MOST_COPIES = 3
+_FEWEST_HITS = 8
 _LEAST_GAIN = 0.03  # Nats a row, roughly.
 
 
@@ -99,8 +100,9 @@ def find_copies(
     if facts.sizes[j] < 6 or is_open.sum() < 20:
         return []
     tolerance = 1e-9 * float(np.median(np.abs(facts.values[j])))
+    equals = (np.abs(cells[:, earlier] - values[:, None]) <= tolerance).sum(0)
     formulas = []
-    for a in earlier:
+    for a, count in zip(earlier, equals.tolist(), strict=True):
         other = facts.columns[a]
         if column.is_labelled and other.is_labelled:
             places = {label: place for place, label in enumerate(column.labels)}
@@ -108,7 +110,7 @@ def find_copies(
             formulas += [Formula([a], np.ones(1), labels=labels)] * bool(
                 np.isfinite(labels).sum() > 5
             )
-        elif column.is_number and other.is_number and facts.sizes[a] > 2:
+        elif count >= _FEWEST_HITS and column.is_number and other.is_number and facts.sizes[a] > 2:
             formulas.append(Formula([a], np.ones(1), tolerance))
     for entry in sums:
         if set(entry.columns) - set(earlier) == {j}:
@@ -125,7 +127,9 @@ def find_copies(
     for _ in range(MOST_COPIES):
         found, expected = hits @ (worth * is_open), chance @ (worth * is_open)
         gains = np.where(
-            (found > 2.5 * expected) & (hits[:, is_open].sum(1) >= 8), found - expected, 0
+            (found > 2.5 * expected) & (hits[:, is_open].sum(1) >= _FEWEST_HITS),
+            found - expected,
+            0,
         )
         gains = gains / np.count_nonzero(codes >= 0) - [
             0.01 * len(formula.columns) for formula in formulas

@@ -22,7 +22,7 @@ _LEAST_GAIN = 0.5
 _RIDGE = f32(2.0)
 # Labels may be put in any order, which gains by chance in one lane of a sketch. So each is charged
 # this much over the lanes in use. A few labels are charged less, since their splits fit less noise.
-_LABEL_COST = 1.6
+_LABEL_COST = 0.8
 
 
 class BinnedRows(NamedTuple):

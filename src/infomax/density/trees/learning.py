@@ -1,7 +1,8 @@
 """Fitting the second stage: leaves, an order of the columns, and each column's two links."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -38,7 +39,9 @@ from infomax.rows.blocks import spans
 _CANDIDATES = 48  # The columns that a link's trees may look at: those that share most with its own.
 _SMOOTH_NATS = 0.02  # A number whose heaps gain less a row may do without them.
 _TIGHT = 0.6  # A forecast or a difference is tight if its spread is this share of the column's.
-_HIDDEN_SHARE = 0.15  # Of a row's cells, on average, in the half of the rows that hide any.
+# This share of the rows hide some cells, on average that share of them. More would serve rows with
+# blanks at the cost of whole ones.
+_HIDING_SHARE, _HIDDEN_SHARE = 0.25, 0.2
 # How many questions trees correct. Quantiles gain by a few sound ones, and samples by detail.
 _COARSE_QUESTIONS, _FINE_QUESTIONS = 31, 160
 _CALIBRATION_ROWS = 8192
@@ -52,21 +55,24 @@ class Learnt(NamedTuple):
 
 
 class StageLearner:
-    """`cells` are the training rows and then the held-out ones, which `density` has not seen."""
+    """Each fold comes with a mixture that has not seen its rows, and so errs as on new ones.
+
+    The last fold is held out from the trees too.
+    """
 
     def __init__(
         self,
-        density: Density,
+        folds: list[Array],
+        unseeing: list[Density],
         rulebook: Rulebook,
         facts: Facts,
         association: Association,
-        cells: Array,
-        n_train: int,
         rng: np.random.Generator,
     ) -> None:
-        self.density, self.rulebook, self.facts = density, rulebook, facts
-        self.association, self.n_train, self.rng = association, n_train, rng
-        self.cells, self.d = np.asfortranarray(cells), len(density.columns)
+        self.density = density = unseeing[-1]
+        self.cells = cells = np.asfortranarray(np.concatenate(folds))
+        self.rulebook, self.facts, self.association, self.rng = rulebook, facts, association, rng
+        self.n_train, self.d = len(cells) - len(folds[-1]), len(density.columns)
         self.clear = 1 + 0.5 * math.log(self.d + 1)  # Among more columns, more gain by luck.
         sums = [
             facts.computed_last(entry.columns) for entry in association.sums if entry.share > 0.5
@@ -83,7 +89,8 @@ class StageLearner:
             None,
             most_blanks(density, order, cells),
         )
-        self.chain = Chain(density, rulebook, self.stage)
+        self.chains = [Chain(each, rulebook, self.stage) for each in unseeing]
+        self.chain, self.starts = self.chains[-1], np.cumsum([0, *map(len, folds)]).tolist()
 
     def learn(self, final: Density) -> Learnt:
         """`final` is the mixture once it has seen every row."""
@@ -186,20 +193,20 @@ class StageLearner:
         return self._fit_all(
             given,
             True,
-            lambda span: self.chain.settings(self.cells[span]),
+            lambda chain, span: chain.settings(self.cells[span]),
             min(self.chain.block_rows(), 2048),
         )
 
     def _fit_predictors(self) -> list[Link]:
         n, rng = len(self.cells), self.rng
-        shares = rng.exponential(_HIDDEN_SHARE, n) * (rng.random(n) > 0.5)
+        shares = rng.exponential(_HIDDEN_SHARE, n) * (rng.random(n) < _HIDING_SHARE)
         is_hidden = (rng.random((n, self.d), np.float32) < shares[:, None]) & (
             self.blank_shares < _OFTEN_BLANK
         )
 
-        def settings(span: slice) -> Iterable[tuple[int, Setting]]:
+        def settings(chain: Chain, span: slice) -> Iterable[tuple[int, Setting]]:
             context = predictors.Context(
-                self.chain, np.where(is_hidden[span], np.nan, self.cells[span]), True
+                chain, np.where(is_hidden[span], np.nan, self.cells[span]), True
             )
             return ((j, context.setting(j)) for j in range(self.d))
 
@@ -211,15 +218,16 @@ class StageLearner:
         self,
         given: list[Array],
         is_chained: bool,
-        settings: Callable[[slice], Iterable[tuple[int, Setting]]],
+        settings: Callable[[Chain, slice], Iterable[tuple[int, Setting]]],
         block_rows: int,
     ) -> list[Fitted]:
         forms = parallel_map(lambda j: self._forms(j, given[j], is_chained), range(self.d))
         bins = np.empty((2 * self.d, len(self.cells)), np.uint8)
 
-        def look(span: slice) -> dict[int, list[Evidence]]:
+        def look(block: tuple[Chain, slice]) -> dict[int, list[Evidence]]:
+            chain, span = block
             is_held, found = np.arange(span.start, span.stop) >= self.n_train, {}
-            for j, setting in settings(span):
+            for j, setting in settings(chain, span):
                 found[j] = [
                     Evidence.of(Outlook(form, setting), self.cells[span, j], is_held)
                     for form in forms[j]
@@ -227,10 +235,7 @@ class StageLearner:
             bins[:, span] = setting.bins[:, :-HINTS].T
             return found
 
-        blocks, seeds = (
-            parallel_map(look, spans(len(self.cells), block_rows)),
-            self.rng.spawn(self.d),
-        )
+        blocks, seeds = parallel_map(look, self._blocks(block_rows)), self.rng.spawn(self.d)
         has_second = [
             is_chained
             and isinstance(scale, NumberScale)
@@ -265,6 +270,11 @@ class StageLearner:
         with progress("Trees", self.d) as advance:
             fits = dict(zip(jobs, parallel_map(fit, jobs), strict=True))
         return [fits[j] for j in range(self.d)]
+
+    def _blocks(self, most_rows: int) -> Iterator[tuple[Chain, slice]]:
+        for chain, (start, stop) in zip(self.chains, itertools.pairwise(self.starts), strict=True):
+            for span in spans(stop - start, most_rows):
+                yield chain, slice(start + span.start, start + span.stop)
 
     def _features(
         self, j: int, link: Link, columns: Array, bins: Array, hints: Array

@@ -7,16 +7,16 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.density.trees import boosting
-from infomax.density.trees.boosting import Answers
+from infomax.density.trees.boosting import Answers, Boosted
 from infomax.density.trees.evidence import Evidence
 from infomax.density.trees.forest import Forest
-from infomax.density.trees.growth import BinnedRows, GrownTree
+from infomax.density.trees.growth import BinnedRows
 from infomax.density.trees.links import Link
 from infomax.density.trees.scales import NumberScale, Scale
 
 f32 = np.float32
 _TRUST_ROWS = 6000  # Enough training rows to compare starts by.
-# The mixture has seen the training rows, where it would leave the trees too little to learn.
+# Trees take over some of what the mixture knows, and two opinions are better than one.
 _TRUST_KEPT = 0.9
 # Nats of curvature that pull trust towards all of it, against noise in few rows.
 _TRUST_PRIOR = 20.0
@@ -69,18 +69,15 @@ class LinkLearner:
         follows = bool(trust and within[1] - within[0] > self.slight)
         started = self._start(self.answers, _TRUST_KEPT * trust, self.n_train)[0]
         nats = within[int(follows)] - self._held_loss(started)
-        trees: list[GrownTree] = []
-        started = self._correctable(started)
+        boosted, started = Boosted.nothing(), self._correctable(started)
         if len(columns) > 2:  # The forecast alone is all that the first column has.
             is_density = started.questions != self.width - link.has_blanks
-            trees, gains = boosting.boost(
-                features, started, self.n_train, self.width, is_density, rng
-            )
-            trees, nats = (trees, nats + gains[1]) if gains[0] > self.clear else ([], nats)
-        trust *= _TRUST_KEPT if trees else 1
+            boosted = boosting.boost(features, started, self.n_train, self.width, is_density, rng)
+        boosted = boosted if boosted.gains[0] > self.clear else Boosted.nothing()
+        trust, nats = trust * (_TRUST_KEPT if boosted.trees else 1), nats + boosted.gains[1]
         started, biases = self._start(self.answers, trust, len(self.evidence.leaves))
         counts = self.imagined + started.tally(len(biases))
-        forest = boosting.refit(features, columns, self._correctable(started), trees, self.width)
+        forest = boosting.refit(features, columns, self._correctable(started), boosted, self.width)
         if link.over_code and not link.copies:
             # The mixture's own shape is smooth, and yields only to a wide lead.
             held, size = self.evidence.leaves[self.n_train :], len(self.questions)
