@@ -273,11 +273,15 @@ class NumberLeaves:
 
     def restored(self, values: Array, slack: float) -> Array:
         """Decoded values without the errors of their last digits, which would grow column by
-        column. That is possible for atoms, and for what was once stored as float32."""
+        column. That is possible for atoms, for a few decimals, and for what was once float32."""
         if self.grid.is_single and not self.grid.step:
             with np.errstate(over="ignore"):
                 single = values.astype(np.float32)
             values = np.where(np.abs(single - values) < 2e-9 * np.abs(values), single, values)
+        elif self.grid.decimals is not None and not self.grid.step:
+            rounded = _rounded(values, self.grid.decimals)
+            near = min(10.0**-self.grid.decimals / 20, 2e-10 * np.ptp(self.extremes / 2))
+            values = np.where(np.abs(rounded - values) < near, rounded, values)
         return self.onto_atoms(values, slack)
 
     def _atom_ends(self, is_sampling: bool) -> Array:

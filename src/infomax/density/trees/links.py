@@ -225,14 +225,14 @@ class Outlook:
 
     def logits(self, cells: Array, within: Array | float) -> Array:
         """Of the distribution function, this share of the way through each value's interval."""
+        if slack := self._slack:
+            gaps = (cells - self._fixed) / slack
+            is_near = np.abs(gaps) <= 1
+            within = np.where(is_near & (np.abs(gaps) > 1e-6), 0.5 + gaps * 0.499, within)
+            cells = np.where(is_near, self._fixed, cells)
         below, own, above, _ = self._whole.masses(
             *self.scale.grid.squeeze(self.scale.points(cells))
         )
-        if slack := self._slack:
-            gaps = (cells - self._fixed) / slack
-            within = np.where(
-                (np.abs(gaps) > 1e-6) & (np.abs(gaps) <= 1), 0.5 + gaps * 0.499, within
-            )
         return np.log(
             np.maximum(below + own * within, 1e-300)
             / np.maximum(above + own * (1 - within), 1e-300)
