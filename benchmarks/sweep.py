@@ -1,6 +1,6 @@
 """Every method of the table model on real tables drawn at random, and samples beside CART's.
 
-python benchmarks/sweep.py [--seed 0] [--count 300] [package/table ...]
+python benchmarks/sweep.py [--seed 0] [--skip 0] [--count 300] [package/table ...]
 """
 
 import argparse
@@ -130,11 +130,12 @@ def summarise(rows):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--skip", type=int, default=0)
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("names", nargs="*")
     options, rows = parser.parse_args(), []
     warnings.simplefilter("ignore")
-    for name in options.names or drawn_names(options.seed)[: options.count]:
+    for name in options.names or drawn_names(options.seed)[options.skip :][: options.count]:
         try:
             rows.append(examine(name))
         except Exception:
