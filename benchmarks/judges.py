@@ -15,7 +15,7 @@ def is_label(column):
 def as_numbers(column):
     """Labels by their rank in frequency, and blanks as NaN."""
     if not is_label(column):
-        return column.to_physical().cast(pl.Float64).to_numpy()
+        return column.to_physical().cast(pl.Float64).to_numpy().clip(-1e38, 1e38)  # For float32.
     text = column.cast(pl.String).alias("text")
     ranked = text.drop_nulls().value_counts().sort("count", "text", descending=True)["text"]
     return text.replace_strict(ranked, range(len(ranked)), default=None).cast(pl.Float64).to_numpy()

@@ -80,13 +80,15 @@ class ValueGrid:
             return bounds * (1 + side * 2e-11 * np.sign(bounds))
         return self.nearest(bounds - side * 0.4999 * self.step) + side * self.reach
 
+    def is_off(self, values: Array, nearest: Array) -> Array:
+        return np.abs(values - nearest) > 1e-7 * self.step + 1e-15 * np.abs(values)
+
     def squeeze(self, values: Array) -> tuple[Array, Array]:
         """The start and end of what each value owns."""
         if not self.step:
             return values, values
         points = self.nearest(values)
-        gaps = values - points
-        is_off = np.abs(gaps) > 1e-7 * self.step + 1e-15 * np.abs(values)
+        gaps, is_off = values - points, self.is_off(values, points)
         squeezed = points + np.copysign(self._inset, gaps) + self.sliver * 0.8 * gaps
         return np.where(is_off, squeezed, points - self.reach), np.where(
             is_off, squeezed, points + self.reach

@@ -250,10 +250,13 @@ class Outlook:
         return self.scale.cells(self.scale.grid.release(points))
 
     def as_decoded(self, cells: Array) -> Array:
-        """A number that all but equals a copy or an atom decodes as that, and later columns must
-        be coded given the same."""
-        if isinstance(self.scale, LabelScale) or self.scale.grid.step:
+        """A number that all but equals a point of its grid, a copy or an atom decodes as that, and
+        later columns must be coded given the same."""
+        if isinstance(self.scale, LabelScale):
             return cells
+        if (grid := self.scale.grid).step:
+            points = grid.nearest(cells)
+            return np.where(grid.is_off(cells, points), cells, points)
         for values, formula in zip(self.copies, self.link.copies, strict=True):
             cells = np.where(np.abs(cells - values) <= formula.tolerance, values, cells)
         return self.scale.leaves.restored(cells, self._slack / 100)
