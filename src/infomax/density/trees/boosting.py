@@ -22,7 +22,7 @@ from infomax.density.trees.growth import (
 f32: Any = np.float32
 _RATE = 0.35  # Of each Newton step. Less fits a little better, and takes more trees.
 _REFIT_RATE = 0.39  # The held-out rows then join in, and more rows bear longer steps.
-_RIDGE = f32(1.5)  # Curvature that pulls each side of a split towards its parent.
+_RIDGE = 1.5  # Curvature that pulls each side of a split towards its parent, at a caution of 1.
 _DOUBT = f32(2)  # A step that gains only this chi-squared is halved.
 _SIZES = (MOST_LEAVES, 10, 3)  # Held-out rows choose how many of each tree's splits are kept.
 _MOST_TREES = 200
@@ -113,6 +113,7 @@ class Boosted(NamedTuple):
     trees: list[GrownTree]
     stretch: float  # Stopping early leaves effects short, by a factor that held-out rows tell.
     gains: Array  # Nats of the held-out rows: in all, and where counted.
+    ridge: float = _RIDGE
 
     @staticmethod
     def nothing() -> "Boosted":
@@ -126,8 +127,9 @@ def boost(
     width: int,
     is_counted: Array,
     rng: np.random.Generator,
+    caution: float = 1.0,
 ) -> Boosted:
-    """Trees while they help the held-out rows."""
+    """Trees while they help the held-out rows. With more `caution`, few rows decide less."""
     train, held = answers.parted(n_train)
     n, is_counted = len(features.bins), is_counted[len(train.rows) :]
     if not len(train.rows) or not len(held.rows):
@@ -137,7 +139,8 @@ def boost(
     asked = train.rows[np.r_[True, train.rows[1:] != train.rows[:-1]]]
     curvatures = train.sums(slopes, None, 1, width)[0, :, 1]
     scales = (1 + curvatures / _AMPLE) ** -0.5
-    work = Workspace.of(features, _lanes_in_use(curvatures * scales**2))
+    work = Workspace.of(features, caution / _lanes_in_use(curvatures * scales**2))
+    ridge = caution * _RIDGE
     n_parts = max(min(len(asked) // _ROWS_A_TREE, int(curvatures.sum() / _CURVATURE_A_TREE)), 1)
     parts = [
         (train.take(slice(*train.rows.searchsorted([rows[0], rows[-1] + 1]))), rows)
@@ -157,7 +160,7 @@ def boost(
         tree = grow(features, sketches, rows.copy(), work)
         _find_leaves(features, tree.masks, leaves)
         sums = part.sums(slopes, leaves, len(tree.parents), width)
-        options = [_newton(sums, tree, size, _RATE) for size in _SIZES]
+        options = [_newton(sums, tree, size, _RATE, ridge) for size in _SIZES]
         # The last few trees choose the size. A tree that chose its own would gain by luck.
         latest = np.array([_loss_after(held, leaves, values) for values in options])
         best, records = int((records if trees else latest).argmin()), 0.6 * records + latest
@@ -173,7 +176,7 @@ def boost(
     count, moved = losses.index(min(losses)), best_logits - start
     gradients, curvatures = held._replace(logits=best_logits).slopes()
     stretch = 1 + float(gradients @ moved / (curvatures @ moved**2 + _STRETCH_PRIOR))
-    return Boosted(trees[:count], stretch, np.subtract(losses[0], losses[count]))
+    return Boosted(trees[:count], stretch, np.subtract(losses[0], losses[count]), ridge)
 
 
 def refit(
@@ -187,7 +190,7 @@ def refit(
     for tree in trees:
         _find_leaves(features, tree.masks, leaves)
         sums = answers.sums(answers.slopes(slopes), leaves, len(tree.parents), width)
-        values.append(_newton(sums, tree, MOST_LEAVES, _REFIT_RATE))
+        values.append(_newton(sums, tree, MOST_LEAVES, _REFIT_RATE, boosted.ridge))
         answers.move(leaves, values[-1])
     parts = np.split(np.stack([tree.masks for tree in trees], axis=1), features.starts[1:-1])
     used = [f for f, part in enumerate(parts) if (part != part[0]).any()] or [0]
@@ -221,16 +224,16 @@ def _loss_after(answers: Answers, leaves: Array, values: Array) -> float:
     return moved.loss()
 
 
-def _newton(sums: Array, tree: GrownTree, size: int, rate: float) -> Array:
+def _newton(sums: Array, tree: GrownTree, size: int, rate: float, ridge: float) -> Array:
     """Each leaf's corrections, as if the tree had stopped at this many leaves."""
     values = np.zeros(sums.shape[:2], f32)
-    _step_down(sums.copy(), np.empty_like(sums), tree.parents, size, f32(rate), values)
+    _step_down(sums.copy(), np.empty_like(sums), tree.parents, size, f32(rate), f32(ridge), values)
     return values
 
 
 @kernel
 def _step_down(
-    sums: Array, stayed: Array, parents: Array, size: int, rate: float, values: Array
+    sums: Array, stayed: Array, parents: Array, size: int, rate: float, ridge: float, values: Array
 ) -> None:
     """Each side of each split takes a Newton step from its parent's value, shrunk if it is weak."""
     count, width = values.shape
@@ -247,7 +250,7 @@ def _step_down(
                 start = values[parent, q]
                 pull, stiffness = (
                     totals[leaf, q, 0] - totals[leaf, q, 1] * start,
-                    totals[leaf, q, 1] + _RIDGE,
+                    totals[leaf, q, 1] + ridge,
                 )
                 sure = f32(leaf < size) * pull * pull / (pull * pull + _DOUBT * stiffness)
                 values[target, q] = start + sure * pull / stiffness

@@ -50,12 +50,12 @@ class Workspace(NamedTuple):
     label_cost: float
 
     @staticmethod
-    def of(features: BinnedRows, lanes: float) -> "Workspace":
+    def of(features: BinnedRows, charge: float) -> "Workspace":
         return Workspace(
             aligned((MOST_LEAVES, features.starts[-1], RUN32), f32),
             np.empty((MOST_LEAVES, RUN32), f32),
             np.empty((MOST_LEAVES, 256), bool),
-            _LABEL_COST / lanes,
+            _LABEL_COST * charge,
         )
 
 

@@ -44,6 +44,7 @@ _TIGHT = 0.6  # A forecast or a difference is tight if its spread is this share 
 _HIDING_SHARE, _HIDDEN_SHARE = 0.25, 0.2
 # How many questions trees correct. Quantiles gain by a few sound ones, and samples by detail.
 _COARSE_QUESTIONS, _FINE_QUESTIONS = 31, 160
+_CHAIN_CAUTION = 2.0  # What a few rows show helps to predict, but makes samples lean on those rows.
 _CALIBRATION_ROWS = 8192
 _OFTEN_BLANK = 0.05
 
@@ -255,7 +256,13 @@ class StageLearner:
             for form, *parts in zip(forms[j], *(block.pop(j) for block in blocks), strict=True):
                 evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
                 learner = LinkLearner(
-                    form, self.chain.scales[j], evidence, self.n_train, self.clear, most_corrected
+                    form,
+                    self.chain.scales[j],
+                    evidence,
+                    self.n_train,
+                    self.clear,
+                    most_corrected,
+                    _CHAIN_CAUTION if is_chained else 1.0,
                 )
                 fits.append(
                     learner.fit(*self._features(j, form, columns, bins, evidence.hints), seeds[j])

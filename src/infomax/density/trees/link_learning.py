@@ -44,8 +44,10 @@ class LinkLearner:
         n_train: int,
         clear: float,
         most_corrected: int,
+        caution: float,
     ) -> None:
         self.link, self.evidence, self.n_train, self.clear = link, evidence, n_train, clear
+        self.caution = caution
         self.questions = questions = link.questions(scale)
         self.answers, size = evidence.answers(questions), len(questions)
         counts = np.c_[questions.answer_counts, np.ones((2, link.n_extras))]
@@ -72,7 +74,9 @@ class LinkLearner:
         boosted, started = Boosted.nothing(), self._correctable(started)
         if len(columns) > 2:  # The forecast alone is all that the first column has.
             is_density = started.questions != self.width - link.has_blanks
-            boosted = boosting.boost(features, started, self.n_train, self.width, is_density, rng)
+            boosted = boosting.boost(
+                features, started, self.n_train, self.width, is_density, rng, self.caution
+            )
         boosted = boosted if boosted.gains[0] > self.clear else Boosted.nothing()
         trust, nats = trust * (_TRUST_KEPT if boosted.trees else 1), nats + boosted.gains[1]
         started, biases = self._start(self.answers, trust, len(self.evidence.leaves))
