@@ -14,6 +14,7 @@ from infomax.density.rules.rulebook import Rulebook
 from infomax.density.trees import predictors
 from infomax.density.trees.chain import Chain, Stage
 from infomax.density.trees.conditioning import Conditions, draw_given
+from infomax.density.trees.doubt import doubtful_uniforms
 from infomax.density.trees.links import Link
 from infomax.density.trees.plain import plain_stage
 from infomax.density.trees.predictors import Predictors
@@ -200,7 +201,11 @@ class TableDistribution:
         """The blanks, less those that a rule explains."""
         return np.isnan(cells) & (everywhere or ~self.rulebook.blanks_asked(cells, True))
 
-    def draw_blanks(self, cells: Array, wanted: Array, rng: np.random.Generator) -> Array:
+    def draw_blanks(
+        self, cells: Array, wanted: Array, rng: np.random.Generator, doubt: int | None = None
+    ) -> Array:
+        """With trees, `doubt` seeds the errors in the model's effects, which rows then share."""
+
         def by_mixture(block: Array) -> Array:
             return _in_blocks(
                 lambda some: self.density.draw_blanks(some, rng), self.density.block_rows, block
@@ -211,7 +216,12 @@ class TableDistribution:
 
         def draw(block: Array, wanted: Array) -> Array:
             start = by_mixture(block) if wanted.sum() > _FEW_BLANKS * len(block) else None
-            return self.predictors.draw(block, wanted, rng.random(block.shape), start)[0]
+            uniforms = (
+                doubtful_uniforms(self.chain.stage.leaves, block, doubt, rng)
+                if self.has_trees and doubt is not None
+                else rng.random(block.shape)
+            )
+            return self.predictors.draw(block, wanted, uniforms, start)[0]
 
         filled, wanting = cells.copy(), np.arange(len(cells))
         given_broken = self.rulebook.broken(cells)

@@ -301,6 +301,7 @@ class TableModel(FittedColumns):
         draws: int | None = None,
         random_state: Seed = None,
         everywhere: bool = False,
+        shared_state: Seed = None,
     ) -> Any:
         """A copy of X with each blank filled by its median, or likeliest label, given its row.
 
@@ -309,6 +310,9 @@ class TableModel(FittedColumns):
         from the joint distribution. Cells that were present never change. A blank that a rule
         explains, such as a renter's mortgage, is left and counted in a warning, unless
         `everywhere`.
+
+        The rows of each drawn table share one draw of the model's own error. To fill one table in
+        parts, give each part its own `random_state` and all the same `shared_state`.
         """
         if interval is not None and draws is not None:
             raise ValueError("Ask for an interval or for draws, not both.")
@@ -350,8 +354,10 @@ class TableModel(FittedColumns):
 
         if draws is not None:
             rng = make_rng(random_state)
+            seeds = [_seed(rng) for _ in range(draws)]
+            shared = rng if shared_state is None else make_rng(shared_state)
 
-            def draw(seed: int) -> Array:
+            def draw(seed: int, doubt: int) -> Array:
                 rows = (
                     distribution.block_rows
                     if distribution.stage
@@ -359,13 +365,13 @@ class TableModel(FittedColumns):
                 )
                 return gather(
                     lambda span: distribution.draw_blanks(
-                        wanting[span], wanted[span], _rng_at(seed, span)
+                        wanting[span], wanted[span], _rng_at(seed, span), doubt
                     ),
                     len(wanting),
                     rows,
                 )
 
-            return tables(draw(_seed(rng)) for _ in range(draws))
+            return tables(draw(seed, _seed(shared)) for seed in seeds)
         filled = self._by_blocks(
             lambda span: distribution.fill_blanks(wanting[span], wanted[span], interval),
             len(wanting),

@@ -20,10 +20,9 @@ def learn(bins, said, rng):
     width, counted = said.shape[1], np.ones(said.size, bool)
     boosted = boosting.boost(features, answers_to(said), 3000, width, counted, rng)
     answers = answers_to(said)
+    trees = boosting.refit(features, answers, boosted._replace(stretch=1.0), width)
     return (
-        boosting.refit(
-            features, np.arange(bins.shape[1]), answers, boosted._replace(stretch=1.0), width
-        ),
+        boosting.forest_of(trees, features, np.arange(bins.shape[1])),
         answers,
         boosted.gains,
     )

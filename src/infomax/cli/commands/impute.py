@@ -102,7 +102,8 @@ def command(
         return beside(filled(batch, result.values), pl.DataFrame(bounds)), blanks_in(result.values)
 
     def fill_at_random(batch: Passage, number: int) -> Counted:
-        results = impute(batch, draws=draws, random_state=np.random.default_rng([seed, number]))
+        rng = np.random.default_rng([seed, number])
+        results = impute(batch, draws=draws, random_state=rng, shared_state=seed)
         stacked = pl.concat((filled(batch, rows) for rows in results), how="vertical_relaxed")
         order = np.arange(stacked.height).reshape(len(results), -1).T.ravel()
         numbers = pl.DataFrame({"draw": order // len(batch.rows) + 1})

@@ -179,27 +179,40 @@ def boost(
     return Boosted(trees[:count], stretch, np.subtract(losses[0], losses[count]), ridge)
 
 
-def refit(
-    features: BinnedRows, columns: Array, answers: Answers, boosted: Boosted, width: int
-) -> Forest:
-    """The trees with corrections learnt from all the rows. `columns` are the features' places."""
-    if not boosted.trees:
-        return Forest.empty()
+class Tree(NamedTuple):
+    masks: Array  # (bins,) the leaves that each allows.
+    values: Array  # (leaves, questions)
+
+    def times(self, weight: float | Array) -> "Tree":
+        return Tree(self.masks, weight * self.values)
+
+
+def refit(features: BinnedRows, answers: Answers, boosted: Boosted, width: int) -> list[Tree]:
+    """The trees with corrections learnt from all the rows, whose logits they move."""
     leaves, slopes = np.empty(len(features.bins), np.uint8), np.empty((2, len(answers.rows)), f32)
-    trees, values = boosted.trees, []
-    for tree in trees:
+    trees, start = [], answers.logits.copy()
+    for tree in boosted.trees:
         _find_leaves(features, tree.masks, leaves)
         sums = answers.sums(answers.slopes(slopes), leaves, len(tree.parents), width)
-        values.append(_newton(sums, tree, MOST_LEAVES, _REFIT_RATE, boosted.ridge))
-        answers.move(leaves, values[-1])
-    parts = np.split(np.stack([tree.masks for tree in trees], axis=1), features.starts[1:-1])
+        answers.move(leaves, values := _newton(sums, tree, MOST_LEAVES, _REFIT_RATE, boosted.ridge))
+        trees.append(Tree(tree.masks, values).times(boosted.stretch))
+    answers.logits[:] += f32(boosted.stretch - 1) * (answers.logits - start)
+    return trees
+
+
+def forest_of(trees: list[Tree], features: BinnedRows, columns: Array) -> Forest:
+    """`columns` are the features' places."""
+    if not trees:
+        return Forest.empty()
+    masks, values = zip(*trees, strict=True)
+    parts = np.split(np.stack(masks, axis=1), features.starts[1:-1])
     used = [f for f, part in enumerate(parts) if (part != part[0]).any()] or [0]
     return Forest(
         columns[used],
         np.cumsum([0, *(len(parts[f]) for f in used)])[:-1],
         np.concatenate([parts[f] for f in used]),
         np.cumsum([0, *map(len, values)])[:-1],
-        np.rint(np.concatenate(values) * (boosted.stretch / UNIT)).astype(np.int16),
+        np.rint(np.concatenate(values) / UNIT).astype(np.int16),
     )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.density.trees import boosting
 from infomax.density.trees.boosting import Answers, Boosted
+from infomax.density.trees.effects import Effect, main_effects
 from infomax.density.trees.evidence import Evidence
-from infomax.density.trees.forest import Forest
 from infomax.density.trees.growth import BinnedRows
 from infomax.density.trees.links import Link
 from infomax.density.trees.scales import NumberScale, Scale
@@ -20,6 +20,8 @@ _TRUST_ROWS = 6000  # Enough training rows to compare starts by.
 _TRUST_KEPT = 0.9
 # Nats of curvature that pull trust towards all of it, against noise in few rows.
 _TRUST_PRIOR = 20.0
+_EFFECT_ROWS = 20_000  # With more, what trees leave of an effect is slight.
+_EFFECT_QUESTIONS = 8  # Of a label, each with effects of its own.
 _FEWEST_ASKED = 20  # Of a question that trees correct.
 _ROWS_FOR_MIXTURE = 100  # Imagined at each question over the code, to say that it is already even.
 
@@ -47,13 +49,13 @@ class LinkLearner:
         caution: float,
     ) -> None:
         self.link, self.evidence, self.n_train, self.clear = link, evidence, n_train, clear
-        self.caution = caution
+        self.caution, self.is_number = caution, isinstance(scale, NumberScale)
         self.questions = questions = link.questions(scale)
         self.answers, size = evidence.answers(questions), len(questions)
         counts = np.c_[questions.answer_counts, np.ones((2, link.n_extras))]
         self.frequencies, self.imagined = np.log(counts[1] / counts[0]), counts / counts.sum(0)
         self.corrected = min(int((counts[:, :size].sum(0) >= _FEWEST_ASKED).sum()), most_corrected)
-        self.is_tail = np.zeros(len(self.frequencies), bool)
+        is_tail = np.zeros(len(self.frequencies), bool)
         if link.over_code:
             self.imagined[:, :size] *= _ROWS_FOR_MIXTURE
             self.corrected = size
@@ -61,8 +63,11 @@ class LinkLearner:
             # No training row lies in a tail, so only imagined ones keep it possible.
             for side, split in enumerate((1, size)):
                 self.imagined[side, :size][questions.splits == split] = questions.counts[-side]
-                self.is_tail[:size] |= questions.splits == split
+                is_tail[:size] |= questions.splits == split
         self.width = self.corrected + link.n_extras
+        # Where the forest has each question, or -1.
+        self.places = np.r_[np.arange(size), np.arange(self.corrected, self.width)]
+        self.places[self.corrected : size] = self.places[is_tail] = -1
         # Less than this is not worth the time that the mixture adds to every query.
         self.slight = self.clear + 0.002 * (len(evidence.leaves) - n_train)
 
@@ -71,7 +76,7 @@ class LinkLearner:
         follows = bool(trust and within[1] - within[0] > self.slight)
         started = self._start(self.answers, _TRUST_KEPT * trust, self.n_train)[0]
         nats = within[int(follows)] - self._held_loss(started)
-        boosted, started = Boosted.nothing(), self._correctable(started)
+        boosted, started = Boosted.nothing(), started.renumbered(self.places)
         if len(columns) > 2:  # The forecast alone is all that the first column has.
             is_density = started.questions != self.width - link.has_blanks
             boosted = boosting.boost(
@@ -81,18 +86,27 @@ class LinkLearner:
         trust, nats = trust * (_TRUST_KEPT if boosted.trees else 1), nats + boosted.gains[1]
         started, biases = self._start(self.answers, trust, len(self.evidence.leaves))
         counts = self.imagined + started.tally(len(biases))
-        forest = boosting.refit(features, columns, self._correctable(started), boosted, self.width)
+        corrected = started.renumbered(self.places)
+        trees, size = boosting.refit(features, corrected, boosted, self.width), len(self.questions)
+        effects = self._effects(features, len(columns) - 2 - len(link.copies), corrected)
+        added = []
+        if effects or (trust and trees):
+            started.logits[self.places[started.questions] >= 0] = corrected.logits
+            steps, shifts = self._weigh(started, bool(trust), effects)
+            trust, biases = trust + float(steps[0]), biases + shifts
+            added = [e.tree.times(step) for e, step in zip(effects, steps[1:], strict=True)]
         if link.over_code and not link.copies:
             # The mixture's own shape is smooth, and yields only to a wide lead.
-            held, size = self.evidence.leaves[self.n_train :], len(self.questions)
+            held = self.evidence.leaves[self.n_train :]
             plain = within[0] + np.log(np.diff(self.questions.shares_below)[held[held >= 0]]).sum()
             if nats < plain + 2 * self.clear:
-                biases[:size], counts[:, :size], nats = 0, 0, plain
-                forest = (
-                    replace(forest, values=forest.values[:, size:].copy())
-                    if link.has_blanks
-                    else Forest.empty()
-                )
+                counts[:, :size], nats = 0, plain
+                biases[:size] = self.frequencies[:size] if added else 0
+                of_blanks = np.arange(self.width) >= size
+                trees = [tree.times(of_blanks) for tree in trees if link.has_blanks]
+                if not added:
+                    trees = [tree._replace(values=tree.values[:, size:]) for tree in trees]
+        forest = boosting.forest_of(trees + added, features, columns)
         return Fitted(
             replace(
                 link, trust=trust, follows=follows, biases=biases, forest=forest, is_learnt=True
@@ -115,6 +129,39 @@ class LinkLearner:
         )
         return best if none - min(half, whole) > self.slight and best > 0.05 else 0.0
 
+    def _effects(self, features: BinnedRows, count: int, answers: Answers) -> list[Effect]:
+        if len(features.bins) > _EFFECT_ROWS:
+            return []
+        directions = np.eye(min(self.corrected, _EFFECT_QUESTIONS), self.width)
+        if self.is_number:
+            # A shift of the whole number moves each question by the share of rows that it concerns.
+            ends = self.questions.shares_below[self.questions.spans[: self.corrected]]
+            directions = np.pad(np.diff(ends).T, [(0, 0), (0, self.link.n_extras)])
+        return main_effects(features, count, answers, directions, 4 * self.clear)
+
+    def _weigh(
+        self, answers: Answers, is_trusted: bool, effects: list[Effect]
+    ) -> tuple[Array, Array]:
+        """Newton's step in the trust and the effects' weights, and the biases' that goes with it.
+
+        Trees that stop early win back only some of what was left to them.
+        """
+        (gradients, curvatures), size = answers.slopes(), len(self.places)
+        terms, centres = np.zeros((1 + len(effects), len(answers.rows)), f32), []
+        terms[0] = is_trusted * self.answers.logits
+        for term, effect in zip(terms, [None, *effects], strict=True):
+            own = answers._replace(logits=term)
+            if effect:
+                own.move(
+                    effect.leaves, effect.tree.values.take(self.places, 1) * (self.places >= 0)
+                )
+            sums = own.sums(np.array([curvatures * term, curvatures]), None, 1, size)[0]
+            centres.append(sums[:, 0] / (sums[:, 1] + f32(1e-3)))
+            own.move(None, -centres[-1][None])
+        prior = np.diag([_TRUST_PRIOR, *(effect.doubt for effect in effects)])
+        steps = np.linalg.solve((terms * curvatures) @ terms.T + prior, terms @ gradients)
+        return steps, -steps @ np.array(centres)
+
     def _start(self, answers: Answers, trust: float, n_fitted: int) -> tuple[Answers, Array]:
         """The answers with their logits before any tree, and the biases in those."""
         biases = (1 - trust) * self.frequencies
@@ -127,10 +174,3 @@ class LinkLearner:
         return (
             held.take(held.questions != len(self.frequencies) - 1) if self.link.has_blanks else held
         ).loss()
-
-    def _correctable(self, answers: Answers) -> Answers:
-        """The answers that trees correct, with their questions numbered as the forest has them."""
-        size, places = len(self.questions), np.arange(len(self.frequencies))
-        is_corrected = ~self.is_tail & ((places < self.corrected) | (places >= size))
-        places[size:] -= size - self.corrected
-        return answers.renumbered(np.where(is_corrected, places, -1))
