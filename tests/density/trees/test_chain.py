@@ -213,3 +213,13 @@ def test_more_rows_give_no_worse_a_model(monkeypatch, rng):
         X[:, j] = 1.5 * np.sin(2 * X[:, j - 1]) + 0.4 * X[:, j]
     few, many = (MaxEntFilter(random_state=0, effort=0.3).fit(X[:n]) for n in (6000, 120_000))
     assert many.score(X[120_000:]) > few.score(X[120_000:]) - 0.02
+
+
+@pytest.mark.parametrize("n", [100, 1000])
+def test_a_date_follows_another_by_the_same_business_days(n, rng):
+    ordered = np.busday_offset("2020-01-01", rng.integers(0, 800, n))
+    shipped = np.busday_offset(ordered, rng.choice([1, 2, 5], n))
+    model = MaxEntFilter(random_state=0).fit(pl.DataFrame({"ordered": ordered, "shipped": shipped}))
+    ordered, shipped = (column.to_numpy() for column in model.sample(2000, random_state=0))
+    assert np.is_busday(shipped).all()
+    assert np.isin(np.busday_count(ordered, shipped), [1, 2, 5]).mean() > 0.9

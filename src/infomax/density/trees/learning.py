@@ -165,14 +165,16 @@ class StageLearner:
             or len(some) < 20
             or self.facts.sizes[j] < 30
             or self.density.columns[j].is_trait
-            or self.rulebook.calendar(j)
+            # A row that lands on a closed day is drawn again. Other calendars are too sparse.
+            or ((calendar := self.rulebook.calendar(j)) and calendar.form != "weekday")
             or self.density.columns[j].masses
         ):
             return None
         others = [
             a
             for a in given.tolist()
-            if vars(scales[a].grid).items() >= {("step", grid.step), ("origin", grid.origin)}
+            if scales[a].grid.step == grid.step
+            and not (scales[a].grid.origin - grid.origin) % grid.step
             and not self.blank_shares[a]
         ]
         spreads = np.ptp(

@@ -72,8 +72,10 @@ class LinkLearner:
         self.slight = self.clear + 0.002 * (len(evidence.leaves) - n_train)
 
     def fit(self, features: BinnedRows, columns: Array, rng: np.random.Generator) -> Fitted:
-        link, trust, within = self.link, self._choose_trust(), self.evidence.within.sum(0)
-        follows = bool(trust and within[1] - within[0] > self.slight)
+        link, within = self.link, self.evidence.within.sum(0)
+        can_follow = bool(within[1] - within[0] > self.slight)
+        trust = self._choose_trust(can_follow)
+        follows = bool(trust and can_follow)
         started = self._start(self.answers, _TRUST_KEPT * trust, self.n_train)[0]
         nats = within[int(follows)] - self._held_loss(started)
         boosted, started = Boosted.nothing(), started.renumbered(self.places)
@@ -115,8 +117,11 @@ class LinkLearner:
             counts,
         )
 
-    def _choose_trust(self) -> float:
-        """The lowest point of a parabola through the held-out losses at none, half and all."""
+    def _choose_trust(self, can_follow: bool) -> float:
+        """The lowest point of a parabola through the held-out losses at none, half and all.
+
+        A mixture that can be followed inside the leaves is worth its time whatever it gains here.
+        """
         if self.link.over_code or self.link.difference or not len(self.questions):
             return 0.0
         some = self.answers.parted(max(self.n_train - _TRUST_ROWS, 0))[1]
@@ -127,6 +132,8 @@ class LinkLearner:
         best = float(
             np.clip((bend / 2 - (whole - none) + _TRUST_PRIOR) / (bend + _TRUST_PRIOR), 0, 1)
         )
+        if can_follow:
+            return max(best, 0.05)
         return best if none - min(half, whole) > self.slight and best > 0.05 else 0.0
 
     def _effects(self, features: BinnedRows, count: int, answers: Answers) -> list[Effect]:
