@@ -53,13 +53,13 @@ def main_effects(
     slopes, freedom = np.zeros((len(directions), sizes.sum())), np.zeros(len(chosen))
     for own, direction in zip(slopes, directions.astype(f32), strict=True):
         steps = direction[answers.questions]
-        found, squares, shares = _regress(
+        found, alone, explained, shares = _regress(
             design,
             np.bincount(answers.rows, steps * (answers.said - chances), n),
             np.bincount(answers.rows, steps**2 * chances * (1 - chances), n),
         )[:, :-1]
-        squares, shares = np.add.reduceat([squares, shares], firsts, axis=1)
-        leads = squares - _PLAIN * shares
+        alone, explained, shares = np.add.reduceat([alone, explained, shares], firsts, axis=1)
+        leads = np.maximum(alone, explained) - _PLAIN * shares
         is_plain = (leads > 0.01) & (leads.max() > lead)
         own[:], freedom = found * is_plain.repeat(sizes), freedom + shares * is_plain
 
@@ -73,7 +73,11 @@ def main_effects(
 
 
 def _regress(design: Array, gradients: Array, curvatures: Array) -> Array:
-    """(3, terms): one Newton step, its squared scores, and each term's degree of freedom."""
+    """(4, terms): a Newton step, two chi-squareds, and each term's degree of freedom.
+
+    The first is what a term adds to the others. The second is its share of what all explain, which
+    alike terms divide between them.
+    """
     if not (is_asked := curvatures > 0).all():
         design, gradients, curvatures = design[is_asked], gradients[is_asked], curvatures[is_asked]
     weighted, pull = (
@@ -83,7 +87,7 @@ def _regress(design: Array, gradients: Array, curvatures: Array) -> Array:
     covariance = np.linalg.inv(weighted.T @ weighted + np.eye(len(pull)))
     step, variances = covariance @ pull, covariance.diagonal()
     unexplained = max((gradients @ gradients - step @ pull) / max(curvatures.sum(), 1e-9), 0.2)
-    return np.array([step, step**2 / variances / unexplained, 1 - variances])
+    return np.array([step, *np.array([step / variances, pull]) * step / unexplained, 1 - variances])
 
 
 def _choose_terms(features: BinnedRows, count: int) -> list[_Terms]:

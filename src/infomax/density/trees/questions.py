@@ -16,8 +16,9 @@ from infomax.density.mixture.forecasts import Forecast, enter
 from infomax.density.mixture.student import masses
 from infomax.density.trees.forest import UNIT
 
-# The mixture's odds count up to this. It is often too sure, and trees move by a few units at most.
-SUREST = 7.0
+# The mixture's log-odds count up to these. Of a label it is often too sure, and trees move by a few
+# units at most. A number's tails are heavy already, and a lower limit would scatter stray values.
+_SUREST_LABEL, _SUREST_NUMBER = 7.0, 14.0
 _MOST_BINS = 255
 
 
@@ -145,6 +146,7 @@ def _descend(
     leaves, leaf_masses, edges, path, path_logits = found
     work, step = np.empty((8, forecast.parts.shape[2])), 0
     is_label = forecast.parts.shape[1] == 1
+    surest = _SUREST_LABEL if is_label else _SUREST_NUMBER
     for i in range(len(leaves)):
         leaf, tail = leaves[i], tails[i]
         if leaf < 0 and math.isnan(tail):
@@ -172,7 +174,7 @@ def _descend(
                 no = lower - start_below if lower < 0.5 else start_above - upper
                 yes = end_below - lower if end_below < 0.5 else upper - end_above
                 mixed = log64(max(yes, 1e-100) / max(no, 1e-100))
-                mixed = min(max(mixed, -SUREST), SUREST)
+                mixed = min(max(mixed, -surest), surest)
             learnt = biases[q] + (UNIT * corrections[i, q] if q < corrected else 0.0)
             logit = trust[i] * mixed + heed[i] * learnt
             yes = exp64(logit)
