@@ -71,6 +71,7 @@ class OverValues(NamedTuple):
     odds: Odds
     follows: bool
     shifts: Array
+    warp: ColumnWarp
 
     def find(self, low: Array, high: Array) -> Array:
         return self.leaves.find(low / 2 + high / 2 - self.shifts)
@@ -113,7 +114,7 @@ class OverValues(NamedTuple):
                 logits = np.log((start_below + mass * below) / (end_above + mass * above))
             start, width = self._room(found)
             z = self.odds.forecast.quantiles(np.where(rows, logits, np.nan))
-            below = np.where(rows, (z - start) / width, below)
+            below = np.where(rows, (self.warp.inverse(z) - start) / width, below)
         return self.leaves.value_at(found.leaves, below, above, not self.odds.escape) + self.shifts
 
     def _followed(self, found: Descent) -> Array:
@@ -124,20 +125,21 @@ class OverValues(NamedTuple):
         )
 
     def _room(self, found: Descent) -> tuple[Array, Array]:
-        cuts = self.odds.cuts[:, 0]
+        cuts = self.leaves.cuts
         return np.r_[0, cuts][found.leaves], np.r_[1, np.diff(cuts), 1][found.leaves]
 
     def _tilted(self, found: Descent, shares: Array) -> tuple[Array, Array]:
         """The mixture's share of each leaf below these even shares, and the slope of that."""
         start, width = self._room(found)
-        logits, slopes = self.odds.forecast.logits(start + width * shares)
+        z, log_slopes = self.warp.with_log_slopes(start + width * shares)
+        logits, slopes = self.odds.forecast.logits(z)
         below, above, mass = (
             expit(logits),
             expit(-logits),
             np.maximum(_between(*found.edges), _TINY),
         )
         share = _between(found.edges[0], found.edges[1], below, above) / mass
-        return np.clip(share, 0, 1), slopes * below * above * width / mass
+        return np.clip(share, 0, 1), slopes * np.exp(log_slopes) * below * above * width / mass
 
 
 def _between(start_below: Array, start_above: Array, end_below: Array, end_above: Array) -> Array:

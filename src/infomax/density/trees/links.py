@@ -173,7 +173,11 @@ class Outlook:
             for bound, edge in zip((demands.low, demands.high), self._bounds, strict=True)
         )
         return OverValues(
-            leaves, odds(leaves_between(leaves, low, high, not escape)), link.follows, shifts
+            leaves,
+            odds(leaves_between(leaves, low, high, not escape)),
+            link.follows,
+            shifts,
+            scale.warp,
         )
 
     @cached_property
