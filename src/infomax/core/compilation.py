@@ -80,15 +80,24 @@ def _compile(function: F, **options: Any) -> F:
 
 def kernel(function: F) -> F:
     """Compile a hot loop."""
-    return _compile(function, fastmath=_FAST_MATH)
+    return _compile(function, fastmath=_FAST_MATH, _nrt=True)
 
 
 def scalar(function: F) -> F:
-    """Compile a small helper that is inlined, so that the loop that calls it can vectorise.
+    """Compile a helper that only kernels can call, and that makes no arrays.
 
-    Its arithmetic keeps the order in which it is written.
+    It compiles sooner than a kernel, having no entry from Python and no references to count. Its
+    arithmetic keeps the order in which it is written.
     """
-    return _compile(function, fastmath={"contract"}, no_cpython_wrapper=True)
+    return _compile(function, fastmath={"contract"}, no_cpython_wrapper=True, _nrt=False)
+
+
+def inlined(function: F) -> F:
+    """Write a helper into its callers, whose rules of arithmetic it takes.
+
+    A `scalar` is optimised alone and again in each caller. With few callers, this is sooner.
+    """
+    return _compile(function, inline="always")
 
 
 def instruction(twin: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:

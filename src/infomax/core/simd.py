@@ -60,14 +60,16 @@ def _run_of(value: Any, like: Array) -> _Run:
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Of the element that a call's first two arguments, an array and an index, name."""
     kind, index_kinds = signature.args[:2]
-    array = context.make_array(kind)(context, builder, arguments[0])
-    index = [
-        context.cast(builder, value, index_kind, types.intp)
-        for value, index_kind in zip(
-            cgutils.unpack_tuple(builder, arguments[1]), index_kinds, strict=True
-        )
-    ]
-    return cgutils.get_item_pointer(context, builder, kind, array, index)
+    model, array = context.data_model_manager[kind], arguments[0]
+    shape, place = model.get(builder, array, "shape"), None
+    # Numba's own indexing would unpack the whole array each time, which is slow to compile.
+    for axis, index_kind in enumerate(index_kinds):
+        index = builder.extract_value(arguments[1], axis)
+        index = context.cast(builder, index, index_kind, types.intp)
+        if axis:
+            index = builder.add(builder.mul(place, builder.extract_value(shape, axis)), index)
+        place = index
+    return builder.gep(model.get(builder, array, "data"), [place])
 
 
 def _is_indexed(array: Any, index: Any) -> bool:

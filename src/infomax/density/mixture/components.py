@@ -10,6 +10,7 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.elementary import exp32, log64
+from infomax.core.scratch import scratch, zeroed
 from infomax.core.simd import RUN64, pad
 from infomax.core.state import record
 from infomax.density.mixture.marginals import (
@@ -233,7 +234,9 @@ def without_each_number(
 def posterior(distances: Distances, dof: int, inflation: float = 1.0) -> tuple[Array, Array]:
     """Each row's log density, and each component's share of it, with scale matrices inflated."""
     log_density, shares = np.empty(len(distances.present)), np.empty(distances.squared.shape)
-    _share_out(*distances, float(dof), dof * float(inflation), log_density, shares)
+    # Logarithms and exponentials run over all the rows at once, to vectorise with few components.
+    flat = distances.squared.ravel(), shares.ravel()
+    _share_out(flat, *distances[1:], float(dof), dof * float(inflation), log_density, shares)
     return log_density, shares
 
 
@@ -259,7 +262,7 @@ def _measure(
 ) -> bool:
     """Fill in the distances with blanks taken as zero, and say whether there are any."""
     (rows, d), count, any_blank = numbers.shape, len(maps), False
-    panels, lengths = np.zeros((_CHUNK // RUN64, d, RUN64)), np.empty((count, _CHUNK + RUN64))
+    panels, lengths = zeroed((_CHUNK // RUN64, d, RUN64)), scratch((count, _CHUNK + RUN64))
     for first in range(0, rows, _CHUNK):
         size = min(_CHUNK, rows - first)
         for i in range(size):
@@ -284,7 +287,7 @@ def _measure(
 
 @kernel
 def _share_out(
-    squared: Array,
+    flat: tuple[Array, Array],
     log_prior: Array,
     present: Array,
     dof: float,
@@ -292,9 +295,8 @@ def _share_out(
     log_density: Array,
     shares: Array,
 ) -> None:
-    rows, count = squared.shape
-    # Logarithms and exponentials run over all the rows at once, to vectorise with few components.
-    flat_squared, flat_shares = squared.ravel(), shares.ravel()
+    """`flat` holds the squared distances and `shares` itself, each in one dimension."""
+    (rows, count), (flat_squared, flat_shares) = shares.shape, flat
     for n in range(len(flat_shares)):
         flat_shares[n] = log64(1.0 + flat_squared[n] / scale)
     known, constant = -1, 0.0

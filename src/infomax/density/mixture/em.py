@@ -10,8 +10,9 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from infomax.core.aliases import Array
-from infomax.core.compilation import ZERO, kernel, scalar
+from infomax.core.compilation import ZERO, inlined, kernel, scalar
 from infomax.core.elementary import exp32, log32
+from infomax.core.scratch import scratch, zeroed
 from infomax.core.simd import RUN32, RUN64, add_up, larger, load, repeat, store, zeros
 from infomax.density.mixture.components import Mixture, Points
 from infomax.density.mixture.triangular import (
@@ -164,117 +165,119 @@ def _run(
     prior: Prior,
     batches: Array,
     start: int,
-    rows: float,
+    effective_rows: float,
 ) -> Statistics:
+    """Sweep each batch into running statistics, with an M step between one batch and the next."""
     count, d = state.means.shape
     terms = (d + 1) * (d + 2) // 2
     statistics = Statistics(np.zeros(count), np.zeros((count, terms)), np.zeros(state.tables.shape))
-    _iterate(entered, state, frame, prior, batches, start, float(rows), statistics)
+    n = len(entered.numbers)
+    # Inside a kernel, this loop would compile the M step a second time.
+    for step, rows in enumerate(batches.tolist()):
+        if step:
+            _update(statistics, frame, prior, state)
+        keep = 0.4 if step and rows < n else 0.0
+        weight = (1.0 - keep) * effective_rows / rows
+        _sweep(entered, start % n, rows, state, keep, weight, statistics)
+        start += rows
     return statistics
 
 
 @kernel
-def _iterate(
+def _sweep(
     points: Points,
+    row: int,
+    rows: int,
     state: _State,
-    frame: WhiteBasis,
-    prior: Prior,
-    batches: Array,
-    start: int,
-    effective_rows: float,
+    keep: float,
+    weight: float,
     statistics: Statistics,
 ) -> None:
-    """Sweep each batch into running statistics, with an M step between one batch and the next."""
+    """The E step: `keep` a share of the statistics, and add those of so many rows from `row` on."""
     (numbers, labels), (counts, moments, label_counts) = points, statistics
     (count, d), categories = state.means.shape, labels.shape[1]
-    maps = np.zeros((count, d + -d % 4, d + 1), f32)
-    log_prior, log_tables = np.empty((count, 1), f32), np.empty((count, len(label_counts)), f32)
+    maps = zeroed((count, d + -d % 4, d + 1), f32)
+    log_prior, log_tables = scratch((count, 1), f32), scratch((count, len(label_counts)), f32)
     # A block is held twice: in runs of rows for distances, and in runs of columns for moments.
-    panels = np.zeros((_BLOCK // RUN32, d, RUN32), f32)
-    strips = np.zeros((d // RUN32 + 1, _BLOCK, RUN32), f32)
-    sums = np.zeros((count, d // 4 * 4 + 4, len(strips) * RUN32), f32)
-    shares, stretch = np.empty((count, _BLOCK), f32), np.empty((count, _BLOCK), f32)
-    top, total = np.empty(_BLOCK, f32), np.empty(_BLOCK, f32)
-    sources, claimed = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.uint64)
-    half, row = f32((state.dof + d) / 2), start % len(numbers)
-    for step in range(len(batches)):
-        if step:
-            _update(statistics, frame, prior, state)
-        rows = batches[step]
-        keep = 0.4 if step and rows < len(numbers) else 0.0
-        weight = (1.0 - keep) * effective_rows / rows
-        _pack(state, maps, log_prior)
+    panels = zeroed((_BLOCK // RUN32, d, RUN32), f32)
+    strips = zeroed((d // RUN32 + 1, _BLOCK, RUN32), f32)
+    sums = zeroed((count, d // 4 * 4 + 4, len(strips) * RUN32), f32)
+    shares, stretch = scratch((count, _BLOCK), f32), scratch((count, _BLOCK), f32)
+    top, total = scratch(_BLOCK, f32), scratch(_BLOCK, f32)
+    sources, claimed = scratch(_BLOCK, np.uint64), scratch(_BLOCK, np.uint64)
+    half = f32((state.dof + d) / 2)
+    _pack(state, maps, log_prior)
+    for k in range(count):
+        counts[k] *= keep
+        for label in range(len(label_counts)):
+            label_counts[label, k] *= keep
+            log_tables[k, label] = log32(f32(state.tables[label, k]))
+
+    for first in range(0, rows, _BLOCK):
+        size = min(_BLOCK, rows - first)
+        padded = size + -size % (2 * RUN32)
+        for i in range(size):
+            sources[i], strips[0, i, 0] = row, 1
+            for a in range(d):
+                panels[i // RUN32, a, i % RUN32] = numbers[row, a]
+                strips[(a + 1) // RUN32, i, (a + 1) % RUN32] = numbers[row, a]
+            row = row + 1 if row + 1 < len(numbers) else 0
+
+        # `stretch` is 1 + (Mahalanobis distance)² / dof.
+        squared_lengths(maps, panels, padded, stretch)
+        for i in range(_BLOCK):
+            top[i], total[i] = -np.inf, 0
         for k in range(count):
-            counts[k] *= keep
-            for label in range(len(label_counts)):
-                label_counts[label, k] *= keep
-                log_tables[k, label] = log32(f32(state.tables[label, k]))
-
-        for first in range(0, rows, _BLOCK):
-            size = min(_BLOCK, rows - first)
-            padded = size + -size % (2 * RUN32)
-            for i in range(size):
-                sources[i], strips[0, i, 0] = row, 1
-                for a in range(d):
-                    panels[i // RUN32, a, i % RUN32] = numbers[row, a]
-                    strips[(a + 1) // RUN32, i, (a + 1) % RUN32] = numbers[row, a]
-                row = row + 1 if row + 1 < len(numbers) else 0
-
-            # `stretch` is 1 + (Mahalanobis distance)² / dof.
-            squared_lengths(maps, panels, padded, stretch)
-            for i in range(_BLOCK):
-                top[i], total[i] = -np.inf, 0
-            for k in range(count):
-                base = log_prior[k, 0]
-                for i in range(padded):
-                    stretch[k, i] += f32(1)
-                    shares[k, i] = base - half * log32(stretch[k, i])
-                for j in range(categories):
-                    for i in range(size):
-                        label = labels[sources[i], j]
-                        if label >= 0:
-                            shares[k, i] += log_tables[k, label]
-                for i in range(0, padded, RUN32):
-                    store(top, (i,), larger(load(shares, (k, i)), load(top, (i,))))
-            for k in range(count):
-                for i in range(padded):
-                    gap = shares[k, i] - top[i]
-                    shares[k, i] = exp32(gap if gap > f32(-30) else f32(-30))
-                    total[i] += shares[k, i]
-            for i in range(_BLOCK):
-                total[i] = f32(1) / total[i] if i < size else f32(0)
-
-            for k in range(count):
-                summed, found = zeros(shares), ZERO
-                for i in range(0, padded, RUN32):
-                    share = load(shares, (k, i)) * load(total, (i,))
-                    summed += share
-                    store(shares, (k, i), share)
-                    store(stretch, (k, i), share / load(stretch, (k, i)))
-                counts[k] += weight * add_up(summed)
+            base = log_prior[k, 0]
+            for i in range(padded):
+                stretch[k, i] += f32(1)
+                shares[k, i] = base - half * log32(stretch[k, i])
+            for j in range(categories):
                 for i in range(size):
-                    claimed[np.uint64(found)] = i
-                    found += shares[k, i] > _SLIGHT_SHARE
-                for j in range(categories):
-                    for n in range(found):
-                        label = labels[sources[claimed[n]], j]
-                        if label >= 0:
-                            label_counts[label, k] += weight * shares[k, claimed[n]]
-                _add_products(strips, claimed, found, stretch, k, sums)
+                    label = labels[sources[i], j]
+                    if label >= 0:
+                        shares[k, i] += log_tables[k, label]
+            for i in range(0, padded, RUN32):
+                store(top, (i,), larger(load(shares, (k, i)), load(top, (i,))))
+        for k in range(count):
+            for i in range(padded):
+                gap = shares[k, i] - top[i]
+                shares[k, i] = exp32(gap if gap > f32(-30) else f32(-30))
+                total[i] += shares[k, i]
+        for i in range(_BLOCK):
+            total[i] = f32(1) / total[i] if i < size else f32(0)
 
-            if first + size == rows or (first + size) % _FLOAT32_ROWS == 0:
-                for k in range(count):
-                    term = d + 1
-                    for a in range(d + 1):
-                        for b in range(a + 1):
-                            place = term + b - 1 if b else a
-                            moments[k, place] = keep * moments[k, place] + weight * sums[k, a, b]
-                            sums[k, a, b] = 0
-                        term += a
-                keep = 1.0
+        for k in range(count):
+            summed, found = zeros(shares), ZERO
+            for i in range(0, padded, RUN32):
+                share = load(shares, (k, i)) * load(total, (i,))
+                summed += share
+                store(shares, (k, i), share)
+                store(stretch, (k, i), share / load(stretch, (k, i)))
+            counts[k] += weight * add_up(summed)
+            for i in range(size):
+                claimed[np.uint64(found)] = i
+                found += shares[k, i] > _SLIGHT_SHARE
+            for j in range(categories):
+                for n in range(found):
+                    label = labels[sources[claimed[n]], j]
+                    if label >= 0:
+                        label_counts[label, k] += weight * shares[k, claimed[n]]
+            _add_products(strips, claimed, found, stretch, k, sums)
+
+        if first + size == rows or (first + size) % _FLOAT32_ROWS == 0:
+            for k in range(count):
+                term = d + 1
+                for a in range(d + 1):
+                    for b in range(a + 1):
+                        place = term + b - 1 if b else a
+                        moments[k, place] = keep * moments[k, place] + weight * sums[k, a, b]
+                        sums[k, a, b] = 0
+                    term += a
+            keep = 1.0
 
 
-@scalar
+@inlined
 def _add_products(
     strips: Array, rows: Array, count: int, weights: Array, k: int, sums: Array
 ) -> None:
@@ -322,7 +325,7 @@ def _update(statistics: Statistics, frame: WhiteBasis, prior: Prior, state: _Sta
     means, factors = state.means, state.factors
     count, d = means.shape
     side = d + -d % RUN64
-    scales, work = np.zeros((count, side, side)), np.zeros((6, side, side))
+    scales, work = zeroed((count, side, side)), zeroed((6, side, side))
     pooled, colour_t, whiten_t = work[0], work[1], work[2]
     factor, weighted, product = work[3], work[4], work[5]
     for a in range(d):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from infomax.core.aliases import Array
-from infomax.core.compilation import kernel
+from infomax.core.compilation import inlined, kernel, scalar
+from infomax.core.scratch import scratch
 from infomax.core.simd import RUN64, add_up, aligned, larger, load, root, store, zeros
 from infomax.density.mixture.components import (
     Distances,
@@ -106,6 +107,8 @@ class Walk:
         self._system = self._system.with_room(int((self._n_blank + ~is_seen).max(initial=0)))
         counts = self._n_blank, self._n_seen
         _observe(self._system, self._column, counts, self._shares, self._narrow, self._curves, z)
+        if self._column >= LAG:
+            retire(self._system, self._column, self._n_blank, self._shares)
         self._n_seen = self._n_seen + is_seen
         self._column += 1
 
@@ -158,7 +161,7 @@ class Surroundings:
         return posterior(self._whole, self._mixture.dof)[1]
 
 
-@kernel
+@scalar
 def enter(forecast: Forecast, i: int, work: Array) -> int:
     """Copy a row's mixture to a work array, and give its number of components."""
     for k in range(0, forecast.counts[i], RUN64):
@@ -179,7 +182,7 @@ def _forecast(
     found: Forecast,
 ) -> None:
     equations, size = system.equations, shares.shape[1]
-    kept, lines = np.empty(size + RUN64, np.uint64), np.empty((2, size))
+    kept, lines = scratch(size + RUN64, np.uint64), scratch((2, size))
     for i in range(len(shares)):
         m = n_blank[i]
         slot = i if m else len(shares)
@@ -196,7 +199,7 @@ def _from_centres(
     shares: Array, centres: Array, spreads: Array, widening: Array, found: Forecast
 ) -> None:
     count = shares.shape[1]
-    kept, lines = np.empty(count + RUN64, np.uint64), np.empty((2, count))
+    kept, lines = scratch(count + RUN64, np.uint64), scratch((2, count))
     for i in range(len(shares)):
         for k in range(count):
             lines[1, k] = 1.0 / (spreads[i, k] * math.sqrt(widening[i, k]))
@@ -273,8 +276,6 @@ def _observe(
             _normalise(shares, i, add_up(summed))
         settle(system, i, j, m, z[i])
         n_blank[i] = m + math.isnan(z[i])
-        if j >= LAG:
-            n_blank[i] = retire(system, i, j, n_blank[i], shares)
 
 
 @kernel
@@ -289,7 +290,7 @@ def _observe_label(shares: Array, tables: Array, labels: Array) -> None:
             _normalise(shares, i, add_up(summed))
 
 
-@kernel
+@inlined
 def _normalise(shares: Array, i: int, total: float) -> None:
     for k in range(0, shares.shape[1], RUN64):
         store(shares, (i, k), load(shares, (i, k)) * (1.0 / total))
@@ -297,7 +298,7 @@ def _normalise(shares: Array, i: int, total: float) -> None:
 
 @kernel
 def _logits(forecast: Forecast, z: Array, found: Array) -> None:
-    work = np.empty((8, forecast.parts.shape[2]))
+    work = scratch((8, forecast.parts.shape[2]))
     for i in range(len(z)):
         if not math.isnan(z[i]):
             count, curve = enter(forecast, i, work), forecast.curves[forecast.which[i]]
@@ -306,7 +307,7 @@ def _logits(forecast: Forecast, z: Array, found: Array) -> None:
 
 @kernel
 def _quantiles(forecast: Forecast, logits: Array, found: Array) -> None:
-    work = np.empty((8, forecast.parts.shape[2]))
+    work = scratch((8, forecast.parts.shape[2]))
     for i in range(len(logits)):
         if not math.isnan(logits[i]):
             count, curve = enter(forecast, i, work), forecast.curves[forecast.which[i]]

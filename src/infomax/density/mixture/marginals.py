@@ -10,8 +10,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from infomax.core.aliases import Array
-from infomax.core.compilation import ZERO, kernel
+from infomax.core.compilation import ZERO, kernel, scalar
 from infomax.core.elementary import log64
+from infomax.core.scratch import scratch, zeroed
 from infomax.core.simd import RUN64, larger, load, root, store, zeros
 
 
@@ -25,9 +26,9 @@ def marginalise(
     of rows with the same pattern.
     """
     d, size = pulls.shape
-    order, m = np.arange(d), ZERO
-    factor, solved = np.empty((d, d, size)), np.empty((d, size))
-    log_volume, explained = np.zeros(size), np.zeros(size)
+    order, m = zeroed(d, np.int64), ZERO
+    factor, solved = scratch((d, d, size)), scratch((d, size))
+    log_volume, explained = zeroed(size), zeroed(size)
     for i in range(len(numbers)):
         m, same = _sort_cells(numbers, i, order, m)
         if not same:
@@ -52,9 +53,9 @@ def marginalise(
 def draw(numbers: Array, precisions: Array, pulls: Array, chosen: Array, noise: Array) -> None:
     """Fill each row's blanks with a joint draw from its chosen component, given their noise."""
     d, size = pulls.shape
-    order, m, cell, pattern = np.arange(d), ZERO, 0, 0
-    factor, solved = np.empty((d, d, size)), np.empty((d, size))
-    factored = np.zeros(size, np.int64)  # For which pattern each run was last factored.
+    order, m, cell, pattern = zeroed(d, np.int64), ZERO, 0, 0
+    factor, solved = scratch((d, d, size)), scratch((d, size))
+    factored = zeroed(size, np.int64)  # For which pattern each run was last factored.
     for i in range(len(numbers)):
         m, same = _sort_cells(numbers, i, order, m)
         pattern += not same
@@ -96,9 +97,9 @@ def conditionals(
 ) -> None:
     """The centre and scale of each blank, or of `every` cell, given the rest of its row."""
     d, size = pulls.shape
-    order, m, cell = np.arange(d), ZERO, 0
-    factor, expected, column = np.empty((d, d, size)), np.empty((d, size)), np.empty((d, size))
-    centre, spread = np.empty(size), np.empty(size)
+    order, m, cell = zeroed(d, np.int64), ZERO, 0
+    factor, expected, column = scratch((d, d, size)), scratch((d, size)), scratch((d, size))
+    centre, spread = scratch(size), scratch(size)
     for i in range(len(numbers)):
         m, same = _sort_cells(numbers, i, order, m)
         if not same:
@@ -160,7 +161,7 @@ def leave_out(
             log_prior[cell, k] = row_log_prior[i, k] + present * log64(spreads[cell, k])
 
 
-@kernel
+@scalar
 def _sort_cells(numbers: Array, i: int, order: Array, before: int) -> tuple[int, bool]:
     """List row i's blank columns, then the rest. How many are blank, and are they as `before`?"""
     m, last, same = ZERO, len(order), True
@@ -175,7 +176,7 @@ def _sort_cells(numbers: Array, i: int, order: Array, before: int) -> tuple[int,
     return m, same and m == before
 
 
-@kernel
+@scalar
 def _factor_blanks(
     precisions: Array, order: Array, m: int, factor: Array, first: int, last: int
 ) -> None:
@@ -208,7 +209,7 @@ def _log_volume(factor: Array, m: int, out: Array) -> None:
             out[k] += log64(product)
 
 
-@kernel
+@scalar
 def _pull(
     numbers: Array, i: int, precisions: Array, pulls: Array, order: Array, m: int, j: int, k: int
 ) -> Any:
@@ -220,7 +221,7 @@ def _pull(
     return pull
 
 
-@kernel
+@scalar
 def _solve_lower(
     numbers: Array,
     i: int,
@@ -242,7 +243,7 @@ def _solve_lower(
             store(solved, (a, k), rest * load(factor, (a, a, k)))
 
 
-@kernel
+@scalar
 def _solve_upper(factor: Array, solved: Array, m: int, first: int, last: int) -> None:
     for a in range(m - 1, -1, -1):
         for k in range(first, last, RUN64):

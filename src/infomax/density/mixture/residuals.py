@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from infomax.core.aliases import Array
-from infomax.core.compilation import kernel
+from infomax.core.compilation import inlined, kernel, scalar
 from infomax.core.simd import RUN64, add_up, aligned, load, root, store, zeros
 from infomax.density.mixture.components import Mixture
 
@@ -43,7 +43,7 @@ class Residuals(NamedTuple):
         return self._replace(equations=wider)
 
 
-@kernel
+@scalar
 def residual(system: Residuals, i: int, slot: int, j: int, m: int) -> None:
     """Make equation `m` in a slot the residual of row i's number j, free of the row's m blanks."""
     affine, known, blanks, equations = system
@@ -70,7 +70,7 @@ def residual(system: Residuals, i: int, slot: int, j: int, m: int) -> None:
                 store(equations, (slot, m, c, k), cosine * new - sine * old)
 
 
-@kernel
+@inlined
 def settle(system: Residuals, i: int, j: int, m: int, z: float) -> None:
     """After `residual`: number j is z, or, if that is NaN, the row's next blank."""
     _, known, blanks, equations = system
@@ -89,8 +89,14 @@ def settle(system: Residuals, i: int, j: int, m: int, z: float) -> None:
 
 
 @kernel
-def retire(system: Residuals, i: int, j: int, m: int, shares: Array) -> int:
-    """After `settle`: fix the blanks that lag too far behind, and count those that are left."""
+def retire(system: Residuals, j: int, n_blank: Array, shares: Array) -> None:
+    """Once number j is settled: fix the blanks that lag too far behind, and count those left."""
+    for i in range(len(n_blank)):
+        n_blank[i] = _retire(system, i, j, n_blank[i], shares)
+
+
+@inlined
+def _retire(system: Residuals, i: int, j: int, m: int, shares: Array) -> int:
     _, known, blanks, equations = system
     while m and j - blanks[i, 0] - (m - 1) >= LAG:
         mean = zeros(shares)

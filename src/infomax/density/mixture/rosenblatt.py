@@ -12,6 +12,7 @@ from scipy.special import logit as logit_of
 from infomax.columns.kinds import UNSEEN
 from infomax.core.aliases import Array
 from infomax.core.compilation import ZERO, kernel
+from infomax.core.scratch import scratch, zeroed
 from infomax.core.simd import RUN64, add_up, larger, load, root, store, zeros
 from infomax.density.mixture.components import BLANK, Distances, Mixture, Points
 from infomax.density.mixture.residuals import CONSTANT, IN_Z, Residuals, residual, settle
@@ -135,7 +136,7 @@ def _filter(
 ) -> None:
     """Replace numbers by their logits, or the reverse, and fill in labels or their logits."""
     d, count, size = system.affine.shape[1], len(weights), system.affine.shape[2]
-    work, equations = np.empty((8, size)), system.equations
+    work, equations = scratch((8, size)), system.equations
     shares = work[DENSITY, :count]
     for i in range(len(values)):
         for k in range(size):
@@ -195,7 +196,7 @@ def _quantiles(
     found: Array,
     tops: Array,
 ) -> None:
-    work, kept = np.empty((8, shares.shape[1] + RUN64)), np.zeros(shares.shape[1], np.uint64)
+    work, kept = scratch((8, shares.shape[1] + RUN64)), zeroed(shares.shape[1], np.uint64)
     for cell in range(len(rows)):
         i, count = rows[cell], 0
         for k in range(len(kept)):

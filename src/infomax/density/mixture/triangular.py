@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from infomax.core.aliases import Array
-from infomax.core.compilation import kernel, scalar
+from infomax.core.compilation import inlined, kernel, scalar
 from infomax.core.simd import RUN64, load, repeat, store, zeros
 
 
@@ -83,7 +83,7 @@ def upper_product(left: Array, triangle: Array, d: int, is_upper: bool, out: Arr
             store(out, (a + 3, b), fourth)
 
 
-@scalar
+@inlined
 def squared_lengths(maps: Array, panels: Array, rows: int, out: Array) -> None:
     """Set `out[k, i]` to the squared length of `maps[k] @ [1, x]` for each row x.
 

@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
+from infomax.core.scratch import scratch
 from infomax.core.state import record
 from infomax.rows.blocks import as_float
 
@@ -71,8 +72,8 @@ def _apply(
 ) -> None:
     given, wanted = (1, 0) if inverse else (0, 1)
     # Each stage runs over a chunk of one column, so that it has no branches and can vectorise.
-    rows, pieces = np.empty(_CHUNK, np.uint64), np.empty(_CHUNK, np.uint64)
-    work = np.empty((5, _CHUNK + 8))
+    rows, pieces = scratch(_CHUNK, np.uint64), scratch(_CHUNK, np.uint64)
+    work = scratch((5, _CHUNK + 8))
     for first in range(0, len(x), _CHUNK):
         for j in range(x.shape[1]):
             low, last, size = starts[j], starts[j + 1] - 1, np.uint64(0)

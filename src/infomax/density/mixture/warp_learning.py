@@ -15,6 +15,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.parallel import parallel_map
+from infomax.core.scratch import zeroed
 from infomax.density.mixture.components import Mixture, Points, choose
 from infomax.density.mixture.em import VARIANCE_FLOOR
 from infomax.density.mixture.warp import Splines
@@ -172,7 +173,7 @@ def _basis(
 ) -> None:
     """Each slope's contribution to each bent value: centred, and times the root of the weight."""
     d, m = knots.shape
-    mean, total = np.zeros(d * m), 0.0
+    mean, total = zeroed(d * m), 0.0
     for i in range(len(rows)):
         row = rows[i]
         for j in range(d):

@@ -7,6 +7,7 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
+from infomax.core.scratch import scratch, zeroed
 from infomax.core.state import record
 from infomax.density.rules.demands import Demands
 from infomax.density.rules.facts import ROWS_A_SLIP, Facts, is_slight
@@ -174,13 +175,13 @@ def _screen(key: Array, codes: Array, rates: Array, needed: float) -> Array:
     size, n = 0, len(key)
     for i in range(n):
         size = max(size, key[i] + 1)
-    last, pairs, count = np.zeros(size, np.int32), np.empty((n, 2), np.int32), 0
+    last, pairs, count = zeroed(size, np.int32), scratch((n, 2), np.int32), 0
     for i in range(n):
         if key[i] >= 0:
             pairs[count, 0], pairs[count, 1] = i, last[key[i]] - 1
             count += last[key[i]] > 0
             last[key[i]] = i + 1
-    passed = np.zeros(len(codes), np.bool_)
+    passed = zeroed(len(codes), np.bool_)
     for j in range(len(codes)):
         slips, allowed = 0, 2 + 4 * count // ROWS_A_SLIP
         if 3 * count > n and rates[j] * count > needed:

@@ -7,6 +7,7 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.elementary import lowest_bit
+from infomax.core.scratch import scratch
 from infomax.core.simd import RUN16, RUN32, load, pad, saturated_sum, store, zeros
 from infomax.core.state import record
 
@@ -77,7 +78,7 @@ def _add_up(
     values: Array,
     found: Array,
 ) -> None:
-    allowed, leaves = np.empty(masks.shape[1], np.uint32), np.empty((_ROWS, len(firsts)), np.uint32)
+    allowed, leaves = scratch(masks.shape[1], np.uint32), scratch((_ROWS, len(firsts)), np.uint32)
     for start in range(0, len(bins), _ROWS):
         for i in range(start, min(start + _ROWS, len(bins))):
             for t in range(0, masks.shape[1], RUN32):

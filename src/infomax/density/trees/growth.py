@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from infomax.core.aliases import Array
-from infomax.core.compilation import ZERO, kernel
+from infomax.core.compilation import ZERO, kernel, scalar
+from infomax.core.scratch import scratch, zeroed
 from infomax.core.simd import RUN32, add_up, aligned, load, store, zeros
 
 MOST_LEAVES = 32
@@ -45,14 +46,17 @@ class GrownTree(NamedTuple):
 
 class Workspace(NamedTuple):
     histograms: Array  # (leaves, bins, lanes)
+    flat: Array  # The same, as (leaves, bins * lanes).
     totals: Array  # (leaves, lanes)
     goes_right: Array  # (leaves, 256): each leaf's best split, by its feature's bins.
     label_cost: float
 
     @staticmethod
     def of(features: BinnedRows, charge: float) -> "Workspace":
+        histograms = aligned((MOST_LEAVES, features.starts[-1], RUN32), f32)
         return Workspace(
-            aligned((MOST_LEAVES, features.starts[-1], RUN32), f32),
+            histograms,
+            histograms.reshape(MOST_LEAVES, -1),
             np.empty((MOST_LEAVES, RUN32), f32),
             np.empty((MOST_LEAVES, 256), bool),
             _LABEL_COST * charge,
@@ -77,24 +81,19 @@ def _grow(
     tree: GrownTree,
     feature_gains: Array,
 ) -> int:
-    (bins, starts, _), (histograms, totals, goes_right, _) = features, work
+    (bins, starts, _), (histograms, flat, totals, goes_right, _) = features, work
     width = bins.shape[1]
-    tried, ranges = np.empty(width, np.int64), np.zeros((MOST_LEAVES, 2), np.int64)
-    gains, chosen = np.zeros(MOST_LEAVES), np.zeros(MOST_LEAVES, np.int64)
-    order, keys = np.empty(256, np.int64), np.empty(256)
+    tried, ranges = scratch(width, np.int64), zeroed((MOST_LEAVES, 2), np.int64)
+    gains, chosen = zeroed(MOST_LEAVES), zeroed(MOST_LEAVES, np.int64)
+    order, keys = scratch(256, np.int64), scratch(256)
+    places = scratch((2, width), np.uint64)
     for f in range(width):
         tried[f] = f
     ranges[0, 1], count, small, large = len(rows), 1, ZERO, ZERO
     while True:
         # The smaller side is counted, and the larger is what it leaves of their parent.
-        target = count - 1
-        _count(
-            features,
-            sketches,
-            rows[ranges[small, 0] : ranges[small, 1]],
-            tried[:width],
-            histograms[target],
-        )
+        target, own = count - 1, rows[ranges[small, 0] : ranges[small, 1]]
+        _count(features, sketches, own, tried[:width], places, flat[target])
         if count > 1:
             parent = tree.parents[target]
             for a in range(width):
@@ -150,17 +149,15 @@ def _grow(
         small, large = (leaf, new) if middle - first < last - middle else (new, leaf)
 
 
-@kernel
+@scalar
 def _count(
-    features: BinnedRows, sketches: Array, rows: Array, tried: Array, histogram: Array
+    features: BinnedRows, sketches: Array, rows: Array, tried: Array, places: Array, lanes: Array
 ) -> None:
-    """Sum these rows' sketches in each bin of the features that are tried."""
-    bins, starts, _ = features
-    lanes, run = histogram.reshape(-1), np.uint64(RUN32)
+    """Sum these rows' sketches in each bin of the features that are tried, in a flat histogram."""
+    (bins, starts, _), run = features, np.uint64(RUN32)
     for f in tried:
         for b in range(starts[f], starts[f + 1]):
-            store(histogram, (b, 0), zeros(sketches))
-    places = np.empty((2, len(tried)), np.uint64)
+            store(lanes, (b * RUN32,), zeros(sketches))
     for a in range(len(tried)):
         places[0, a], places[1, a] = tried[a], starts[tried[a]]
     for row in rows:
@@ -192,7 +189,7 @@ def _best_split(
     keys: Array,
 ) -> float:
     """The gain of a feature's best split, which is written down if it beats the leaf's best."""
-    histograms, totals, goes_right, label_cost = work
+    histograms, _, totals, goes_right, label_cost = work
     start, size = features.starts[f], features.starts[f + 1] - features.starts[f]
     whole, ridge = totals[leaf, CURVATURE], _RIDGE
     mean = load(totals, (leaf, 0)) / whole
