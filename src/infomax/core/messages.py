@@ -11,7 +11,9 @@ _INSIDE = {"infomax", "sklearn", "contextlib", "functools"}
 
 def shortened(text: str, most: int) -> str:
     """At most so many characters. Both ends stay, since names often differ only at one."""
-    return text if len(text) <= most else text[: most // 2] + "…" + text[1 - most // 2 :]
+    if len(text) <= most:
+        return text
+    return text[: most // 2] + "…" + text[len(text) + 1 - most // 2 :]
 
 
 def quoted(value: Any) -> str:
