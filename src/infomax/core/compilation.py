@@ -80,6 +80,7 @@ def _compile(function: F, **options: Any) -> F:
 
 def kernel(function: F) -> F:
     """Compile a hot loop."""
+    # Left unsaid, `_nrt` would be taken from a scalar that happened to be the first caller.
     return _compile(function, fastmath=_FAST_MATH, _nrt=True)
 
 

@@ -218,6 +218,7 @@ def root(lanes: Any) -> Any:
 
 
 def with_sign(size: Any, sign: Any) -> Any:
+    """In each lane, the size of one with the sign of the other."""
     return np.copysign(size, sign)
 
 

@@ -50,7 +50,7 @@ class Statistics(NamedTuple):
 
 
 class WhiteBasis(NamedTuple):
-    """The coordinates in which sweeps run."""
+    """The frame: the coordinates in which sweeps run."""
 
     centre: Array
     whiten_t: Array  # Transposed, to multiply rows.

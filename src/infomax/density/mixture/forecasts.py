@@ -32,6 +32,7 @@ from infomax.density.mixture.student import (
     OFFSET,
     SLOPE,
     WEIGHT,
+    WORK_ROWS,
     evaluate,
     solve,
     tail_curves,
@@ -49,6 +50,17 @@ class Forecast(NamedTuple):
     curves: Array  # Tail curves, by degrees of freedom.
     which: Array  # (rows,) each row's curve.
     moments: Array  # (2, rows): a number's mean, and about its standard deviation.
+
+    @staticmethod
+    def for_label(shares: Array, curves: Array) -> "Forecast":
+        """What a label does not use has the types of a number's, so one kernel serves both."""
+        unused = np.zeros(len(shares), int)
+        return Forecast(shares[:, None], unused, curves, unused, _NO_MOMENTS)
+
+    @staticmethod
+    def for_number(parts: Array, curves: Array, which: Array) -> "Forecast":
+        """One for a kernel to fill in."""
+        return Forecast(parts, np.empty_like(which), curves, which, np.empty((2, len(parts))))
 
     def logits(self, z: Array) -> tuple[Array, Array]:
         """The logit of the distribution function at each z that is not NaN, and its slope."""
@@ -73,17 +85,12 @@ class Walk:
         self._shares[:] = np.append(mixture.weights, np.zeros(size - count))
         self._narrow[:] = mixture.dof**-0.5
         # Rows without blanks share a last slot: their residuals are quicker to redo than to fetch.
-        self._system, self._n_blank = (
-            Residuals.start(mixture, n_rows + 1, most_blanks),
-            np.zeros(n_rows, int),
-        )
-        self._n_seen = np.zeros(n_rows, int)
+        self._system = Residuals.start(mixture, n_rows + 1, most_blanks)
+        self._n_blank, self._n_seen = np.zeros(n_rows, int), np.zeros(n_rows, int)
         self._parts, self._curves = aligned((n_rows, 3, size)), tail_curves(mixture.dof, d)
 
     def forecast_label(self) -> Forecast:
-        return Forecast(
-            self._shares[:, None], self._n_blank, self._curves, self._n_blank, _NO_MOMENTS
-        )
+        return Forecast.for_label(self._shares, self._curves)
 
     def observe_label(self, labels: Array) -> None:
         """`labels` are rows of the mixture's tables, or negative if unknown."""
@@ -91,13 +98,7 @@ class Walk:
 
     def forecast_number(self) -> Forecast:
         j, broad = self._column, len(self._mixture.weights) - 1
-        found = Forecast(
-            self._parts,
-            np.empty_like(self._n_blank),
-            self._curves,
-            self._n_seen,
-            np.empty((2, len(self._parts))),
-        )
+        found = Forecast.for_number(self._parts, self._curves, self._n_seen)
         _forecast(self._system, j, self._n_blank, self._shares, self._narrow, broad, found)
         return found
 
@@ -137,13 +138,7 @@ class Surroundings:
                 self._points.numbers[rows, place, None], others, centres, spreads
             )
         parts = np.empty((len(centres), 3, self._size))
-        found = Forecast(
-            parts,
-            np.empty_like(others.present),
-            self._curves,
-            others.present,
-            np.empty((2, len(parts))),
-        )
+        found = Forecast.for_number(parts, self._curves, others.present)
         _from_centres(posterior(others, dof)[1], centres, spreads, dof + others.squared, found)
         return found
 
@@ -152,9 +147,9 @@ class Surroundings:
         if place is not None and self._every:
             labels = self._points.labels[rows, place]
             shares = shares / np.where(labels[:, None] >= 0, self._mixture.tables[labels], 1)
-        parts, unused = np.zeros((len(shares), 1, self._size)), np.zeros(len(shares), int)
-        np.divide(shares, shares.sum(1, keepdims=True), out=parts[:, 0, : shares.shape[1]])
-        return Forecast(parts, unused, self._curves, unused, _NO_MOMENTS)
+        padded = np.zeros((len(shares), self._size))
+        np.divide(shares, shares.sum(1, keepdims=True), out=padded[:, : shares.shape[1]])
+        return Forecast.for_label(padded, self._curves)
 
     @cached_property
     def _shares(self) -> Array:
@@ -298,7 +293,7 @@ def _normalise(shares: Array, i: int, total: float) -> None:
 
 @kernel
 def _logits(forecast: Forecast, z: Array, found: Array) -> None:
-    work = scratch((8, forecast.parts.shape[2]))
+    work = scratch((WORK_ROWS, forecast.parts.shape[2]))
     for i in range(len(z)):
         if not math.isnan(z[i]):
             count, curve = enter(forecast, i, work), forecast.curves[forecast.which[i]]
@@ -307,7 +302,7 @@ def _logits(forecast: Forecast, z: Array, found: Array) -> None:
 
 @kernel
 def _quantiles(forecast: Forecast, logits: Array, found: Array) -> None:
-    work = scratch((8, forecast.parts.shape[2]))
+    work = scratch((WORK_ROWS, forecast.parts.shape[2]))
     for i in range(len(logits)):
         if not math.isnan(logits[i]):
             count, curve = enter(forecast, i, work), forecast.curves[forecast.which[i]]

@@ -12,8 +12,10 @@ _TOLERANCE = 1e-5  # In standard deviations.
 
 
 def enforce(relations: Array, cells: Array, free: Array, spreads: Array) -> Array:
-    """Recompute as few of the `free` cells as make the relations hold, widest first:
-    a total follows from its parts without breaking their bounds, as they need not from it."""
+    """Recompute, in place, as few of the `free` cells as make the relations hold.
+
+    The widest go first: a total follows from its parts within its bounds, as they may not from it.
+    """
     involved = np.flatnonzero(np.abs(relations[:, :-1]).sum(0))
     if not len(involved):
         return cells

@@ -22,7 +22,7 @@ LAG = 96
 
 
 class Residuals(NamedTuple):
-    affine: Array
+    affine: Array  # The mixture's own.
     known: Array  # (rows, d), zero where blank.
     blanks: Array  # (rows, d) the columns of the blanks so far.
     equations: Array  # (rows, most blanks + 1, terms, padded K)

@@ -19,7 +19,7 @@ from infomax.density.mixture.residuals import CONSTANT, IN_Z, Residuals, residua
 from infomax.density.mixture.student import (
     BROAD_FLOOR,
     COSINE,
-    DEGREE,
+    CURVE_LENGTH,
     DENSITY,
     FLOOR,
     NARROW,
@@ -27,6 +27,7 @@ from infomax.density.mixture.student import (
     SINE,
     SLOPE,
     WEIGHT,
+    WORK_ROWS,
     evaluate,
     solve,
     tail_curve,
@@ -67,7 +68,7 @@ def quantiles(
     """
     found, tops = np.empty((len(rows), len(levels))), np.empty(len(rows) * with_tops)
     distinct, which = np.unique(dof + distances.present, return_inverse=True)
-    curves = np.array([tail_curve(int(dof)) for dof in distinct]).reshape(-1, DEGREE + 5)
+    curves = np.array([tail_curve(int(dof)) for dof in distinct]).reshape(-1, CURVE_LENGTH)
     squared, rows, targets = distances.squared, np.ascontiguousarray(rows), logit_of(levels)
     _quantiles(dof, squared, shares, curves[which], rows, centres, spreads, targets, found, tops)
     return found, tops
@@ -136,7 +137,7 @@ def _filter(
 ) -> None:
     """Replace numbers by their logits, or the reverse, and fill in labels or their logits."""
     d, count, size = system.affine.shape[1], len(weights), system.affine.shape[2]
-    work, equations = scratch((8, size)), system.equations
+    work, equations = scratch((WORK_ROWS, size)), system.equations
     shares = work[DENSITY, :count]
     for i in range(len(values)):
         for k in range(size):
@@ -196,7 +197,8 @@ def _quantiles(
     found: Array,
     tops: Array,
 ) -> None:
-    work, kept = scratch((8, shares.shape[1] + RUN64)), zeroed(shares.shape[1], np.uint64)
+    work = scratch((WORK_ROWS, shares.shape[1] + RUN64))
+    kept = zeroed(shares.shape[1], np.uint64)
     for cell in range(len(rows)):
         i, count = rows[cell], 0
         for k in range(len(kept)):

@@ -18,10 +18,12 @@ from infomax.core.simd import RUN64, add_up, larger, load, root, store, with_sig
 # and so invertible, across gaps between the others.
 FLOOR, BROAD_FLOOR = 1e-80, 2e-6
 _FAR = 1e6
-DEGREE = 9
+_DEGREE = 9
+CURVE_LENGTH = 5 + _DEGREE
+WORK_ROWS = 8
 # A component's residual at z, OFFSET + SLOPE * z, is a t variable over √dof. Far-out earlier
 # columns widen the component, and NARROW is the factor by which they have shrunk its residuals.
-WEIGHT, OFFSET, SLOPE, NARROW, SINE, COSINE, _VARIABLE, DENSITY = range(8)
+WEIGHT, OFFSET, SLOPE, NARROW, SINE, COSINE, _VARIABLE, DENSITY = range(WORK_ROWS)
 
 
 @functools.lru_cache(64)
@@ -40,7 +42,7 @@ def tail_curve(dof: int) -> Array:
     rate, half = 0.3 * math.sqrt(dof) + 0.5, dof / 2
     nearest = 1 / (1 + rate)
     # These nodes include sin = 0, where the two sides of the distribution must meet.
-    nodes = nearest + (1 - nearest) * (1 + np.cos(np.linspace(0, np.pi, DEGREE + 1))) / 2
+    nodes = nearest + (1 - nearest) * (1 + np.cos(np.linspace(0, np.pi, _DEGREE + 1))) / 2
     sines = np.clip((1 / nodes - 1) / rate, 0, 1)
     squares = 1 - sines**2
     constant = math.exp(-betaln(half, 0.5))
@@ -50,7 +52,7 @@ def tail_curve(dof: int) -> Array:
     ratios = constant * sines / dof * (1 + terms.sum(1))
     near = squares**half > 1e-250
     ratios[near] = betainc(half, 0.5, squares[near]) / 2 / squares[near] ** half
-    coefficients = Chebyshev.fit(nodes, ratios, DEGREE).convert(kind=Polynomial).coef
+    coefficients = Chebyshev.fit(nodes, ratios, _DEGREE).convert(kind=Polynomial).coef
     coefficients[0] += 0.5 - coefficients.sum()
     return np.r_[dof, rate, constant, 1e-224 ** (1 / dof), coefficients]
 

@@ -158,6 +158,7 @@ def _count(
     for f in tried:
         for b in range(starts[f], starts[f + 1]):
             store(lanes, (b * RUN32,), zeros(sketches))
+    # Unsigned copies spare each index the test for being negative.
     for a in range(len(tried)):
         places[0, a], places[1, a] = tried[a], starts[tried[a]]
     for row in rows:
