@@ -7,6 +7,7 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
+from infomax.core.scratch import zeroed
 from infomax.density.rules.facts import Facts
 from infomax.density.trees.copies import Sum, frequent_sums
 from infomax.density.trees.questions import middle
@@ -62,7 +63,7 @@ def shared_information(bins: Array) -> Array:
 
 @kernel
 def _joint_entropies(bins: Array, sizes: Array, terms: Array, found: Array) -> None:
-    n, table = bins.shape[1], np.zeros(256 * 256, np.uint32)
+    n, table = bins.shape[1], zeroed(256 * 256, np.uint32)
     for a in range(len(bins)):
         for b in range(a + 1):
             size, total, cells = np.uint64(sizes[b]), 0.0, 0

@@ -8,6 +8,7 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.elementary import exp32, log32, lowest_bit
+from infomax.core.scratch import scratch, zeroed
 from infomax.core.simd import RUN32, aligned, load, repeat, store, zeros
 from infomax.density.trees.forest import UNIT, Forest
 from infomax.density.trees.growth import (
@@ -290,7 +291,7 @@ def _loss(said: Array, logits: Array) -> float:
 
 @kernel
 def _sketch(answers: Answers, slopes: Array, mixer: Array, sketches: Array) -> None:
-    picks = np.zeros((2, RUN32), f32)
+    picks = zeroed((2, RUN32), f32)
     for lane in range(RUN32):
         picks[np.int64(lane == CURVATURE), lane] = 1
     of_gradient, of_curvature = load(picks, (0, 0)), load(picks, (1, 0))
@@ -306,7 +307,7 @@ def _sketch(answers: Answers, slopes: Array, mixer: Array, sketches: Array) -> N
 @kernel
 def _find_leaves(features: BinnedRows, masks: Array, leaves: Array) -> None:
     bins, starts, _ = features
-    allowed = np.empty(len(bins), np.uint32)
+    allowed = scratch(len(bins), np.uint32)
     for i in range(len(bins)):
         allowed[i] = 0xFFFFFFFF
     for f in range(bins.shape[1]):

@@ -10,10 +10,11 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.elementary import exp64, log64
+from infomax.core.scratch import scratch
 from infomax.core.simd import RUN64, add_up, load, zeros
 from infomax.core.state import record
 from infomax.density.mixture.forecasts import Forecast, enter
-from infomax.density.mixture.student import masses
+from infomax.density.mixture.student import WORK_ROWS, masses
 from infomax.density.trees.forest import UNIT
 
 # The mixture's log-odds count up to these. Of a label it is often too sure, and trees move by a few
@@ -144,7 +145,7 @@ def _descend(
 ) -> None:
     forecast, cuts, trust, heed, biases, corrections, corrected, allowed, escape = odds
     leaves, leaf_masses, edges, path, path_logits = found
-    work, step = np.empty((8, forecast.parts.shape[2])), 0
+    work, step = scratch((WORK_ROWS, forecast.parts.shape[2])), 0
     is_label = forecast.parts.shape[1] == 1
     surest = _SUREST_LABEL if is_label else _SUREST_NUMBER
     for i in range(len(leaves)):
