@@ -223,3 +223,12 @@ def test_a_date_follows_another_by_the_same_business_days(n, rng):
     ordered, shipped = (column.to_numpy() for column in model.sample(2000, random_state=0))
     assert np.is_busday(shipped).all()
     assert np.isin(np.busday_count(ordered, shipped), [1, 2, 5]).mean() > 0.9
+
+
+def test_a_tight_ratio_holds_inside_the_wide_leaves_of_a_skewed_number(rng):
+    size = 1.0 + np.round(rng.lognormal(8, 3, 300), -1)
+    table = np.c_[size, np.round(1.7 * size * rng.lognormal(0, 0.002, 300))]
+    table[:30, 1], table[:30, 0] = 2, 1  # A heap, so that the values need leaves.
+    rows = MaxEntFilter(random_state=0).fit(table).sample(3000, random_state=0)
+    rows = rows[rows[:, 0] > 1000]
+    assert np.median(np.abs(np.log(rows[:, 1] / rows[:, 0] / 1.7))) < 0.015
