@@ -7,7 +7,7 @@ from scipy import stats
 from infomax import MaxEntFilter
 from infomax.density.trees.boosting import Answers
 from infomax.density.trees.doubt import doubtful_uniforms
-from infomax.density.trees.effects import main_effects
+from infomax.density.trees.effects import fit_weights, main_effects
 from infomax.density.trees.growth import BinnedRows
 
 
@@ -72,3 +72,12 @@ def test_parts_of_a_table_can_share_their_doubt(rng):
 
     assert np.corrcoef(means(1, 0), means(2, 0))[0, 1] > 0.8
     assert np.corrcoef(means(1, None), means(2, None))[0, 1] < 0.6
+
+
+def test_the_weight_of_a_strong_rare_effect_is_its_log_odds_ratio():
+    said, is_exposed = np.zeros(2000, np.float32), np.arange(2000) < 40
+    said[:20] = said[-20:] = 1
+    rows, start = np.arange(2000, dtype=np.uint32), np.full(2000, np.log(40 / 1960), np.float32)
+    answers = Answers(rows, np.zeros(2000, np.uint16), said, start)
+    weights, _ = fit_weights(answers, is_exposed[None].astype(np.float32), np.array([1e-3]), 1)
+    assert weights[0] == pytest.approx(np.log(1940 / 20), abs=0.5)

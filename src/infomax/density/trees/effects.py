@@ -15,6 +15,8 @@ from infomax.density.trees.growth import MOST_LEAVES, BinnedRows
 
 f32 = np.float32
 _MOST_FEATURES, _MOST_TERMS = 24, 100
+_MOST_STEPS, _LONGEST_MOVE = 4, 2.0
+_FEWEST_RARER = 10  # Answers of the rarer kind. With fewer, chance makes any effect look plain.
 _FEWEST_ROWS = 5  # Of a label with a term of its own.
 _PLAIN = 3.0  # The chi-squared for each of its terms from which an effect counts.
 
@@ -41,14 +43,15 @@ def main_effects(
 
     A direction has none unless one is plain by a further `lead`, which chance seldom gives.
     """
-    if not (chosen := _choose_terms(features, count)) or not directions.any():
+    counts = answers.tally(directions.shape[1]) + 0.5
+    directions = directions[directions @ counts.min(0) > _FEWEST_RARER]
+    if not len(directions) or not (chosen := _choose_terms(features, count)):
         return []
     sizes = np.array([terms.basis.shape[1] for terms in chosen])
     firsts, n = np.cumsum(sizes) - sizes, len(features.bins)
     design = np.hstack(
         [*(terms.basis.take(terms.leaves, 0) for terms in chosen), np.ones((n, 1), f32)]
     )
-    counts = answers.tally(directions.shape[1]) + 0.5
     chances = (counts[1] / counts.sum(0)).astype(f32)[answers.questions]
     slopes, freedom = np.zeros((len(directions), sizes.sum())), np.zeros(len(chosen))
     for own, direction in zip(slopes, directions.astype(f32), strict=True):
@@ -70,6 +73,28 @@ def main_effects(
 
     parts = zip(chosen, np.split(slopes, firsts[1:], axis=1), freedom, strict=True)
     return [effect(*part) for part in parts if part[2] > 0]
+
+
+def fit_weights(answers: Answers, terms: Array, doubts: Array, size: int) -> tuple[Array, Array]:
+    """The weights of these (terms, answers) log-odds, and biases that keep each question's mean."""
+    weights, centres = np.zeros(len(terms)), np.zeros((len(terms), size))
+    biases = np.zeros(size)
+    for _ in range(_MOST_STEPS):
+        gradients, curvatures = answers.slopes()
+        for term, centre in zip(terms, centres, strict=True):
+            sums = answers.sums(np.array([curvatures * term, curvatures]), None, 1, size)[0]
+            centre += (mean := sums[:, 0] / (sums[:, 1] + f32(1e-3)))
+            answers._replace(logits=term).move(None, -mean[None])
+        pull = terms @ gradients - doubts * weights
+        steps = np.linalg.solve((terms * curvatures) @ terms.T + np.diag(doubts), pull)
+        moves = steps.astype(f32) @ terms
+        # Where an answer is rare, a whole step would overshoot.
+        share = min(_LONGEST_MOVE / (longest := float(np.abs(moves).max()) + 1e-9), 1)
+        weights, biases = weights + share * steps, biases - share * steps @ centres
+        answers.logits[:] += f32(share) * moves
+        if longest < _LONGEST_MOVE / 2:
+            break
+    return weights, biases
 
 
 def _regress(design: Array, gradients: Array, curvatures: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.density.trees import boosting
 from infomax.density.trees.boosting import Answers, Boosted
-from infomax.density.trees.effects import Effect, main_effects
+from infomax.density.trees.effects import Effect, fit_weights, main_effects
 from infomax.density.trees.evidence import Evidence
 from infomax.density.trees.growth import BinnedRows
 from infomax.density.trees.links import Link
@@ -149,25 +149,17 @@ class LinkLearner:
     def _weigh(
         self, answers: Answers, is_trusted: bool, effects: list[Effect]
     ) -> tuple[Array, Array]:
-        """Newton's step in the trust and the effects' weights, and the biases' that goes with it.
+        """The change in trust, then the effects' weights; and the change in the biases.
 
         Trees that stop early win back only some of what was left to them.
         """
-        (gradients, curvatures), size = answers.slopes(), len(self.places)
-        terms, centres = np.zeros((1 + len(effects), len(answers.rows)), f32), []
+        terms = np.zeros((1 + len(effects), len(answers.rows)), f32)
         terms[0] = is_trusted * self.answers.logits
-        for term, effect in zip(terms, [None, *effects], strict=True):
-            own = answers._replace(logits=term)
-            if effect:
-                own.move(
-                    effect.leaves, effect.tree.values.take(self.places, 1) * (self.places >= 0)
-                )
-            sums = own.sums(np.array([curvatures * term, curvatures]), None, 1, size)[0]
-            centres.append(sums[:, 0] / (sums[:, 1] + f32(1e-3)))
-            own.move(None, -centres[-1][None])
-        prior = np.diag([_TRUST_PRIOR, *(effect.doubt for effect in effects)])
-        steps = np.linalg.solve((terms * curvatures) @ terms.T + prior, terms @ gradients)
-        return steps, -steps @ np.array(centres)
+        for term, effect in zip(terms[1:], effects, strict=True):
+            values = effect.tree.values.take(self.places, 1) * (self.places >= 0)
+            answers._replace(logits=term).move(effect.leaves, values)
+        doubts = np.array([_TRUST_PRIOR, *(effect.doubt for effect in effects)])
+        return fit_weights(answers, terms, doubts, len(self.places))
 
     def _start(self, answers: Answers, trust: float, n_fitted: int) -> tuple[Answers, Array]:
         """The answers with their logits before any tree, and the biases in those."""
