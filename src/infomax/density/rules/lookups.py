@@ -12,7 +12,7 @@ from infomax.core.state import record
 from infomax.density.rules.demands import Demands
 from infomax.density.rules.facts import ROWS_A_SLIP, Facts, is_slight
 
-_ROWS_A_KEY = 3  # With fewer, a key is nearly a row's name, and a table of it only copies rows.
+ROWS_A_KEY = 3  # With fewer, a key is nearly a row's name, and a table of it only copies rows.
 _SCREENED_ROWS = 4000
 _MOST_PAIRED = 60  # Columns that are tried in pairs.
 _MOST_BANDED = 40
@@ -121,7 +121,7 @@ class Bands:
 
 def find_lookups(facts: Facts, related: list[set[int]]) -> list[Lookup | Bands]:
     """`related` are groups of columns that other rules already tie together."""
-    keys = [j for j in facts.varying if facts.sizes[j] * _ROWS_A_KEY <= facts.counts[j].sum()]
+    keys = [j for j in facts.varying if facts.sizes[j] * ROWS_A_KEY <= facts.counts[j].sum()]
     found: list[Lookup | Bands] = list(_find_bands(facts, keys, related))
     tied = [*related, *(set(rule.columns) for rule in found)]
     codes = np.ascontiguousarray(facts.codes[keys, :_SCREENED_ROWS])
@@ -212,7 +212,7 @@ def _verified(facts: Facts, columns: list[int]) -> Lookup | None:
         return None
     keys, modes, counts, slips = _modes(joint, results)
     support = len(joint) - len(keys)
-    if not is_slight(slips, support) or len(keys) * _ROWS_A_KEY > len(joint):
+    if not is_slight(slips, support) or len(keys) * ROWS_A_KEY > len(joint):
         return None
     # What the best simpler rule would get wrong, on the rows whose key had been seen before.
     repeated = counts[keys.searchsorted(joint)] > 1

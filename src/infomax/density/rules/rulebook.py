@@ -10,15 +10,16 @@ from infomax.core.aliases import Array
 from infomax.core.state import record
 from infomax.density.rules.arithmetic import Linear, Order, find_linear, find_orders
 from infomax.density.rules.calendars import Calendar
+from infomax.density.rules.date_parts import DatePart, find_date_parts
 from infomax.density.rules.declared import Declared
 from infomax.density.rules.demands import Demands
-from infomax.density.rules.derived import Derived, find_derived
+from infomax.density.rules.derived import find_derived
 from infomax.density.rules.equations import Equation, solvable
 from infomax.density.rules.facts import Facts
 from infomax.density.rules.implications import Implication, find_implications
 from infomax.density.rules.lookups import Bands, Lookup, find_lookups
 
-Rule = Declared | Equation | Order | Lookup | Bands | Implication | Calendar
+Rule = Declared | Equation | Order | Lookup | Bands | Implication | Calendar | DatePart
 _FEWEST_REASONED = 4
 _MOST_REDRAWN = 0.5  # Beyond this share of the rows, drawing again would distort the rest.
 
@@ -138,7 +139,10 @@ class Rulebook:
                     if relation == "eq" and needs
                 ]
                 found += (equations or rule.precedences)[:1]
-            elif isinstance(rule, Equation | Lookup | Bands) or rule in self.explaining_blanks:
+            elif (
+                isinstance(rule, Equation | Lookup | Bands | DatePart)
+                or rule in self.explaining_blanks
+            ):
                 found.append((rule.columns[:-1], rule.columns[-1]))
         return found
 
@@ -160,8 +164,10 @@ def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]
     linear = find_linear(facts, sums)
     derived = find_derived(facts, [set(rule.columns) for rule in linear])
     equations = solvable(facts, linear, derived)
-    related = [set(rule.columns) for rule in equations]
-    results = {rule.columns[-1] for rule in equations if isinstance(rule, Derived)}
+    parts = find_date_parts(facts)
+    formulas: list[Rule] = [*equations, *parts]
+    related = [set(rule.columns) for rule in formulas]
+    results = {rule.columns[-1] for rule in formulas if not isinstance(rule, Linear)}
     lookups = [rule for rule in find_lookups(facts, related) if rule.columns[-1] not in results]
     tied = related + [set(rule.columns) for rule in lookups]
     pairs = [
@@ -172,7 +178,7 @@ def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]
         if len(group) == 2 or group in related
     ]
     found: list[Rule] = [
-        *equations,
+        *formulas,
         *lookups,
         *find_implications(facts, shared, pairs),
         *find_orders(facts, linear),
