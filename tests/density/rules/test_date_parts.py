@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from infomax import MaxEntFilter, load, odd_rows, save
+from infomax import MaxEntFilter, compare, load, save
 
 AT = pl.col("at").dt
 PARTS = {
@@ -42,16 +42,31 @@ def test_parts_hold_together_under_a_condition_and_in_a_saved_model(trees, rng, 
     assert (rows["month"] == "Mar").all() and rows.equals(rows.with_columns(**PARTS))
 
 
-def test_a_wrong_month_is_the_oddest_cell(rng):
+def test_a_wrong_month_is_the_most_surprising_cell(rng):
     table = moments(1500, rng).with_columns(month=AT.month())
     table[7, "month"] = table["month"][7] % 12 + 1
-    assert np.argmax(odd_rows(table).oddness) == 7
+    assert MaxEntFilter(random_state=0).fit(table).explain(table).surprise[:, 2].argmax() == 7
 
 
-def test_busy_hours_keep_their_rates(rng):
+def test_compare_names_a_part_that_no_longer_agrees(rng):
+    a, b = (moments(500, rng).with_columns(hour=AT.hour()) for _ in range(2))
+    (broken,) = compare(a, b.with_columns((pl.col("hour") + 1) % 24)).broken_rules
+    assert (broken.rule, broken.rows) == ("the hour of at determines hour", (0, 500))
+
+
+@pytest.mark.parametrize("trees", [True, False])
+def test_busy_hours_keep_their_rates(trees, rng):
     table = moments(1000, rng, rng.normal(13 * 3600, 7000, 1000).astype(int))
-    rows = MaxEntFilter(random_state=0).fit(table.with_columns(hour=AT.hour())).sample(2000)
-    assert rows["hour"].is_between(9, 16).mean() > 0.9
+    model = MaxEntFilter(trees=trees, random_state=0).fit(table.with_columns(hour=AT.hour()))
+    rows = model.sample(2000, random_state=0)
+    assert rows["hour"].is_between(9, 16).mean() > 0.9 and rows["hour"].equals(rows["at"].dt.hour())
+
+
+def test_busy_seasons_keep_their_rates(rng):
+    months = 12 * rng.integers(0, 40, 500) + rng.choice([5, 6, 7, 0], 500, p=[0.3, 0.3, 0.3, 0.1])
+    table = pl.DataFrame({"at": months.astype("M8[M]").astype("M8[D]") + rng.integers(0, 28, 500)})
+    rows = MaxEntFilter(random_state=0).fit(table.with_columns(month=AT.month())).sample(2000)
+    assert rows["month"].is_between(6, 8).mean() > 0.8
 
 
 def test_unrelated_columns_follow_no_date(rng):

@@ -34,6 +34,7 @@ SETTINGS = {
     "EntropyNetwork-wired": {"wiring": amorphous_wiring(4, [2, 2], fan_in=3, random_state=0)},
     "StreamingPCA-wide": {"n_components": 2},
     "MaxEntFilter-dated": {"effort": 0.1},
+    "MaxEntFilter-timed": {"effort": 0.1},
 }
 NAMES = sorted({*CLASSES, *SETTINGS})
 WORDS = {"cat": "k a t", "cab": "k a b", "bat": "b a t", "tab": "t a b", "at": "a t"}
@@ -64,6 +65,14 @@ def orders(n, rng):
     return table.with_columns(holed[1], *holed[5:9], pl.col("paid").dt.replace_time_zone("UTC"))
 
 
+def visits(n, rng):
+    """Timestamps with busy hours, a part of them, and a product."""
+    seconds = 86_400 * rng.integers(18_000, 18_300, n) + rng.integers(30_000, 60_000, n)
+    at, count, price = (1000 * seconds).astype("M8[ms]"), *rng.integers(1, 40, (2, n))
+    table = pl.DataFrame({"at": at, "count": count, "price": price, "cost": count * price})
+    return table.with_columns(hour=pl.col("at").dt.hour())
+
+
 def widened(X):
     """More columns than a scatter matrix is kept for."""
     return X @ np.cos(np.outer([1, 2, 3, 4], np.arange(520)))
@@ -79,6 +88,8 @@ def train(name):
     X = rng.exponential(size=(400, 4)) @ (np.eye(4) + 0.3)
     if name == "MaxEntFilter-dated":
         return model.fit(orders(400, rng))
+    if name == "MaxEntFilter-timed":
+        return model.fit(visits(400, rng))
     if name == "InformationSelector":
         return model.fit(X, X[:, 1] * X[:, 3])
     if name == "StreamingPCA-wide":
@@ -126,6 +137,7 @@ def answers(name, model):
     if name == "MaxEntFilter-dated":
         return table_answers(model)
     probes = MIXED_PROBES if hasattr(model, "column_kinds_") else PROBES
+    probes = visits(5, np.random.default_rng(1)) if name.endswith("-timed") else probes
     probes = widened(probes) if name.endswith("-wide") else probes
     methods = [name for name in ("transform", "score_samples", "predict") if hasattr(model, name)]
     return {name: getattr(model, name)(probes).tolist() for name in methods}

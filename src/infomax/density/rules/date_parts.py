@@ -125,13 +125,13 @@ def _following(facts: Facts, a: int, j: int, day: float) -> DatePart | None:
 
 
 def _keeps_shares(rule: DatePart, facts: Facts, shares: Array, n: int) -> bool:
-    """Dates are drawn with no daily or yearly rhythm, which only such a column then holds."""
+    """Dates are drawn with the rhythm of a week. Any other shows only in such a column."""
+    if rule.part in ("hour", "weekday"):
+        return True
     a, j = rule.columns
     moments, rng = facts.cells[facts.codes[a] >= 0, a], np.random.default_rng(0)
     knots = np.linspace(0, 1, int(np.clip(n / 20, 4, 32)))
     drawn = np.interp(rng.random(20_000), knots, np.quantile(moments, knots))
-    if rule.part == "weekday":  # A calendar rule keeps dates off the days that were not seen.
-        drawn = drawn[~np.isnan(rule.evaluate(drawn))]
     results = np.sort(rule.evaluate(drawn))
     counts = results.searchsorted(facts.values[j], "right") - results.searchsorted(facts.values[j])
     lacking = shares - counts / len(results) - 2 * np.sqrt(shares / n)

@@ -21,14 +21,8 @@ from infomax.density.trees.chain import Chain, Stage, most_blanks
 from infomax.density.trees.copies import find_copies
 from infomax.density.trees.evidence import Evidence
 from infomax.density.trees.growth import BinnedRows
-from infomax.density.trees.leaves import (
-    LabelLeaves,
-    NumberLeaves,
-    ValueGrid,
-    holding,
-    label_cells,
-    number_leaves,
-)
+from infomax.density.trees.leaf_learning import holding, number_leaves
+from infomax.density.trees.leaves import LabelLeaves, NumberLeaves, ValueGrid, label_cells
 from infomax.density.trees.link_learning import Fitted, LinkLearner
 from infomax.density.trees.links import HINTS, Difference, Link, Outlook, Setting
 from infomax.density.trees.questions import Questions

@@ -65,7 +65,7 @@ class Link:
     @staticmethod
     def plain(leaves: LabelLeaves | NumberLeaves, blank_share: float = 0.0) -> "Link":
         """The mixture as it is."""
-        over_code = isinstance(leaves, NumberLeaves) and not len(leaves.atoms)
+        over_code = isinstance(leaves, NumberLeaves) and not (len(leaves.atoms) or leaves.rhythm)
         biases = np.zeros(len(CODE_QUESTIONS if over_code else leaves.questions))
         biases = np.append(biases, [logit(min(blank_share, 1 - 1e-12))] if blank_share else [])
         return Link(

@@ -4,16 +4,12 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.density.model import Density
+from infomax.density.rules.date_parts import DatePart
 from infomax.density.rules.rulebook import Rulebook
 from infomax.density.trees.association import column_order
 from infomax.density.trees.chain import Stage, most_blanks
-from infomax.density.trees.leaves import (
-    LabelLeaves,
-    NumberLeaves,
-    holding,
-    label_cells,
-    number_leaves,
-)
+from infomax.density.trees.leaf_learning import holding, number_leaves
+from infomax.density.trees.leaves import LabelLeaves, NumberLeaves, label_cells
 from infomax.density.trees.links import Link
 from infomax.density.trees.questions import Questions
 
@@ -46,7 +42,8 @@ def _leaves(
         )
     if column.is_trait:
         values = np.unique(values)
-    if len(values) and (calendar or column.levels):
+    has_parts = any(isinstance(rule, DatePart) for rule in rulebook.about(j))
+    if len(values) and (calendar or column.levels or has_parts):
         leaves = number_leaves(column, values, calendar.between(values) if calendar else None)[0]
     else:
         leaves = NumberLeaves.bare(column)
