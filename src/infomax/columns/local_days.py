@@ -1,6 +1,7 @@
 """Moments counted in the days of a time zone, which summer time makes 23 or 25 hours long."""
 
 import datetime as dt
+import re
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -24,6 +25,23 @@ def are_midnights(seconds: Array, zone: str | None) -> bool:
     if zone is None or zone == "UTC" or (seconds % 900).any() or not is_named_zone(zone):
         return False
     return bool(np.isin(seconds, _midnights(seconds / SECONDS_A_DAY, zone)[1]).all())
+
+
+def wall_clock(seconds: Array, zone: str | None) -> Array:
+    """Moments as the clocks of a named zone, or of an offset such as +05:30, show them."""
+    if zone is None or zone == "UTC":
+        return seconds
+    if not is_named_zone(zone):
+        offset = re.search(r"([+-])(\d\d):(\d\d)$", zone)
+        return seconds + (
+            int(f"{offset[1]}60") * (60 * int(offset[2]) + int(offset[3])) if offset else 0
+        )
+    limits, clocks = np.multiply(_DAYS, SECONDS_A_DAY), ZoneInfo(zone)
+    quarters, which = np.unique(np.clip(seconds, *limits) // 900, return_inverse=True)
+    first = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+    moments = (first + dt.timedelta(minutes=15 * quarter) for quarter in quarters.tolist())
+    offsets = np.array([moment.astimezone(clocks).utcoffset() for moment in moments], "m8[s]")
+    return seconds + offsets.astype(float)[which]
 
 
 def to_days(seconds: Array, zone: str) -> Array:

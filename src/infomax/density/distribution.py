@@ -202,9 +202,9 @@ class TableDistribution:
         return np.isnan(cells) & (everywhere or ~self.rulebook.blanks_asked(cells, True))
 
     def draw_blanks(
-        self, cells: Array, wanted: Array, rng: np.random.Generator, doubt: int | None = None
+        self, cells: Array, wanted: Array, rng: np.random.Generator, doubt_seed: int | None = None
     ) -> Array:
-        """With trees, `doubt` seeds the errors in the model's effects, which rows then share."""
+        """With trees, `doubt_seed` draws errors in the model's effects, which the rows share."""
 
         def by_mixture(block: Array) -> Array:
             return _in_blocks(
@@ -217,8 +217,8 @@ class TableDistribution:
         def draw(block: Array, wanted: Array) -> Array:
             start = by_mixture(block) if wanted.sum() > _FEW_BLANKS * len(block) else None
             uniforms = (
-                doubtful_uniforms(self.chain.stage.leaves, block, doubt, rng)
-                if self.has_trees and doubt is not None
+                doubtful_uniforms(self.chain.stage.leaves, block, doubt_seed, rng)
+                if self.has_trees and doubt_seed is not None
                 else rng.random(block.shape)
             )
             return self.predictors.draw(block, wanted, uniforms, start)[0]

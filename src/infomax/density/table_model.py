@@ -355,7 +355,7 @@ class TableModel(FittedColumns):
         if draws is not None:
             rng = make_rng(random_state)
             seeds = [_seed(rng) for _ in range(draws)]
-            shared = rng if shared_state is None else make_rng(shared_state)
+            shared = make_rng(seeds[0] + 1 if shared_state is None else shared_state)
 
             def draw(seed: int, doubt: int) -> Array:
                 rows = (

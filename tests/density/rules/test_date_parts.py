@@ -1,3 +1,5 @@
+import datetime as dt
+
 import numpy as np
 import polars as pl
 import pytest
@@ -74,3 +76,46 @@ def test_unrelated_columns_follow_no_date(rng):
         noise = {f"x{k}": np.minimum(rng.geometric(k / 10, n), 12) for k in range(1, 10)}
         table = moments(n, rng).with_columns(**noise)
         assert not MaxEntFilter(trees=False, random_state=0).fit(table).rules_
+
+
+@pytest.mark.parametrize("trees", [True, False])
+def test_other_columns_keep_their_tie_to_a_part(trees, rng):
+    table = moments(1000, rng).with_columns(weekday=AT.strftime("%A"))
+    table = table.with_columns(pl.col("amount") + 3 * PARTS["weekend"])
+    rows = MaxEntFilter(trees=trees, random_state=0).fit(table).sample(3000, random_state=0)
+    assert rows.filter(PARTS["weekend"])["amount"].mean() == pytest.approx(3, abs=0.4)
+
+
+@pytest.mark.parametrize("zone", [None, "America/New_York", "Asia/Kolkata"])
+def test_drawn_timestamps_agree_with_the_parts_that_are_there(zone, rng):
+    parts = {name: PARTS[name] for name in ("hour", "month", "day")} | {"year": AT.year()}
+    table = moments(800, rng)
+    table = (
+        table.with_columns(AT.replace_time_zone("UTC").dt.convert_time_zone(zone))
+        if zone
+        else table
+    )
+    table = table.with_columns(**parts)
+    model = MaxEntFilter(random_state=0).fit(table)
+    holed = table.head(100).with_columns(at=pl.lit(None, table["at"].dtype))
+    given = model.sample(50, given={"hour": 9, "month": "Mar", "day": 15}, random_state=0)
+    for rows in (model.sample(500), model.impute(holed), model.impute(holed, draws=1)[0], given):
+        assert rows.equals(rows.with_columns(**parts))
+
+
+def test_a_step_in_time_is_no_season(rng):
+    table = pl.DataFrame({"at": (19_358 + rng.integers(0, 365, 600)).astype("M8[D]")})
+    table = table.with_columns(is_late=AT.month() > 6, stamp=100 * AT.year() + AT.month())
+    assert not any("month of" in rule for rule in MaxEntFilter(random_state=0).fit(table).rules_)
+
+
+def test_a_date_beyond_the_data_can_be_given(rng):
+    table = pl.DataFrame({"at": (19_358 + rng.integers(0, 280, 600)).astype("M8[D]")})
+    model, day = MaxEntFilter().fit(table.with_columns(month=AT.month())), dt.date(2023, 11, 3)
+    assert model.sample(5, given={"at": day})["at"].to_list() == [day] * 5
+
+
+def test_a_month_that_had_no_rows_gets_none(rng):
+    table = moments(1000, rng).filter(AT.month() != 8).with_columns(month=PARTS["month"])
+    rows = MaxEntFilter(random_state=0).fit(table).sample(2000, random_state=0)
+    assert rows.equals(rows.with_columns(month=PARTS["month"]))

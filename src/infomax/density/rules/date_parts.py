@@ -1,138 +1,209 @@
-"""Columns that were read off a date or a timestamp: its month, weekday, quarter or day."""
+"""Columns that were read off a date or a timestamp, such as its month, weekday or hour."""
 
 import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from infomax.columns.kinds import Column
+from infomax.columns.local_days import wall_clock
 from infomax.core.aliases import Array
 from infomax.core.state import record
+from infomax.density.rules.calendars import Calendar
 from infomax.density.rules.demands import Demands
 from infomax.density.rules.facts import Facts, is_slight
 from infomax.density.rules.lookups import ROWS_A_KEY
 
-_SIZES = {
-    "weekday": 7,
-    "month": 12,
-    "hour": 24,
-    "day of the month": 31,
-    "week": 53,
-    "minute": 60,
-    "day of the year": 366,
-    "month and day": 372,
+# How many values each part has, and the days after which they come round.
+_CYCLES = {
+    "weekday": (7, 7),
+    "month": (12, 365),
+    "hour": (24, 1),
+    "day of the month": (31, 31),
+    "week": (53, 365),
+    "minute": (60, 1 / 24),
+    "day of the year": (366, 365),
+    "month and day": (372, 365),
 }
+_SECONDS = {"minute": 60, "hour": 3600}
 _SCREENED_ROWS = 400
 _MOST_DISTORTED = 0.1  # Of a column's rows, if it follows dates that are drawn smoothly.
+_MOST_DAYS_MOVED = 2**12  # A day of the year falls on a given weekday within 11 years.
 
 
 def _part(name: str, days: Array) -> Array:
-    """Counted from 0, of days since 1970. Weeks are those of ISO 8601."""
+    """Of days since 1970. Those that cycle count from 0, and weeks are ISO 8601's."""
     whole = np.floor(days).astype(np.int64)
-    if a_day := {"hour": 24, "minute": 1440}.get(name):
-        return ((days - whole) * a_day + 1e-7).astype(int) % _SIZES[name]
+    if name in _SECONDS:
+        return ((days - whole) * (86_400 / _SECONDS[name]) + 1e-7).astype(int) % _CYCLES[name][0]
     weekday = (whole + 3) % 7
-    if name == "weekday":
-        return weekday
+    if name in ("date", "weekday"):
+        return whole if name == "date" else weekday
     dates = (whole + (3 - weekday) * (name == "week")).astype("M8[D]")
     if name in ("week", "day of the year"):
         return (dates - dates.astype("M8[Y]")).astype(int) // (7 if name == "week" else 1)
     months = dates.astype("M8[M]")
-    month, day = months.astype(int) % 12, (dates - months).astype(int)
-    return {"month": month, "day of the month": day}.get(name, 31 * month + day)
+    (year, month), day = np.divmod(months.astype(int), 12), (dates - months).astype(int)
+    return {"year": 1970 + year, "month": month, "day of the month": day}.get(
+        name, 31 * month + day
+    )
 
 
 @record
 class DatePart:
-    """The second column is the first's date, or follows from one part of it."""
+    """The second column follows from one part of the first, as its own clocks show that."""
 
     columns: list[int]
     part: str
-    days: list[float]  # The length of a day in each column's cells, or 1.
-    results: Array  # For each value of the part, or NaN if that was not seen.
+    day: float  # Its length in the first column's cells.
+    zone: str | None
+    ranges: Array  # (2, 2): each column's least and greatest value.
+    results: Array  # For each value of a part that cycles. For another, one factor.
     text: str
 
+    def days(self, moments: Array) -> Array:
+        return np.clip(wall_clock(moments, self.zone) / self.day, -1e9, 1e9)
+
     def evaluate(self, moments: Array) -> Array:
-        days = np.clip(moments / self.days[0], -1e9, 1e9)
-        if self.part == "date":
-            return np.floor(days) * self.days[1]
-        return np.where(np.isnan(days), np.nan, self.results[_part(self.part, np.nan_to_num(days))])
+        """NaN for a blank, and where the second column never had the value."""
+        parts = _part(self.part, self.days(np.nan_to_num(moments)))
+        found = self.results[parts] if self.part in _CYCLES else self.results * parts
+        low, high = self.ranges[1]
+        return np.where(np.isnan(moments) | (found < low) | (found > high), np.nan, found)
 
     def broken(self, cells: Array) -> Array:
         moments, results = cells[:, self.columns].T
         return np.abs(self.evaluate(moments) - results) > 1e-9 * np.abs(results)
 
     def demand(self, j: int, cells: Array, reached: Array, demands: Demands) -> None:
-        moment, result = self.columns
-        if j == result and reached[moment]:
-            demands.fix(self.evaluate(cells[:, moment]))
-        elif j == moment and reached[result] and self.part == "date":
-            demands.at_least(midnight := cells[:, result] * (self.days[0] / self.days[1]))
-            demands.at_most(midnight + self.days[0] - 1e-3)
+        if j == self.columns[1] and reached[self.columns[0]]:
+            demands.fix(self.evaluate(cells[:, self.columns[0]]))
+
+    def agrees(self, moments: Array, results: Array) -> Array:
+        """With each result or, where that is blank, with some value that the column has."""
+        found = self.evaluate(moments)
+        return ~np.isnan(found) & ~(np.abs(found - results) > 1e-9 * np.abs(results))
+
+
+def agreeing(
+    moments: Array, cells: Array, parts: list[DatePart], calendar: Calendar | None
+) -> Array:
+    """Each moment moved by whole minutes, hours and days to the nearest that its row's parts allow.
+
+    One that no move can mend stays. No bound could ask this, since a part's values come round.
+    """
+    (low, high), day = parts[0].ranges[0], parts[0].day
+    most_days = min((high - low) / day + 1, _MOST_DAYS_MOVED)
+
+    def test(rules: list[DatePart], is_day: bool) -> Callable[[Array, Array], Array]:
+        def is_fine(tried: Array, rows: Array) -> Array:
+            found = [rule.agrees(tried, cells[rows, rule.columns[1], None]) for rule in rules]
+            if is_day:
+                found.append((tried >= low) & (tried <= high))
+                found += [calendar.is_possible(tried)] if calendar else []
+            return np.all(found, axis=0)
+
+        return is_fine
+
+    # A move of days can pass a change of the clocks, after which the hour is mended again.
+    for rules in ([rule for rule in parts if rule.part not in _SECONDS], parts):
+        for name, seconds in _SECONDS.items():
+            if own := [rule for rule in parts if rule.part == name]:
+                moments = _nearest(moments, test(own, False), seconds, _CYCLES[name][0])
+        moments = _nearest(moments, test(rules, True), day, most_days)
+    return moments
+
+
+def _nearest(
+    moments: Array, is_fine: Callable[[Array, Array], Array], step: float, most_steps: float
+) -> Array:
+    moved, rows, first = moments.copy(), np.flatnonzero(~np.isnan(moments)), 0
+    while len(rows) and first <= most_steps:
+        distances = np.arange(first, first := min(2 * first + 1, first + 64))
+        tried = moments[rows, None] + step * np.outer(distances, [1, -1]).ravel()
+        is_met = (fine := is_fine(tried, rows)).any(1)
+        moved[rows[is_met]] = tried[is_met, fine[is_met].argmax(1)]
+        rows = rows[~is_met]
+    return moved
 
 
 def find_date_parts(facts: Facts) -> list[DatePart]:
     """Each column follows at most one date, and one that does is followed by none."""
-    days = {
-        j: 1.0 if facts.columns[j].storage == "date" else 86_400.0
-        for j in facts.numbers
-        if facts.columns[j].storage in ("date", "datetime")
-    }
+    dates = [j for j in facts.numbers if _day(facts.columns[j])]
     found: dict[int, DatePart] = {}
-    for a, j in itertools.product(sorted(days, key=lambda a: -facts.sizes[a]), facts.varying):
-        if j not in found and a not in found and facts.sizes[j] < facts.sizes[a]:
-            rule = _date_of(facts, a, j, days) if j in days else _following(facts, a, j, days[a])
+    for a, j in itertools.product(sorted(dates, key=lambda a: -facts.sizes[a]), facts.varying):
+        if j not in found and a not in found and facts.sizes[j] <= facts.sizes[a] and j != a:
+            rows = np.flatnonzero((facts.codes[[a, j]] >= 0).all(0))
+            rule = next(_rules(facts, a, j, rows), None) if len(rows) else None
             found |= {j: rule} if rule else {}
     return list(found.values())
 
 
-def _date_of(facts: Facts, a: int, j: int, days: dict[int, float]) -> DatePart | None:
-    text = f"{facts.name(j)} is the date of {facts.name(a)}"
-    rule = DatePart([a, j], "date", [days[a], days[j]], np.zeros(0), text)
-    n = np.count_nonzero((facts.codes[[a, j]] >= 0).all(0))
-    is_sure = n * facts.entropies[j] > facts.needed(2)
-    return rule if is_sure and is_slight(rule.broken(facts.cells).sum(), n) else None
+def _day(column: Column) -> float:
+    """Its length in cells, or 0 unless they are dates."""
+    return {"date": 1.0, "datetime": 86_400.0}.get(column.storage, 0.0)
 
 
-def _following(facts: Facts, a: int, j: int, day: float) -> DatePart | None:
-    if not len(rows := np.flatnonzero((facts.codes[[a, j]] >= 0).all(0))):
-        return None
-    days, codes, size = facts.cells[rows, a] / day, facts.codes[j, rows], facts.sizes[j]
+def _rules(facts: Facts, a: int, j: int, rows: Array) -> Iterator[DatePart]:
+    """Those by which column j follows the date in column a. Both are present in these rows."""
+    date, column = facts.columns[a], facts.columns[j]
+    ranges = np.array([facts.values[a][[0, -1]], facts.values[j][[0, -1]]])
+    zone = date.time_zone if date.storage == "datetime" else None
+    part, factor = "date" if _day(column) else "year", np.array([_day(column) or 1.0])
+    text = f"{facts.name(j)} is the {part} of {facts.name(a)}"
+    rule = DatePart([a, j], part, _day(date), zone, ranges, factor, text)
+    moments, values = facts.cells[rows, a], facts.cells[rows, j]
+    shares = np.bincount(facts.codes[j, rows], minlength=facts.sizes[j]) / len(rows)
 
-    def tally(name: str, which: slice) -> Array:
-        pairs = _part(name, days[which]) * size + codes[which]
-        return np.bincount(pairs, minlength=_SIZES[name] * size).reshape(-1, size)
+    def holds(rule: DatePart, entries: int) -> bool:
+        few = slice(_SCREENED_ROWS)
+        return bool(
+            rule.agrees(moments[few], values[few]).mean() > 0.95
+            and is_slight(np.count_nonzero(~rule.agrees(moments, values)), len(rows))
+            and entries * ROWS_A_KEY <= len(rows)
+            # Rows that share a date, or the one that an entry was read from, show nothing new.
+            and (len(np.unique(moments)) - entries) * -np.log(shares.max()) > facts.needed(2)
+        )
 
-    for name in (name for name, count in _SIZES.items() if count >= size):
-        if (table := tally(name, slice(_SCREENED_ROWS))).max(1).sum() < 0.95 * table.sum():
-            continue
-        table = tally(name, slice(None))
-        is_seen, results = table.any(1), facts.values[j][table.argmax(1)]
-        offsets = (results - np.arange(len(table)))[is_seen]
-        is_count = facts.columns[j].is_number and not np.ptp(offsets)
-        entries, shares = 1 if is_count else is_seen.sum(), table.sum(0) / len(rows)
-        # Rows that share a date, or the one that an entry was read from, show nothing new.
-        surprise = (len(np.unique(days)) - entries) * -np.log(shares.max())
+    if column.is_number and (part == "year" or date.step < _day(date)) and holds(rule, 0):
+        yield rule
+    if _day(column) or facts.sizes[j] > max(_CYCLES.values())[0]:
+        return
+    days, codes, size = rule.days(moments), facts.codes[j, rows], facts.sizes[j]
+
+    def tally(part: str, some: slice) -> Array:
+        pairs = _part(part, days[some]) * size + codes[some]
+        return np.bincount(pairs, minlength=_CYCLES[part][0] * size).reshape(-1, size)
+
+    for part, (count, period) in _CYCLES.items():
         if (
-            not is_slight(len(rows) - table.max(1).sum(), len(rows))
-            or surprise < facts.needed(2)
-            or entries * ROWS_A_KEY > len(rows)
+            count < size
+            or (few := tally(part, slice(_SCREENED_ROWS))).max(1).sum() < 0.95 * few.sum()
         ):
             continue
-        results = offsets[0] + np.arange(len(table)) if is_count else results
-        text = f"the {name} of {facts.name(a)} determines {facts.name(j)}"
-        rule = DatePart([a, j], name, [day, 1], np.where(is_seen | is_count, results, np.nan), text)
-        return rule if _keeps_shares(rule, facts, shares, len(rows)) else None
-    return None
+        table, counting = tally(part, slice(None)), np.arange(count, dtype=float)
+        is_seen, results = table.any(1), facts.values[j][table.argmax(1)]
+        starts = np.unique((results - counting)[is_seen]).tolist()
+        is_count = column.is_number and starts in ([0], [1])
+        # Within one cycle, any step in time would pass for a part.
+        if is_count or np.ptp(days) > 1.5 * period:
+            results = starts[0] + counting if is_count else np.where(is_seen, results, np.nan)
+            text = f"the {part} of {facts.name(a)} determines {facts.name(j)}"
+            rule = replace(rule, part=part, results=results, text=text)
+            if holds(rule, 1 if is_count else is_seen.sum()) and _keeps_shares(
+                rule, moments, facts.values[j], shares
+            ):
+                yield rule
 
 
-def _keeps_shares(rule: DatePart, facts: Facts, shares: Array, n: int) -> bool:
-    """Dates are drawn with the rhythm of a week. Any other shows only in such a column."""
+def _keeps_shares(rule: DatePart, moments: Array, values: Array, shares: Array) -> bool:
+    """Whether drawn dates would give the values these shares. They have no rhythm but a week's."""
     if rule.part in ("hour", "weekday"):
         return True
-    a, j = rule.columns
-    moments, rng = facts.cells[facts.codes[a] >= 0, a], np.random.default_rng(0)
-    knots = np.linspace(0, 1, int(np.clip(n / 20, 4, 32)))
-    drawn = np.interp(rng.random(20_000), knots, np.quantile(moments, knots))
+    knots = np.linspace(0, 1, int(np.clip(len(moments) / 20, 4, 32)))
+    drawn = np.interp(np.random.default_rng(0).random(20_000), knots, np.quantile(moments, knots))
     results = np.sort(rule.evaluate(drawn))
-    counts = results.searchsorted(facts.values[j], "right") - results.searchsorted(facts.values[j])
-    lacking = shares - counts / len(results) - 2 * np.sqrt(shares / n)
+    counts = results.searchsorted(values, "right") - results.searchsorted(values)
+    lacking = shares - counts / len(results) - 2 * np.sqrt(shares / len(moments))
     return bool(np.maximum(lacking, 0).sum() <= _MOST_DISTORTED)

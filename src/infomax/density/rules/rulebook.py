@@ -10,7 +10,7 @@ from infomax.core.aliases import Array
 from infomax.core.state import record
 from infomax.density.rules.arithmetic import Linear, Order, find_linear, find_orders
 from infomax.density.rules.calendars import Calendar
-from infomax.density.rules.date_parts import DatePart, find_date_parts
+from infomax.density.rules.date_parts import DatePart, agreeing, find_date_parts
 from infomax.density.rules.declared import Declared
 from infomax.density.rules.demands import Demands
 from infomax.density.rules.derived import find_derived
@@ -127,8 +127,15 @@ class Rulebook:
     def calendar(self, j: int) -> Calendar | None:
         return next((rule for rule in self.about(j) if isinstance(rule, Calendar)), None)
 
-    @property
-    def precedences(self) -> list[tuple[list[int], int]]:
+    def date_parts(self, j: int) -> list[DatePart]:
+        return [r for r in self.about(j) if isinstance(r, DatePart) and r.columns[0] == j]
+
+    def mended(self, j: int, drawn: Array, cells: Array) -> Array:
+        """Values drawn for column j, with any date moved to agree with its parts in the row."""
+        parts = self.date_parts(j)
+        return agreeing(drawn, cells, parts, self.calendar(j)) if parts else drawn
+
+    def precedences(self, width: int) -> list[tuple[list[int], int]]:
         """Columns, and one that is best drawn after them. The most pressing come first."""
         found = []
         for rule in self.rules:
@@ -144,6 +151,9 @@ class Rulebook:
                 or rule in self.explaining_blanks
             ):
                 found.append((rule.columns[:-1], rule.columns[-1]))
+        # A date's link could not learn which weekday or month goes with an earlier column.
+        if dated := sorted({j for r in self.rules if isinstance(r, DatePart) for j in r.columns}):
+            found += [(dated, j) for j in range(width) if j not in dated]
         return found
 
     def relations(self, numbers: list[int], width: int) -> Array:

@@ -150,7 +150,7 @@ class Chain:
         """
         cells = np.full((n, len(self.links)), np.nan, order="F")
         for j, outlook in self.outlooks(cells, is_sampling=True):
-            drawn = outlook.draw_or_blank(rng)
+            drawn = self.rulebook.mended(j, outlook.draw_or_blank(rng), cells)
             cells[:, j] = (
                 drawn if start is None else np.where(np.isinf(start[:, j]), drawn, start[:, j])
             )

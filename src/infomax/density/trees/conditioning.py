@@ -164,6 +164,7 @@ class _Walker:
                     if is_free.any():
                         uniforms[~is_free | (ndtr(noise[1, :, j]) < blank_chances)] = np.nan
                         drawn, change = self._draw_free(j, setting, outlook, uniforms, reached)
+                        drawn = chain.rulebook.mended(j, drawn, cells)
                         cells[:, j], weights = np.where(is_free, drawn, values), weights + change
             reached[j] = True
             if j == self.last and not whole:

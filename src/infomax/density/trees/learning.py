@@ -73,7 +73,8 @@ class StageLearner:
             facts.computed_last(entry.columns) for entry in association.sums if entry.share > 0.5
         ]
         self.order = order = column_order(
-            association.shared, rulebook.precedences + [(three[:2], three[2]) for three in sums]
+            association.shared,
+            rulebook.precedences(self.d) + [(three[:2], three[2]) for three in sums],
         )
         leaves, self.is_smooth = zip(*parallel_map(self._leaves, range(self.d)), strict=True)
         self.blank_shares = np.isnan(cells).mean(0)

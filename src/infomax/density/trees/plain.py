@@ -4,7 +4,6 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.density.model import Density
-from infomax.density.rules.date_parts import DatePart
 from infomax.density.rules.rulebook import Rulebook
 from infomax.density.trees.association import column_order
 from infomax.density.trees.chain import Stage, most_blanks
@@ -17,7 +16,7 @@ from infomax.density.trees.questions import Questions
 def plain_stage(density: Density, rulebook: Rulebook, cells: Array) -> Stage:
     """Blanks that no rule decides are as frequent as in these rows, of which there may be none."""
     d = len(density.columns)
-    order, reached = column_order(np.zeros((d, d)), rulebook.precedences), np.zeros(d, bool)
+    order, reached = column_order(np.zeros((d, d)), rulebook.precedences(d)), np.zeros(d, bool)
     leaves, links = [_leaves(density, rulebook, j, cells, order) for j in range(d)], {}
     for j in order.tolist():
         is_blank, share = np.isnan(cells[:, j]), 0.0
@@ -42,8 +41,7 @@ def _leaves(
         )
     if column.is_trait:
         values = np.unique(values)
-    has_parts = any(isinstance(rule, DatePart) for rule in rulebook.about(j))
-    if len(values) and (calendar or column.levels or has_parts):
+    if len(values) and (calendar or column.levels or rulebook.date_parts(j)):
         leaves = number_leaves(column, values, calendar.between(values) if calendar else None)[0]
     else:
         leaves = NumberLeaves.bare(column)

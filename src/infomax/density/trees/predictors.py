@@ -79,7 +79,7 @@ class Predictors:
         context, found = Context(self.chain, cells, False), np.tile(cells, (1 + len(tails), 1, 1))
         for j, rows in self._wanting(wanted):
             outlook = Outlook(self.links[j], context.setting(j, rows, found[0], is_sampling=True))
-            found[:, rows, j] = outlook.best()
+            found[:, rows, j] = self.chain.rulebook.mended(j, outlook.best(), found[0, rows])
             if tails and self.chain.density.columns[j].is_number:
                 outlook = Outlook(self.links[j], context.setting(j, rows, cells, is_sampling=True))
                 found[1:, rows, j] = [outlook.quantiles(np.full(len(rows), tail)) for tail in tails]
@@ -105,7 +105,8 @@ class Predictors:
                 self.links[j],
                 Context(self.chain, seen, False).setting(j, filled=filled[rows], is_sampling=True),
             )
-            filled[rows, j] = outlook.draw(uniforms[rows, j])
+            drawn = outlook.draw(uniforms[rows, j])
+            filled[rows, j] = self.chain.rulebook.mended(j, drawn, filled[rows])
             log_chances[rows] += outlook.log_probability(filled[rows, j]) - self.chain.log_steps[j]
         return filled, log_chances
 

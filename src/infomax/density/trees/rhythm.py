@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from infomax.columns.kinds import Column
+from infomax.columns.local_days import wall_clock
 from infomax.core.aliases import Array
 from infomax.core.state import record
 
@@ -50,6 +51,10 @@ def find_rhythm(
     if column.storage not in ("date", "datetime"):
         return None, 0.0
     day = 1.0 if column.storage == "date" else 86_400.0
+    # The same clocks serve all the year, so summer time blurs the hours a little.
+    middle = values[len(values) // 2, None]
+    offset = float((wall_clock(middle, column.time_zone) - middle)[0]) * (day > 1)
+    values = values + offset
     days, span = values / day, (values[-1] - values[0]) / day
     first, weekly, daily, gain = np.floor(days[0]), np.ones(7), np.ones(1), 0.0
     if step <= day and span > 7 * _FEWEST_CYCLES:
@@ -61,7 +66,9 @@ def find_rhythm(
         gain += more
     if not gain:
         return None, 0.0
-    return Rhythm(first * day - step / 2, day / len(daily), np.outer(weekly, daily).ravel()), gain
+    return Rhythm(
+        first * day - offset - step / 2, day / len(daily), np.outer(weekly, daily).ravel()
+    ), gain
 
 
 def _profile(slots: Array, rows: Array, size: int) -> tuple[Array, float]:
