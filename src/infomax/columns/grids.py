@@ -134,7 +134,7 @@ def _tied_grid(distinct: Array, counts: Array) -> tuple[float, float] | None:
 
 
 def _refine_step(gaps: Array, guess: float) -> float:
-    """The step of which most gaps are multiples, as a short decimal if it nearly is one."""
+    """The step of which most gaps are multiples, made a short decimal or 1/n if it nearly is."""
     multiples = np.round(gaps / guess)
     close = (np.abs(gaps / guess - multiples) < 0.02) & (multiples > 0) & (multiples < 50)
     gaps, multiples = gaps[close], multiples[close]
@@ -144,7 +144,9 @@ def _refine_step(gaps: Array, guess: float) -> float:
     for digits, slack in ((2, 2e-5), (4, 1e-6)):
         if abs((tidy := float(f"{step:.{digits}g}")) / step - 1) < slack:
             return tidy
-    return step
+    return (
+        1 / parts if 1e-3 < step < 1 and abs(step * (parts := round(1 / step)) - 1) < 1e-6 else step
+    )
 
 
 def _masses(distinct: Array, counts: Array, step: float, copies: float) -> Array:

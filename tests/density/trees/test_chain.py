@@ -232,3 +232,12 @@ def test_a_tight_ratio_holds_inside_the_wide_leaves_of_a_skewed_number(rng):
     rows = MaxEntFilter(random_state=0).fit(table).sample(3000, random_state=0)
     rows = rows[rows[:, 0] > 1000]
     assert np.median(np.abs(np.log(rows[:, 1] / rows[:, 0] / 1.7))) < 0.015
+
+
+@pytest.mark.parametrize("items", [3, 6, 11])
+def test_means_of_items_stored_as_float32_come_back_as_they_were(items, rng):
+    means = rng.integers(1, 6, (600, 2, items)).mean(2).astype(np.float32).astype(float)
+    model = MaxEntFilter(random_state=0).fit(means)
+    possible = (np.arange(5 * items + 1) / items).astype(np.float32)
+    assert np.isin(model.sample(2000, random_state=0), possible).all()
+    assert np.array_equal(model.inverse_transform(model.transform(means)), means)

@@ -114,8 +114,10 @@ def _drawing_grid(column: Column, distinct: Array, counts: Array) -> ValueGrid:
     one serves for whole dollars among which a few amounts have cents.
     """
     grid, span = ValueGrid.of(column), np.ptp(distinct / 2) * 2
-    if not grid.step and np.abs(distinct).max() < 1e38:
-        return replace(grid, is_single=np.allclose(distinct.astype(np.float32), distinct, 1e-12, 0))
+    largest = np.abs(distinct).max()
+    is_fraction = grid.decimals is None and largest < 1e3 * grid.step
+    if (not grid.step or is_fraction) and largest < 1e38:
+        grid = replace(grid, is_single=np.allclose(distinct.astype(np.float32), distinct, 1e-12, 0))
     if (
         not grid.step
         or column.origin

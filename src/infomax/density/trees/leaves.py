@@ -55,7 +55,10 @@ class ValueGrid:
         if not self.step:
             return values
         points = self.origin + self.step * np.rint((values - self.origin) / self.step)
-        points = points if self._decimals is None else _rounded(points, self._decimals)
+        if self._decimals is not None:
+            points = _rounded(points, self._decimals)
+        elif self.is_single and self.decimals is None:  # Such as sixths that were stored so.
+            points = np.clip(points, -1e38, 1e38).astype(np.float32).astype(float)
         return np.where(np.abs(values) < 1e12 * self.step, points + 0.0, values)
 
     def cell(self, values: Array) -> tuple[Array, Array]:
