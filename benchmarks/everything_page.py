@@ -18,8 +18,6 @@ OPENING = """\
 
 - Times are CPU time on one thread, after compilation. A command is a whole process. Calls under
   0.3 s give the best of several runs and the rest one, so differences under a fifth mean little.
-- Rows come from several such machines, of which some take 1.7 times as long as others.
-  A row's peer always ran beside it.
 - In brackets is the peer's time over ours, so above 1x is a win. Slow peers skip the larger sizes.
 - Growth is the large time over the usual one, so 10 is linear.
 - Peak MB is ours / the peer's on the largest input: what a call adds, or a command's whole process.
