@@ -88,3 +88,14 @@ def test_a_number_that_all_but_equals_its_copy_does_not_upset_later_columns(rng)
     X = np.c_[first, second, np.log1p(second) + rng.normal(size=N)]
     model = MaxEntFilter(random_state=0, effort=0.3).fit(X)
     np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, 1e-8, 2e-7)
+
+
+@pytest.mark.parametrize("trees", [True, False])
+def test_standardised_ratings_come_back_to_the_last_digit(trees, rng):
+    ratings = np.clip(rng.normal(4, 1.5, (600, 1)) + rng.normal(size=(600, 3)), 1, 7).round()
+    X = (ratings - ratings.mean(0)) / ratings.std(0)
+    holed = np.where(rng.random(X.shape) < 0.1, np.nan, X)
+    model = MaxEntFilter(trees=trees, random_state=0).fit(holed)
+    for made in (model.sample(500, random_state=0, blanks=False), model.impute(holed)):
+        assert all(np.isin(new, real).all() for new, real in zip(made.T, X.T, strict=True))
+    assert np.array_equal(model.inverse_transform(model.transform(X)), X)

@@ -7,6 +7,7 @@ import numpy as np
 
 from infomax.core.aliases import Array
 
+RECURRING = 3  # A value seen less often is rare, and is not copied.
 _POWERS = 10.0 ** np.arange(13)
 _FEWEST_TO_SHOW_A_STEP = 12  # Distinct values, which are all even or all odd once in 2,000 times.
 _MOST_MEANT = 9  # Decimal places.
@@ -26,6 +27,8 @@ def profile(values: Array, copies: float, find_ties: bool) -> dict[str, Any]:
     is_tiered = len(distinct) <= 200 and (
         counts @ is_mass > 0.5 * len(values) > 100 * np.count_nonzero(counts == 1)
     )
+    decimals = decimal_places(distinct)
+    is_rescaled = bool(step) and decimals is None
     return {
         "step": step,
         "origin": origin,
@@ -34,7 +37,8 @@ def profile(values: Array, copies: float, find_ties: bool) -> dict[str, Any]:
         "levels": distinct.tolist() if is_tiered else [],
         "low": low,
         "high": high,
-        "decimals": decimal_places(distinct),
+        "decimals": decimals,
+        "recurring": distinct[is_rescaled & (counts >= RECURRING * copies)].tolist(),
     }
 
 

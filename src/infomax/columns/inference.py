@@ -75,7 +75,9 @@ def infer_columns(
     identifiers = [j for j, column in enumerate(columns) if column.role == IDENTIFIER]
     for j in find_traits(sample, identifiers):
         if columns[j].kind != "ignored":
-            columns[j] = replace(columns[j], is_trait=True, masses=[], mass_widths=[], levels=[])
+            columns[j] = replace(
+                columns[j], is_trait=True, masses=[], mass_widths=[], levels=[], recurring=[]
+            )
     return columns
 
 
@@ -189,7 +191,7 @@ def _measured(field: Field, values: Array, kind: str | None, copies: float) -> C
     )
     if places is not None and np.ptp(meant := without_dust(values, places, is_single)):
         found = profile(meant, copies, find_ties=True)
-        found.update(decimals=places, dust="float32" if is_single else "arithmetic")
+        found.update(decimals=places, recurring=[], dust="float32" if is_single else "arithmetic")
     else:
         found = profile(values, copies, find_ties=kind != "continuous")
     if storage == "datetime" and found["step"] <= 1:

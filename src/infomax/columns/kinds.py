@@ -55,6 +55,8 @@ class Column:
     form: Form | None = None
     in_samples: bool = True
     is_trait: bool = False  # See `traits`.
+    # Values of a rescaled grid, whose last digit no formula gives. Rare ones are not kept.
+    recurring: list[float] = field(default_factory=list)
 
     @property
     def text_spelling(self) -> Spelling:
@@ -82,9 +84,7 @@ class Column:
     def snap(self, values: Array) -> Array:
         """The nearest values on the column's grid, or among its levels."""
         if self.levels:
-            levels = np.array(self.levels)
-            nearest = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
-            return np.where(np.isnan(values), values, nearest)
+            return _nearest(np.array(self.levels), values)
         if not self.step:
             return values
         snapped = self.origin + self.step * np.round((values - self.origin) / self.step)
@@ -98,6 +98,9 @@ class Column:
 
     def tidy(self, values: Array) -> Array:
         """The values without the error that arithmetic leaves beyond the column's decimals."""
+        if self.recurring:
+            nearest = _nearest(np.array(self.recurring), values)
+            return np.where(np.abs(nearest - values) < 1e-7 * self.step, nearest, values)
         if self.decimals is None:
             return values
         with np.errstate(over="ignore", invalid="ignore"):
@@ -124,6 +127,11 @@ class Column:
         if self.masses and self.kind != "date":
             details.append("point mass at " + listed(self.masses, "{:g}".format, most=3))
         return ", ".join(details)
+
+
+def _nearest(ordered: Array, values: Array) -> Array:
+    nearest = ordered[np.searchsorted((ordered[1:] + ordered[:-1]) / 2, values)]
+    return np.where(np.isnan(values), values, nearest)
 
 
 def mark_flag(column: Column, values: Array) -> Column:

@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from infomax.columns.grids import decimal_places
+from infomax.columns.grids import RECURRING, decimal_places
 from infomax.columns.kinds import Column
 from infomax.core.aliases import Array
 from infomax.density.trees.leaves import UNSEEN, NumberLeaves, ValueGrid
 from infomax.density.trees.questions import Questions, middle
 from infomax.density.trees.rhythm import Rhythm, find_rhythm
 
-RECURRING = 3  # A value seen less often is rare, and is not copied.
 # Leaves hold about equal shares of the rows, unless that makes them small. Among few values each
 # that recurs has its own, and among many, each that has a fair share.
 _LEAVES, _FEWEST_IN_LEAF = (48, 96), 32
