@@ -1,6 +1,7 @@
 """The mixture's kernels against slow twins built on scipy.stats."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -248,3 +249,12 @@ def test_a_lone_component_draws_many_blanks_from_their_conditional(rng):
     for j, level in itertools.product((10, 59), (0.1, 0.5, 0.9)):
         probe = np.where(np.arange(60) == j, np.quantile(drawn[:, j], level), row[0])
         assert slow_cdf(mixture, scale[None], probe, BLANK, j) == pytest.approx(level, abs=0.03)
+
+
+def test_each_member_of_an_average_has_an_equal_say_in_a_prediction(rng):
+    mixture = replace(random_mixture(rng, 5, 2, 7)[0], member_starts=np.array([0, 2, 4]))
+    shares = np.array([[16, 1, 81e-8, 1e-8, 17 / 9]]) * 0.9 / 17
+    np.testing.assert_allclose(
+        mixture.pooled(shares), [[0.45 * 8 / 9, 0.45 / 9, 0.45 * 27 / 28, 0.45 / 28, 0.1]]
+    )
+    assert replace(mixture, member_starts=np.array([0, 4])).pooled(shares) is shares

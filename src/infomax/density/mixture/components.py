@@ -54,6 +54,8 @@ class Mixture:
     dof: int
     tables: Array  # (labels of all categories, K) probabilities.
     label_starts: Array  # Where each category's labels begin, and where the last one's end.
+    # In an average, likewise for each member's components. A broad one follows them.
+    member_starts: Array | None = None
 
     @staticmethod
     def average(members: "list[Mixture]") -> "Mixture":
@@ -164,6 +166,21 @@ class Mixture:
             whole = self.distances(points)
             for labels in points.labels.T:
                 yield whole._replace(log_prior=whole.log_prior - self._log_tables[labels])
+
+    def pooled(self, shares: Array) -> Array:
+        """The components' (rows, K) shares, as they best predict a number from the rest of its row.
+
+        Given many cells, one component of one member takes nearly all of a row, and the average
+        then averages nothing. So each member gets an equal say, and is made less sure of itself.
+        """
+        if (starts := self.member_starts) is None or len(starts) < 3:
+            return shares
+        pooled, softened = shares.copy(), np.sqrt(shares[:, :-1] * np.sqrt(shares[:, :-1]))
+        softened += 1e-30 * self.weights[:-1]
+        totals = np.add.reduceat(softened, starts[:-1], axis=1)
+        says = (1 - shares[:, -1:]) / (len(starts) - 1) / totals
+        np.multiply(softened, says.repeat(np.diff(starts), 1), out=pooled[:, :-1])
+        return pooled
 
     def log_density(self, points: Points) -> Array:
         blocks = (points.take(span) for span in spans(len(points.numbers), self.block_rows))

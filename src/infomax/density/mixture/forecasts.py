@@ -139,7 +139,8 @@ class Surroundings:
             )
         parts = np.empty((len(centres), 3, self._size))
         found = Forecast.for_number(parts, self._curves, others.present)
-        _from_centres(posterior(others, dof)[1], centres, spreads, dof + others.squared, found)
+        shares = self._mixture.pooled(posterior(others, dof)[1])
+        _from_centres(shares, centres, spreads, dof + others.squared, found)
         return found
 
     def of_label(self, place: int | None, rows: Array | slice) -> Forecast:

@@ -39,6 +39,7 @@ def assemble(
         average.dof,
         np.concatenate([average.tables.compress(kept, axis=1), frequencies[:, None]], axis=1),
         average.label_starts,
+        np.unique(np.cumsum([0, *kept])[np.cumsum([0, *(len(m.weights) for m in members)])]),
     )
 
 
