@@ -1,5 +1,6 @@
 """Checks on the parameters of estimators and functions."""
 
+import math
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from infomax.core.aliases import Array, Seed
 from infomax.core.choices import UNITS
+from infomax.core.messages import shortened
 
 
 def make_rng(seed: Seed) -> np.random.Generator:
@@ -22,6 +24,13 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
+def _is_finite(value: Any) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:  # A whole number beyond any float.
+        return False
+
+
 def check_number(
     name: str,
     value: Any,
@@ -33,7 +42,7 @@ def check_number(
 ) -> None:
     if (
         isinstance(value, Integral if whole else Real)
-        and np.isfinite(float(value))
+        and _is_finite(value)
         and (at_least is None or float(value) >= at_least)
         and (above is None or float(value) > above)
         and (at_most is None or float(value) <= at_most)
@@ -41,7 +50,8 @@ def check_number(
         return
     limits = {"at least": at_least, "above": above, "at most": at_most}
     wanted = "".join(f", {word} {limit}" for word, limit in limits.items() if limit is not None)
-    raise ValueError(f"{name} must be a {'whole ' * whole}number{wanted}, not {value!r}.")
+    given = shortened(repr(value), 60)
+    raise ValueError(f"{name} must be a {'whole ' * whole}number{wanted}, not {given}.")
 
 
 def check_shape(name: str, value: Any, longest: int | None = None) -> tuple[int, int]:
