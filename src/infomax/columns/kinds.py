@@ -8,6 +8,7 @@ import numpy as np
 from infomax.columns.frame_types import FrameType
 from infomax.columns.grids import decimal_places, without_dust
 from infomax.columns.text.spelling import Spelling
+from infomax.columns.text.times import SECONDS_A_DAY
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
 from infomax.core.state import record
@@ -70,6 +71,11 @@ class Column:
     def is_flag(self) -> bool:
         """Whether the column holds numbers, of which the mixture treats its two as labels."""
         return self.is_number and bool(self.labels)
+
+    @property
+    def day(self) -> float:
+        """A day's length in cells, or 0 unless they are dates or timestamps."""
+        return float({"date": 1, "datetime": SECONDS_A_DAY}.get(self.storage, 0))
 
     @property
     def day_zone(self) -> str | None:

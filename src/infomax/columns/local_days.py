@@ -2,6 +2,8 @@
 
 import datetime as dt
 import re
+from bisect import bisect_left
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -10,6 +12,7 @@ from infomax.columns.text.times import SECONDS_A_DAY
 from infomax.core.aliases import Array
 
 _DAYS = (-719_000, 2_932_000)  # Python's dates end a little beyond these.
+_PERIOD_DAYS = 128  # A zone's changes of the clocks are looked up and kept for so many at once.
 
 
 def is_named_zone(zone: str) -> bool:
@@ -36,12 +39,28 @@ def wall_clock(seconds: Array, zone: str | None) -> Array:
         return seconds + (
             int(f"{offset[1]}60") * (60 * int(offset[2]) + int(offset[3])) if offset else 0
         )
-    limits, clocks = np.multiply(_DAYS, SECONDS_A_DAY), ZoneInfo(zone)
-    quarters, which = np.unique(np.clip(seconds, *limits) // 900, return_inverse=True)
-    first = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
-    moments = (first + dt.timedelta(minutes=15 * quarter) for quarter in quarters.tolist())
-    offsets = np.array([moment.astimezone(clocks).utcoffset() for moment in moments], "m8[s]")
-    return seconds + offsets.astype(float)[which]
+    known = np.clip(seconds, *np.multiply(_DAYS, SECONDS_A_DAY))
+    periods = np.unique(np.floor(np.append(known, 0) / (_PERIOD_DAYS * SECONDS_A_DAY)))
+    starts, offsets = np.hstack([_offsets(zone, int(period)) for period in periods])
+    return seconds + offsets[starts.searchsorted(known, "right") - 1]
+
+
+@lru_cache(maxsize=2**14)
+def _offsets(zone: str, period: int) -> Array:
+    """The second at which each of a period's offsets from UTC begins, over those offsets."""
+    first, clocks = dt.datetime(1970, 1, 1, tzinfo=dt.UTC), ZoneInfo(zone)
+
+    def offset(second: int) -> float:
+        moment = (first + dt.timedelta(seconds=second)).astimezone(clocks)
+        return (moment.utcoffset() or dt.timedelta()).total_seconds()
+
+    start, length = period * _PERIOD_DAYS * SECONDS_A_DAY, _PERIOD_DAYS * SECONDS_A_DAY
+    found = [(start, offset(start))]
+    for second in range(start, start + length, SECONDS_A_DAY):
+        if (new := offset(second + SECONDS_A_DAY)) != found[-1][1]:
+            day = range(second, second + SECONDS_A_DAY)
+            found.append((second + bisect_left(day, True, key=lambda s: offset(s) == new), new))
+    return np.array(found).T
 
 
 def to_days(seconds: Array, zone: str) -> Array:

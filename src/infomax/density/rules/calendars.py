@@ -94,7 +94,7 @@ def _candidates(facts: Facts, j: int) -> Iterator[Calendar]:
     if column.storage == "date" or (
         column.storage == "datetime" and column.time_zone in (None, "UTC")
     ):
-        day = 1.0 if column.storage == "date" else 86_400.0
+        day = column.day
         days = np.floor(values / day).astype(np.int64)
         months = np.unique(days.astype("M8[D]").astype("M8[M]").astype(int) % 12).tolist()
         months = months if len(months) in (1, 2, 4) and np.ptp(days) > 730 else list(range(12))

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from infomax.columns.kinds import Column
 from infomax.columns.local_days import wall_clock
+from infomax.columns.text.times import SECONDS_A_DAY
 from infomax.core.aliases import Array
 from infomax.core.state import record
 from infomax.density.rules.calendars import Calendar
 from infomax.density.rules.demands import Demands
 from infomax.density.rules.facts import Facts, is_slight
-from infomax.density.rules.lookups import ROWS_A_KEY
+from infomax.density.rules.lookups import ROWS_A_KEY, differ
 
 # How many values each part has, and the days after which they come round.
 _CYCLES = {
@@ -36,10 +36,13 @@ def _part(name: str, days: Array) -> Array:
     """Of days since 1970. Those that cycle count from 0, and weeks are ISO 8601's."""
     whole = np.floor(days).astype(np.int64)
     if name in _SECONDS:
-        return ((days - whole) * (86_400 / _SECONDS[name]) + 1e-7).astype(int) % _CYCLES[name][0]
+        ticks = (days - whole) * (SECONDS_A_DAY / _SECONDS[name])
+        return (ticks + 1e-7).astype(int) % _CYCLES[name][0]
     weekday = (whole + 3) % 7
     if name in ("date", "weekday"):
         return whole if name == "date" else weekday
+    if len(whole) and len(whole) > 2 * np.ptp(whole) + 2:  # NumPy's calendar is slow.
+        return _part(name, np.arange(first := whole.min(), whole.max() + 1))[whole - first]
     dates = (whole + (3 - weekday) * (name == "week")).astype("M8[D]")
     if name in ("week", "day of the year"):
         return (dates - dates.astype("M8[Y]")).astype(int) // (7 if name == "week" else 1)
@@ -63,27 +66,31 @@ class DatePart:
     text: str
 
     def days(self, moments: Array) -> Array:
+        """Since 1970, on the first column's clocks."""
         return np.clip(wall_clock(moments, self.zone) / self.day, -1e9, 1e9)
+
+    def _on(self, days: Array) -> Array:
+        parts = _part(self.part, days)
+        found = self.results[parts] if self.part in _CYCLES else self.results * parts
+        low, high = self.ranges[1]
+        return np.where((found < low) | (found > high), np.nan, found)
 
     def evaluate(self, moments: Array) -> Array:
         """NaN for a blank, and where the second column never had the value."""
-        parts = _part(self.part, self.days(np.nan_to_num(moments)))
-        found = self.results[parts] if self.part in _CYCLES else self.results * parts
-        low, high = self.ranges[1]
-        return np.where(np.isnan(moments) | (found < low) | (found > high), np.nan, found)
+        return np.where(np.isnan(moments), np.nan, self._on(self.days(np.nan_to_num(moments))))
 
     def broken(self, cells: Array) -> Array:
         moments, results = cells[:, self.columns].T
-        return np.abs(self.evaluate(moments) - results) > 1e-9 * np.abs(results)
+        return differ(self.evaluate(moments), results)
 
     def demand(self, j: int, cells: Array, reached: Array, demands: Demands) -> None:
         if j == self.columns[1] and reached[self.columns[0]]:
             demands.fix(self.evaluate(cells[:, self.columns[0]]))
 
-    def agrees(self, moments: Array, results: Array) -> Array:
+    def agrees(self, days: Array, results: Array) -> Array:
         """With each result or, where that is blank, with some value that the column has."""
-        found = self.evaluate(moments)
-        return ~np.isnan(found) & ~(np.abs(found - results) > 1e-9 * np.abs(results))
+        found = self._on(days)
+        return ~np.isnan(found) & ~differ(found, results)
 
 
 def agreeing(
@@ -98,21 +105,31 @@ def agreeing(
 
     def test(rules: list[DatePart], is_day: bool) -> Callable[[Array, Array], Array]:
         def is_fine(tried: Array, rows: Array) -> Array:
-            found = [rule.agrees(tried, cells[rows, rule.columns[1], None]) for rule in rules]
-            if is_day:
-                found.append((tried >= low) & (tried <= high))
-                found += [calendar.is_possible(tried)] if calendar else []
-            return np.all(found, axis=0)
+            fine = (tried >= low) & (tried <= high) if is_day else np.ones(tried.shape, bool)
+            if is_day and calendar:
+                fine[fine] = calendar.is_possible(tried[fine])
+            # Each rule sees only the few moments that those before it have left.
+            left, days = np.flatnonzero(fine), parts[0].days(tried[fine])
+            for rule in rules:
+                is_met = rule.agrees(days, cells[rows[left // tried.shape[1]], rule.columns[1]])
+                fine.flat[left[~is_met]] = False
+                left, days = left[is_met], days[is_met]
+            return fine
 
         return is_fine
 
-    # A move of days can pass a change of the clocks, after which the hour is mended again.
-    for rules in ([rule for rule in parts if rule.part not in _SECONDS], parts):
+    def moved(moments: Array, rules: list[DatePart]) -> Array:
         for name, seconds in _SECONDS.items():
             if own := [rule for rule in parts if rule.part == name]:
                 moments = _nearest(moments, test(own, False), seconds, _CYCLES[name][0])
-        moments = _nearest(moments, test(rules, True), day, most_days)
-    return moments
+        return _nearest(moments, test(rules, True), day, most_days)
+
+    mended = moved(moments, [rule for rule in parts if rule.part not in _SECONDS])
+    if parts[0].zone is None:
+        return mended
+    # A move of days can pass a change of the clocks, after which the hour is mended again.
+    is_moved = mended != moments
+    return np.where(is_moved, moved(np.where(is_moved, mended, np.nan), parts), mended)
 
 
 def _nearest(
@@ -130,7 +147,7 @@ def _nearest(
 
 def find_date_parts(facts: Facts) -> list[DatePart]:
     """Each column follows at most one date, and one that does is followed by none."""
-    dates = [j for j in facts.numbers if _day(facts.columns[j])]
+    dates = [j for j in facts.numbers if facts.columns[j].day]
     found: dict[int, DatePart] = {}
     for a, j in itertools.product(sorted(dates, key=lambda a: -facts.sizes[a]), facts.varying):
         if j not in found and a not in found and facts.sizes[j] <= facts.sizes[a] and j != a:
@@ -140,37 +157,33 @@ def find_date_parts(facts: Facts) -> list[DatePart]:
     return list(found.values())
 
 
-def _day(column: Column) -> float:
-    """Its length in cells, or 0 unless they are dates."""
-    return {"date": 1.0, "datetime": 86_400.0}.get(column.storage, 0.0)
-
-
 def _rules(facts: Facts, a: int, j: int, rows: Array) -> Iterator[DatePart]:
     """Those by which column j follows the date in column a. Both are present in these rows."""
     date, column = facts.columns[a], facts.columns[j]
     ranges = np.array([facts.values[a][[0, -1]], facts.values[j][[0, -1]]])
     zone = date.time_zone if date.storage == "datetime" else None
-    part, factor = "date" if _day(column) else "year", np.array([_day(column) or 1.0])
+    part, factor = "date" if column.day else "year", np.array([column.day or 1.0])
     text = f"{facts.name(j)} is the {part} of {facts.name(a)}"
-    rule = DatePart([a, j], part, _day(date), zone, ranges, factor, text)
+    rule = DatePart([a, j], part, date.day, zone, ranges, factor, text)
     moments, values = facts.cells[rows, a], facts.cells[rows, j]
+    days = rule.days(moments)
     shares = np.bincount(facts.codes[j, rows], minlength=facts.sizes[j]) / len(rows)
 
     def holds(rule: DatePart, entries: int) -> bool:
         few = slice(_SCREENED_ROWS)
         return bool(
-            rule.agrees(moments[few], values[few]).mean() > 0.95
-            and is_slight(np.count_nonzero(~rule.agrees(moments, values)), len(rows))
+            rule.agrees(days[few], values[few]).mean() > 0.95
+            and is_slight(np.count_nonzero(~rule.agrees(days, values)), len(rows))
             and entries * ROWS_A_KEY <= len(rows)
             # Rows that share a date, or the one that an entry was read from, show nothing new.
             and (len(np.unique(moments)) - entries) * -np.log(shares.max()) > facts.needed(2)
         )
 
-    if column.is_number and (part == "year" or date.step < _day(date)) and holds(rule, 0):
+    if column.is_number and (part == "year" or date.step < date.day) and holds(rule, 0):
         yield rule
-    if _day(column) or facts.sizes[j] > max(_CYCLES.values())[0]:
+    if column.day or facts.sizes[j] > max(_CYCLES.values())[0]:
         return
-    days, codes, size = rule.days(moments), facts.codes[j, rows], facts.sizes[j]
+    codes, size = facts.codes[j, rows], facts.sizes[j]
 
     def tally(part: str, some: slice) -> Array:
         pairs = _part(part, days[some]) * size + codes[some]

@@ -85,10 +85,8 @@ class Facts:
         """A cell as a rule's text has it."""
         column = self.columns[j]
         value = column.labels[int(cell)] if column.is_labelled else cell
-        if column.storage in ("date", "datetime"):
-            moment = dt.datetime(1970, 1, 1) + dt.timedelta(
-                value if column.storage == "date" else value / 86_400
-            )
+        if column.day:
+            moment = dt.datetime(1970, 1, 1) + dt.timedelta(value / column.day)
             value = str(moment).removesuffix(" 00:00:00")
         if isinstance(value, str):
             return "'" + value.replace("'", "''") + "'"

@@ -25,7 +25,8 @@ def _places(values: Array, cells: Array, slack: float = _SAME) -> Array:
     return np.where(np.abs(values[places] - cells) <= slack * (np.abs(cells) + 1e-300), places, -1)
 
 
-def _differ(first: Array, second: Array) -> Array:
+def differ(first: Array, second: Array) -> Array:
+    """By more than decoding errs. A blank differs from nothing."""
     return np.abs(first - second) > _SAME * np.abs(first)
 
 
@@ -52,7 +53,7 @@ class Lookup:
         return np.where(is_known, self.results[found], np.nan)
 
     def broken(self, cells: Array) -> Array:
-        return _differ(self.evaluate(cells), cells[:, self.columns[-1]])
+        return differ(self.evaluate(cells), cells[:, self.columns[-1]])
 
     def demand(self, j: int, cells: Array, reached: Array, demands: Demands) -> None:
         *key, last = self.columns
@@ -101,7 +102,7 @@ class Bands:
     def broken(self, cells: Array) -> Array:
         values, results = cells[:, self.columns].T
         low, high = self.spans[bands := self._bands(values)].T
-        return (values >= low) & (values <= high) & _differ(self.results[bands], results)
+        return (values >= low) & (values <= high) & differ(self.results[bands], results)
 
     def demand(self, j: int, cells: Array, reached: Array, demands: Demands) -> None:
         number, result = self.columns

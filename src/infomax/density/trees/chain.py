@@ -60,8 +60,7 @@ class Chain:
             column, leaves = density.columns[j], self.stage.leaves[j]
             if isinstance(leaves, LabelLeaves):
                 return LabelScale(leaves, density.mixture.padded_tables, starts.get(j))
-            day = {"date": 1.0, "datetime": 86_400.0}.get(column.storage, 0.0)
-            return NumberScale(leaves, ColumnWarp(column, density.warp, places[j]), day)
+            return NumberScale(leaves, ColumnWarp(column, density.warp, places[j]), column.day)
 
         return list(map(scale, range(len(density.columns))))
 

@@ -48,9 +48,8 @@ def find_rhythm(
     column: Column, step: float, values: Array, rows: Array
 ) -> tuple[Rhythm | None, float]:
     """Of sorted values with these weights, and the nats that it gains over all of them."""
-    if column.storage not in ("date", "datetime"):
+    if not (day := column.day):
         return None, 0.0
-    day = 1.0 if column.storage == "date" else 86_400.0
     # The same clocks serve all the year, so summer time blurs the hours a little.
     middle = values[len(values) // 2, None]
     offset = float((wall_clock(middle, column.time_zone) - middle)[0]) * (day > 1)
