@@ -159,3 +159,47 @@ def test_the_command_needs_no_scikit_learn(loans, tmp_path):
         "assert not {'sklearn', 'scipy.stats', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+AT = pl.col("at").dt
+PARTS = {
+    "year": AT.year(),
+    "month": AT.month(),
+    "day": AT.day(),
+    "weekday": AT.strftime("%a"),
+    "hour": AT.hour(),
+}
+
+
+def visits(rng, *parts):
+    at = (1000 * rng.integers(1.5e9, 1.7e9, 1000)).astype("M8[ms]")
+    table = pl.DataFrame({"at": at, "amount": rng.normal(size=1000)})
+    return table.with_columns(**{name: PARTS[name] for name in parts})
+
+
+@pytest.mark.parametrize("faults", [1, 20])
+@pytest.mark.parametrize("is_alone", [True, False])
+@pytest.mark.parametrize("name", PARTS)
+def test_a_part_that_contradicts_its_date_is_blamed(name, is_alone, faults, rng):
+    table = visits(rng, *([name] if is_alone else PARTS))
+    rows = np.flatnonzero(table[name] != table[name][0])[:faults]
+    odd = odd_rows(changed(table, name, pl.lit(table[name][0]), rows), faults, random_state=0)
+    assert set(odd.positions) == set(rows) and (odd.oddness > SUSPECT).all()
+    for row, blame in zip(odd.positions.tolist(), odd.blame, strict=True):
+        assert f"{name} is {table[name][0]}, expected {table[name][row]} from at" in blame
+
+
+def test_a_date_that_contradicts_several_parts_is_blamed(rng):
+    table = visits(rng, *PARTS)
+    true = table["at"][5]
+    odd = odd_rows(changed(table, "at", true + dt.timedelta(45), [5]), 1, random_state=0)
+    assert odd.positions == [5]
+    assert odd.blame[0].startswith(f"at is {true + dt.timedelta(45)}, expected {true} from ")
+
+
+def test_a_saved_filter_blames_a_part_that_contradicts_its_date(rng):
+    model = infomax.MaxEntFilter(random_state=0).fit(visits(rng, "month"))
+    new = visits(rng, "month")
+    true = new["month"][5]
+    odd = odd_rows_under(model, changed(new, "month", true % 12 + 1, [5]), 1, random_state=0)
+    assert odd.positions == [5] and f"expected {true} from at" in odd.blame[0]

@@ -11,6 +11,7 @@ from infomax.core.aliases import Array
 from infomax.core.messages import quoted
 from infomax.density.fitting import Division, divide
 from infomax.density.rules.calendars import find_calendars
+from infomax.density.rules.date_parts import DatePart, agreeing, find_date_parts
 from infomax.density.rules.declared import Declared, declare
 from infomax.density.rules.facts import Facts, is_slight
 from infomax.density.rules.implications import Implication
@@ -19,6 +20,8 @@ from infomax.density.rules.rulebook import Rule, Rulebook, find_rules
 from infomax.density.trees.association import Association
 from infomax.rows.blocks import Rows
 from infomax.rows.partitions import RowError
+
+__all__ = ["DatePart", "TableRules", "agreeing", "find_table_date_parts", "find_table_rules"]
 
 
 class TableRules(NamedTuple):
@@ -62,6 +65,11 @@ def find_table_rules(
         ]
     rulebook = Rulebook([*declared, *learnt, *calendars])
     return TableRules(rulebook, division, facts, association)
+
+
+def find_table_date_parts(columns: list[Column], sample: Array, rows_a_slip: int) -> list[DatePart]:
+    """Those rules alone, in rows that may break them oftener than a fit allows."""
+    return find_date_parts(Facts(columns, sample), rows_a_slip)
 
 
 def _within_data(column: Column, values: Array) -> Column:

@@ -48,6 +48,10 @@ class Inspection:
             *fit_ceilings(columns, sample),
             *_label_checks(columns, cells),
         ]
+        if any(column.day for column in columns):  # Other tables need not import the rules.
+            from infomax.outliers.checks.dates import fit_date_checks
+
+            self.checks += fit_date_checks(columns, sample)
         if judged is not cells and judged.n_rows >= _FEWEST_JUDGED:
             own = fit_regressions(columns, np.asfortranarray(judged.sample(size, rng)))
             self.checks += [check for check in own if check.is_sharp]

@@ -12,7 +12,7 @@ from infomax.core.aliases import Array
 from infomax.core.state import record
 from infomax.density.rules.calendars import Calendar
 from infomax.density.rules.demands import Demands
-from infomax.density.rules.facts import Facts, is_slight
+from infomax.density.rules.facts import ROWS_A_SLIP, Facts
 from infomax.density.rules.lookups import ROWS_A_KEY, differ
 
 # How many values each part has, and the days after which they come round.
@@ -145,19 +145,19 @@ def _nearest(
     return moved
 
 
-def find_date_parts(facts: Facts) -> list[DatePart]:
+def find_date_parts(facts: Facts, rows_a_slip: int = ROWS_A_SLIP) -> list[DatePart]:
     """Each column follows at most one date, and one that does is followed by none."""
     dates = [j for j in facts.numbers if facts.columns[j].day]
     found: dict[int, DatePart] = {}
     for a, j in itertools.product(sorted(dates, key=lambda a: -facts.sizes[a]), facts.varying):
         if j not in found and a not in found and facts.sizes[j] <= facts.sizes[a] and j != a:
             rows = np.flatnonzero((facts.codes[[a, j]] >= 0).all(0))
-            rule = next(_rules(facts, a, j, rows), None) if len(rows) else None
+            rule = next(_rules(facts, a, j, rows, rows_a_slip), None) if len(rows) else None
             found |= {j: rule} if rule else {}
     return list(found.values())
 
 
-def _rules(facts: Facts, a: int, j: int, rows: Array) -> Iterator[DatePart]:
+def _rules(facts: Facts, a: int, j: int, rows: Array, rows_a_slip: int) -> Iterator[DatePart]:
     """Those by which column j follows the date in column a. Both are present in these rows."""
     date, column = facts.columns[a], facts.columns[j]
     ranges = np.array([facts.values[a][[0, -1]], facts.values[j][[0, -1]]])
@@ -173,7 +173,7 @@ def _rules(facts: Facts, a: int, j: int, rows: Array) -> Iterator[DatePart]:
         few = slice(_SCREENED_ROWS)
         return bool(
             rule.agrees(days[few], values[few]).mean() > 0.95
-            and is_slight(np.count_nonzero(~rule.agrees(days, values)), len(rows))
+            and np.count_nonzero(~rule.agrees(days, values)) * rows_a_slip <= len(rows)
             and entries * ROWS_A_KEY <= len(rows)
             # Rows that share a date, or the one that an entry was read from, show nothing new.
             and (len(np.unique(moments)) - entries) * -np.log(shares.max()) > facts.needed(2)
