@@ -119,3 +119,8 @@ def test_a_month_that_had_no_rows_gets_none(rng):
     table = moments(1000, rng).filter(AT.month() != 8).with_columns(month=PARTS["month"])
     rows = MaxEntFilter(random_state=0).fit(table).sample(2000, random_state=0)
     assert rows.equals(rows.with_columns(month=PARTS["month"]))
+
+
+def test_a_timestamp_is_not_also_said_to_follow_its_own_day(rng):
+    table = moments(600, rng).with_columns(day=AT.truncate("1d"))
+    assert MaxEntFilter(trees=False, random_state=0).fit(table).rules_ == ["day is the date of at"]

@@ -454,3 +454,11 @@ def test_a_rule_may_name_a_time_of_day(rng, time):
     assert generate(table, rules=[f"start >= {time}"])["start"].min() >= "07:00"
     with pytest.raises(ValueError, match="is broken by"):
         fit(table, rules=[f"start < {time}"])
+
+
+def test_a_chain_of_lookups_is_listed_without_its_shortcut(rng):
+    town = rng.integers(24, size=1500)
+    places = {"town": town, "county": town // 3, "region": town // 12}
+    table = pl.DataFrame({name: [f"{name}{k}" for k in ks] for name, ks in places.items()})
+    rules = MaxEntFilter(trees=False, random_state=0).fit(table).rules_
+    assert sorted(rules) == ["county determines region", "town determines county"]

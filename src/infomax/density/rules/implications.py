@@ -85,6 +85,10 @@ class Implication:
     def explains_blanks(self) -> bool:
         return self.condition.is_blank is None and self.consequence.is_blank is True
 
+    @property
+    def is_about_values(self) -> bool:
+        return self.condition.is_blank is None and self.consequence.is_blank is None
+
     def broken(self, cells: Array, blanks_count: bool = False) -> Array:
         """Unless `blanks_count`, a blank may be merely unknown, and breaks nothing."""
         broken = self.condition.truth(cells)[0] & self.consequence.truth(cells)[1]

@@ -44,9 +44,9 @@ class Rulebook:
 
     @property
     def texts(self) -> list[str]:
-        """Each rule once, with the consequences of one condition together."""
+        """Each rule that says something new, with the consequences of one condition together."""
         merged: dict[str, list[str]] = {}
-        for rule in self.rules:
+        for rule in _without_implied(self.rules):
             head, _, tail = (
                 rule.text.rpartition(" then ")
                 if isinstance(rule, Implication)
@@ -167,6 +167,32 @@ class Rulebook:
         for row, rule in zip(relations, linear, strict=True):
             row[[*rule.columns, -1]] = np.r_[rule.weights, -rule.total] / np.ptp(rule.ranges[-1])
         return relations
+
+
+def _without_implied(rules: list[Rule]) -> list[Rule]:
+    """If other rules lead from one column's value to another's, no more is said of those two."""
+    steps = {
+        place: rule.columns
+        for place, rule in enumerate(rules)
+        if isinstance(rule, Equation | Lookup | Bands | DatePart) and len(rule.columns) == 2
+    }
+
+    def leads(start: int, end: int) -> bool:
+        reached = {start}
+        while new := {b for a, b in steps.values() if a in reached} - reached:
+            reached |= new
+        return end in reached
+
+    kept = []
+    for place, rule in enumerate(rules):
+        is_implied = False
+        if isinstance(rule, Lookup | Bands) and place in steps:
+            if not (is_implied := leads(*steps.pop(place))):
+                steps[place] = rule.columns
+        elif isinstance(rule, Order) or (isinstance(rule, Implication) and rule.is_about_values):
+            is_implied = leads(*rule.columns) or leads(*rule.columns[::-1])
+        kept += [] if is_implied else [rule]
+    return kept
 
 
 def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]:
