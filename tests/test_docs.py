@@ -1,10 +1,12 @@
-"""The examples in the README, the manual and the docstrings."""
+"""The examples in the README, the manual, the docstrings and `examples/`."""
 
 import doctest
 import importlib
 import pkgutil
 import re
+import runpy
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,6 +47,15 @@ def test_python_blocks_run(page):
     namespace = {"__name__": "__main__"}
     for block in blocks(page, "python"):
         exec(compile(block, str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
+def test_example_scripts_print_figures_and_draw_a_picture(script, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [str(script)])
+    runpy.run_path(str(script), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert re.search(r"\d", printed) and not re.search(r"\b(nan|inf)\b", printed)
+    assert Path(f"{script.stem}.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("name", MODULES)
