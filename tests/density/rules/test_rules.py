@@ -462,3 +462,13 @@ def test_a_chain_of_lookups_is_listed_without_its_shortcut(rng):
     table = pl.DataFrame({name: [f"{name}{k}" for k in ks] for name, ks in places.items()})
     rules = MaxEntFilter(trees=False, random_state=0).fit(table).rules_
     assert sorted(rules) == ["county determines region", "town determines county"]
+
+
+def test_labels_that_never_meet_are_said_so_once(rng):
+    smokes = rng.choice(["never", "now", "once"], 3000)
+    number = np.where(smokes == "never", "none", rng.choice(["few", "some", "many"], 3000))
+    model = MaxEntFilter(trees=False, random_state=0)
+    assert sorted(model.fit(pl.DataFrame({"smokes": smokes, "number": number})).rules_) == [
+        "if number = 'none' then smokes = 'never'",
+        "if smokes = 'never' then number = 'none'",
+    ]

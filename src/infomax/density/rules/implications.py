@@ -89,6 +89,14 @@ class Implication:
     def is_about_values(self) -> bool:
         return self.condition.is_blank is None and self.consequence.is_blank is None
 
+    @property
+    def barred_labels(self) -> Array | None:
+        """Of a rule between labels, which pairs break it: the earlier column's by the later's."""
+        if self.condition.labels is None or self.consequence.labels is None:
+            return None
+        pairs = np.outer(self.condition.labels, ~self.consequence.labels)
+        return pairs if self.condition.column < self.consequence.column else pairs.T
+
     def broken(self, cells: Array, blanks_count: bool = False) -> Array:
         """Unless `blanks_count`, a blank may be merely unknown, and breaks nothing."""
         broken = self.condition.truth(cells)[0] & self.consequence.truth(cells)[1]

@@ -46,7 +46,7 @@ class Rulebook:
     def texts(self) -> list[str]:
         """Each rule that says something new, with the consequences of one condition together."""
         merged: dict[str, list[str]] = {}
-        for rule in _without_implied(self.rules):
+        for rule in _without_repeats(_without_implied(self.rules)):
             head, _, tail = (
                 rule.text.rpartition(" then ")
                 if isinstance(rule, Implication)
@@ -192,6 +192,21 @@ def _without_implied(rules: list[Rule]) -> list[Rule]:
         elif isinstance(rule, Order) or (isinstance(rule, Implication) and rule.is_about_values):
             is_implied = leads(*rule.columns) or leads(*rule.columns[::-1])
         kept += [] if is_implied else [rule]
+    return kept
+
+
+def _without_repeats(rules: list[Rule]) -> list[Rule]:
+    """Without a rule about two labels, if it bars only pairs that earlier rules have barred."""
+    kept: list[Rule] = []
+    barred: dict[tuple[int, int], Array] = {}
+    for rule in rules:
+        if isinstance(rule, Implication) and (pairs := rule.barred_labels) is not None:
+            key = min(rule.columns), max(rule.columns)
+            known = barred.setdefault(key, np.zeros_like(pairs))
+            if known[pairs].all():
+                continue
+            known |= pairs
+        kept.append(rule)
     return kept
 
 
