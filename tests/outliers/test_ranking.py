@@ -8,6 +8,8 @@ import pytest
 
 import infomax
 from infomax import odd_rows
+from infomax.columns.kinds import Column
+from infomax.outliers.checks.orders import fit_ceilings
 from infomax.outliers.ranking import MOST_BLAMED_ROWS, SUSPECT, odd_rows_under
 
 N = 3000
@@ -203,3 +205,23 @@ def test_a_saved_filter_blames_a_part_that_contradicts_its_date(rng):
     true = new["month"][5]
     odd = odd_rows_under(model, changed(new, "month", true % 12 + 1, [5]), 1, random_state=0)
     assert odd.positions == [5] and f"expected {true} from at" in odd.blame[0]
+
+
+def test_a_year_that_agrees_with_an_early_date_is_not_said_to_contradict_it(rng):
+    table = changed(visits(rng), "at", dt.datetime(1997, 1, 1), [5]).with_columns(year=AT.year())
+    odd = odd_rows(table, 1, random_state=0)
+    assert odd.positions == [5] and "typically" in odd.blame[0] and "from" not in odd.blame[0]
+
+
+def test_only_an_order_that_is_broken_is_cited(rng):
+    start = rng.normal(1000, 100, 1000).round()
+    end = start + rng.exponential(200, 1000).round()
+    (check,) = fit_ceilings(
+        [Column(name, "continuous", "float") for name in "ab"], np.c_[start, end]
+    )
+    assert check.expected(np.array([[5.0, 9], [9, 7], [5, np.nan]])).tolist() == [5, 7, 5]
+
+
+def test_a_stray_space_shows_in_the_blame():
+    odd = odd_rows(pl.DataFrame({"tenure": ["rent", "own"] * 200 + ["rent "]}), 1)
+    assert odd.blame == ["tenure is 'rent ', perhaps rent misspelt"]

@@ -108,4 +108,6 @@ def shown(value: Any, digits: int = 7) -> str:
         return f"{value:.0f}" if 10**digits <= abs(value) < 1e12 else f"{value:.{digits}g}"
     if isinstance(value, dt.datetime):
         return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, str) and not (value.isprintable() and value == " ".join(value.split())):
+        return repr(shortened(value, 40))  # Or else the fault could not be seen.
     return "blank" if value is None else shortened(str(value), 40)

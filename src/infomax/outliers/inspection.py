@@ -42,18 +42,19 @@ class Inspection:
         size = int(np.clip(_SAMPLED_CELLS // len(columns), *_SAMPLED_ROWS))
         sample = np.asfortranarray(cells.sample(size, rng))
         self.columns = columns
+        exact, are_tied = _date_checks(columns, sample), np.zeros((len(columns),) * 2, bool)
+        for check in exact:
+            j, *others = check.columns
+            are_tied[j, others] = are_tied[others, j] = True
         self.checks: list[CellCheck] = [
-            *fit_regressions(columns, sample),
-            *fit_crosstabs(columns, sample),
+            *fit_regressions(columns, sample, are_tied),
+            *fit_crosstabs(columns, sample, are_tied),
             *fit_ceilings(columns, sample),
             *_label_checks(columns, cells),
+            *exact,
         ]
-        if any(column.day for column in columns):  # Other tables need not import the rules.
-            from infomax.outliers.checks.dates import fit_date_checks
-
-            self.checks += fit_date_checks(columns, sample)
         if judged is not cells and judged.n_rows >= _FEWEST_JUDGED:
-            own = fit_regressions(columns, np.asfortranarray(judged.sample(size, rng)))
+            own = fit_regressions(columns, np.asfortranarray(judged.sample(size, rng)), are_tied)
             self.checks += [check for check in own if check.is_sharp]
         self._about: list[list[int]] = [[] for _ in columns]
         for place, check in enumerate(self.checks):
@@ -162,6 +163,14 @@ class Inspection:
             columns = list(dict.fromkeys([j, *check.columns]))
             wording = check.wording if check.columns[0] == j else EXPECTED
             yield relief[best, i], Fault(int(rows[i]), columns, tried[best][i], wording)
+
+
+def _date_checks(columns: list[Column], sample: Array) -> list[CellCheck]:
+    if not any(column.day for column in columns):
+        return []
+    from infomax.outliers.checks.dates import fit_date_checks  # It imports all the rules.
+
+    return list(fit_date_checks(columns, sample))
 
 
 def _label_checks(columns: list[Column], cells: Rows) -> Iterator[CellCheck]:

@@ -52,6 +52,7 @@ def test_a_slip_is_matched_to_its_label(slip):
     [
         {"male": 500, "female": 5},
         {"Room 12": 500, "Room 13": 1},
+        {"UPS AIRLINES": 500, "PSA AIRLINES": 1},
         {"Iran": 90, "Iraq": 60},
         {"A": 500, "B": 400, "C": 30, "G": 2},
         {"CA": 500, "GA": 200, "MA": 200, "MD": 100, "NY": 300, "NJ": 99, "ND": 1},

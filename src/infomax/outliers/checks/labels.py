@@ -94,7 +94,8 @@ class Crosstab:
         return self.modes[self.key(cells)]
 
 
-def fit_crosstabs(columns: list[Column], sample: Array) -> Iterator[Crosstab]:
+def fit_crosstabs(columns: list[Column], sample: Array, are_tied: Array) -> Iterator[Crosstab]:
+    """Of no pair of columns that `are_tied` by an exact check."""
     groups = [_Groups.of(j, column, sample[:, j]) for j, column in enumerate(columns)]
     codes = [group(sample) for group in groups]
     for j, partners in enumerate(closest_columns(columns, sample, _PARTNERS)):
@@ -108,7 +109,7 @@ def fit_crosstabs(columns: list[Column], sample: Array) -> Iterator[Crosstab]:
             own = target(sample)
         for k in partners:
             shape = len(groups[k].values), len(target.values)
-            if shape[0] * shape[1] <= _MOST_ENTRIES:
+            if shape[0] * shape[1] <= _MOST_ENTRIES and not are_tied[j, k]:
                 counts = np.bincount(codes[k] * shape[1] + own, minlength=shape[0] * shape[1])
                 counts = counts.reshape(shape)
                 yield Crosstab(target, groups[k], _nats(counts), target.values[counts.argmax(1)])

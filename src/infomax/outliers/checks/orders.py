@@ -41,7 +41,9 @@ class Ceiling:
         return unless_slight(nats, excess - self.step / 4, self.deviation / 3)
 
     def expected(self, cells: Array) -> Array:
-        return cells[:, self.columns[1]]
+        """A cell that keeps the order is as expected, so that no blame cites an unbroken one."""
+        value, ceiling = cells[:, self.columns].T
+        return np.where(value > ceiling, ceiling, value)
 
 
 def fit_ceilings(columns: list[Column], sample: Array) -> Iterator[Ceiling]:

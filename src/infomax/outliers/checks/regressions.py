@@ -70,8 +70,11 @@ class Regression:
         return EXPECTED if self.terms else "typically {expected}"
 
 
-def fit_regressions(columns: list[Column], sample: Array) -> Iterator[Regression]:
-    """For each number: one on nothing, and one for each scale on which it may be linear."""
+def fit_regressions(columns: list[Column], sample: Array, are_tied: Array) -> Iterator[Regression]:
+    """For each number: one on nothing, and one for each scale on which it may be linear.
+
+    Pairs of columns that `are_tied` have an exact check, and do not predict each other here.
+    """
     scales = [
         s for j, c in enumerate(columns) if c.is_number for s in scales_of(j, c, sample[:, j])
     ]
@@ -102,7 +105,7 @@ def fit_regressions(columns: list[Column], sample: Array) -> Iterator[Regression
         covariances = _Bordered(gram, np.c_[own @ features.T, own @ own.T])
         offered = [*terms, *effects]
         owners = np.array([term.column for term in offered])
-        allowed = owners != scale.column
+        allowed = (owners != scale.column) & ~are_tied[scale.column, owners]
         choices: list[list[Term]] = [] if scale.is_log else [[]]
         for _ in range(2):
             places = select_forward(covariances, place, allowed, len(rows), _TERM_GAIN)

@@ -34,6 +34,8 @@ def misspellings(counts: Mapping[str, int]) -> dict[str, tuple[str, float]]:
         if counts[meant] < _COMMON * count or _digits(label) != _digits(meant):
             continue
         if _plain(label) != _plain(meant):
+            if _are_two_slips(_plain(label), _plain(meant)):
+                continue
             accidents = (len(crowded) - len(crowded & {label, meant})) / len(common)
             letters = sum(map(str.isalpha, meant))
             nats = min(nats, _LETTER_NATS * (letters - 1), -2 * math.log(accidents + 1e-9))
@@ -43,6 +45,12 @@ def misspellings(counts: Mapping[str, int]) -> dict[str, tuple[str, float]]:
         if (nats := nats + math.log(counts[meant] / count)) > 0:
             found[label] = meant, nats
     return found
+
+
+def _are_two_slips(word: str, other: str) -> bool:
+    """PSA and UPS share a stub, but one letter was dropped and another added."""
+    differences = sum(a != b for a, b in zip(word, other, strict=False))
+    return len(word) == len(other) and differences > 1 and sorted(word) != sorted(other)
 
 
 def _digits(label: str) -> list[str]:
