@@ -198,7 +198,7 @@ def test_zones_become_utc(file):
     [
         (
             "a,b\n1,2.5\n\n2,lots\n3,4.5\n",
-            r"Row 4, column 'b': 'lots' is not a number.*--kind b=category",
+            r"Row 4, column 'b': 'lots' is not a number.*--blank.*--kind b=category",
         ),
         ("a,b\n#DIV/0!,1\n2,2\n3,3\n", "Row 2, column 'a': '#DIV/0!'"),
         ("1.5,oops\n2.5,2.5\n3.5,1.5\n", "Row 1, column 'column_2': 'oops'"),
@@ -297,6 +297,13 @@ def test_one_label_typed_in_two_ways_is_merged_unless_declared(file):
     with pytest.warns(UserWarning, match="'MALE' is read as 'male'"):
         assert read_table(path)["sex"].to_list() == ["male"] * 3
     assert read_table(path, ReadOptions(kinds={"sex": "category"}))["sex"].n_unique() == 2
+
+
+def test_a_label_with_small_words_is_merged_with_its_other_cases(file):
+    typed = ["Fled on Foot", "Fled on Foot", "fled on foot", "FLED ON FOOT"]
+    with pytest.warns(UserWarning, match="is read as 'Fled on Foot'"):
+        frame = read_table(file("how,n\n" + "".join(f"{text},1\n" for text in typed)))
+    assert frame["how"].to_list() == ["Fled on Foot"] * 4
 
 
 @pytest.mark.parametrize(

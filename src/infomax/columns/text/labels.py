@@ -10,6 +10,7 @@ from infomax.core.messages import quoted, warn
 # A column with more distinct texts holds identifiers or prose, whose spellings stay apart.
 MOST_MERGED = 1000
 _CODE = re.compile("[A-Z]{2,5}")
+_SMALL_WORD = re.compile("(?<= )(A|An|And|At|By|For|From|In|Of|On|Or|The|To|With)(?= )")
 
 
 def tidied(text: str) -> str:
@@ -60,7 +61,7 @@ def matcher(known: Sequence[str]) -> Callable[[str], int | None]:
 
 def _is_one_word(spellings: list[str]) -> bool:
     """Case carries meaning in short codes (mW and MW) and where it is mixed (AaBb)."""
-    key, usual = _key(spellings[0]), (str.lower, str.upper, str.title, str.capitalize)
+    key, usual = _key(spellings[0]), (str.lower, str.upper, str.title, str.capitalize, _headline)
     if (
         len({unicodedata.normalize("NFKC", text).strip().removesuffix(".") for text in spellings})
         == 1
@@ -68,6 +69,11 @@ def _is_one_word(spellings: list[str]) -> bool:
         return True
     is_word = sum(map(str.isalpha, key)) >= 4 or key in ("yes", "no")
     return is_word and all(any(text == case(text) for case in usual) for text in spellings)
+
+
+def _headline(text: str) -> str:
+    """As in Commission of Crime."""
+    return _SMALL_WORD.sub(lambda word: word[0].lower(), text.title())
 
 
 def _key(label: str) -> str:

@@ -106,7 +106,9 @@ class CellReader:
 
     def _fault(self, cell: str, text: pl.Series, rows: pl.Series, spelling: Spelling) -> ValueError:
         Survey({text.name: {cell: 1}}, separator=";").spelling(text.name, spelling)  # If in doubt.
-        advice = "Correct it or leave it blank"
+        advice = (
+            "Correct it or leave it blank; if it marks a blank, name all such marks with --blank"
+        )
         if self.inferred:
             kind = shlex.quote(text.name + "=category")
             advice += f"; if the column holds labels, give --kind {kind}"
