@@ -225,3 +225,11 @@ def test_only_an_order_that_is_broken_is_cited(rng):
 def test_a_stray_space_shows_in_the_blame():
     odd = odd_rows(pl.DataFrame({"tenure": ["rent", "own"] * 200 + ["rent "]}), 1)
     assert odd.blame == ["tenure is 'rent ', perhaps rent misspelt"]
+
+
+def test_a_local_month_beside_a_timestamp_in_utc_is_no_fault(rng):
+    local = AT.replace_time_zone("UTC").dt.convert_time_zone("America/New_York")
+    table = pl.concat([visits(rng) for _ in range(4)]).with_columns(month=local.dt.month())
+    assert (table["month"] != table["at"].dt.month()).sum() > 10
+    odd = odd_rows(changed(table, "month", (table["month"][5] + 5) % 12 + 1, [5]), random_state=0)
+    assert odd.positions[["from at" in (text or "") for text in odd.blame]].tolist() == [5]

@@ -79,9 +79,11 @@ class DatePart:
         """NaN for a blank, and where the second column never had the value."""
         return np.where(np.isnan(moments), np.nan, self._on(self.days(np.nan_to_num(moments))))
 
-    def broken(self, cells: Array) -> Array:
-        moments, results = cells[:, self.columns].T
+    def contradicts(self, moments: Array, results: Array) -> Array:
         return differ(self.evaluate(moments), results)
+
+    def broken(self, cells: Array) -> Array:
+        return self.contradicts(*cells[:, self.columns].T)
 
     def demand(self, j: int, cells: Array, reached: Array, demands: Demands) -> None:
         if j == self.columns[1] and reached[self.columns[0]]:
