@@ -254,7 +254,8 @@ def test_a_lone_component_draws_many_blanks_from_their_conditional(rng):
 def test_each_member_of_an_average_has_an_equal_say_in_a_prediction(rng):
     mixture = replace(random_mixture(rng, 5, 2, 7)[0], member_starts=np.array([0, 2, 4]))
     shares = np.array([[16, 1, 81e-8, 1e-8, 17 / 9]]) * 0.9 / 17
-    np.testing.assert_allclose(
-        mixture.pooled(shares), [[0.45 * 8 / 9, 0.45 / 9, 0.45 * 27 / 28, 0.45 / 28, 0.1]]
-    )
-    assert replace(mixture, member_starts=np.array([0, 4])).pooled(shares) is shares
+    before = shares.copy()
+    replace(mixture, member_starts=np.array([0, 4])).pool(shares)
+    assert np.array_equal(shares, before)
+    mixture.pool(shares)
+    np.testing.assert_allclose(shares, [[0.45 * 8 / 9, 0.45 / 9, 0.45 * 27 / 28, 0.45 / 28, 0.1]])

@@ -167,20 +167,14 @@ class Mixture:
             for labels in points.labels.T:
                 yield whole._replace(log_prior=whole.log_prior - self._log_tables[labels])
 
-    def pooled(self, shares: Array) -> Array:
-        """The components' (rows, K) shares, as they best predict a number from the rest of its row.
+    def pool(self, shares: Array) -> None:
+        """Change the components' (rows, K) shares to those that best predict a number.
 
         Given many cells, one component of one member takes nearly all of a row, and the average
         then averages nothing. So each member gets an equal say, and is made less sure of itself.
         """
-        if (starts := self.member_starts) is None or len(starts) < 3:
-            return shares
-        pooled, softened = shares.copy(), np.sqrt(shares[:, :-1] * np.sqrt(shares[:, :-1]))
-        softened += 1e-30 * self.weights[:-1]
-        totals = np.add.reduceat(softened, starts[:-1], axis=1)
-        says = (1 - shares[:, -1:]) / (len(starts) - 1) / totals
-        np.multiply(softened, says.repeat(np.diff(starts), 1), out=pooled[:, :-1])
-        return pooled
+        if self.member_starts is not None and len(self.member_starts) > 2:
+            _pool(shares, self.member_starts)
 
     def log_density(self, points: Points) -> Array:
         blocks = (points.take(span) for span in spans(len(points.numbers), self.block_rows))
@@ -339,6 +333,20 @@ def _share_out(
         for k in range(count):
             shares[i, k] /= total
         log_density[i] += math.log(total)
+
+
+@kernel
+def _pool(shares: Array, starts: Array) -> None:
+    for i in range(len(shares)):
+        say = (1 - shares[i, -1]) / (len(starts) - 1)
+        for k in range(shares.shape[1] - 1):
+            shares[i, k] = math.sqrt(shares[i, k] * math.sqrt(shares[i, k])) + 1e-30
+        for member in range(len(starts) - 1):
+            first, last, total = np.uint64(starts[member]), np.uint64(starts[member + 1]), 0.0
+            for k in range(first, last):
+                total += shares[i, k]
+            for k in range(first, last):
+                shares[i, k] *= say / total
 
 
 @kernel

@@ -139,7 +139,7 @@ class Surroundings:
             )
         parts = np.empty((len(centres), 3, self._size))
         found = Forecast.for_number(parts, self._curves, others.present)
-        shares = self._mixture.pooled(posterior(others, dof)[1])
+        self._mixture.pool(shares := posterior(others, dof)[1])
         _from_centres(shares, centres, spreads, dof + others.squared, found)
         return found
 

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
+from infomax.columns.traits import first_twins
 from infomax.core.aliases import Array
 from infomax.core.compilation import ZERO, kernel, scalar
 from infomax.core.elementary import log64
 from infomax.core.scratch import scratch, zeroed
 from infomax.core.simd import RUN64, larger, load, root, store, zeros
+from infomax.rows.blocks import groups
 
 
 @kernel
@@ -75,20 +77,21 @@ def draw(numbers: Array, precisions: Array, pulls: Array, chosen: Array, noise: 
 def draw_from_one(
     numbers: Array, mean: Array, precision: Array, dof: int, rng: np.random.Generator
 ) -> None:
-    """Like `draw`, for a lone component."""
+    """Like `draw`, for a lone component. Rows with the same blanks share a factor."""
     is_blank = np.isnan(numbers)
     centred = np.where(is_blank, 0, numbers - mean)
     pulls = centred @ precision
     squared, spreads = (centred * pulls).sum(1), rng.chisquare(dof + (~is_blank).sum(1))
-    for i in np.flatnonzero(is_blank.any(1)):
-        blanks = np.flatnonzero(is_blank[i])
-        block = precision.take(blanks[:, None] * len(mean) + blanks)
+    for first, rows in groups(first_twins(is_blank)):
+        if not len(blanks := np.flatnonzero(is_blank[first])):
+            continue
+        block, cells = precision.take(blanks[:, None] * len(mean) + blanks), (rows[:, None], blanks)
         block.flat[:: len(blanks) + 1] *= 1 + 1e-12
         factor = lapack.dpotrf(block.T, lower=True, clean=False, overwrite_a=True)[0]
-        solved = lapack.dtrtrs(factor, -pulls[i, blanks], lower=True)[0]
-        widening = math.sqrt((dof + max(squared[i] - solved @ solved, 0)) / spreads[i])
-        solved += widening * rng.standard_normal(len(blanks))
-        numbers[i, blanks] = mean[blanks] + lapack.dtrtrs(factor, solved, lower=True, trans=1)[0]
+        solved = lapack.dtrtrs(factor, -pulls[cells].T, lower=True)[0]
+        unexplained = np.maximum(squared[rows] - (solved**2).sum(0), 0)
+        solved += np.sqrt((dof + unexplained) / spreads[rows]) * rng.standard_normal(solved.shape)
+        numbers[cells] = mean[blanks] + lapack.dtrtrs(factor, solved, lower=True, trans=1)[0].T
 
 
 @kernel

@@ -24,6 +24,8 @@ from infomax.density.mixture.warp_learning import Assignment, Bend, assign, refi
 
 _COMPONENTS = 146  # In the whole average, at an effort of 1.
 _WORK = 4e9  # Multiplications in one pass of one member over the rows, at most.
+# Each number of a row costs each component the square of the row's blanks. In all, at most:
+_BLANK_WORK, _FEWEST_COMPONENTS = 1.5e10, 12
 _MOST_SLOPES = 520  # Learning the warp takes time and memory quadratic in its slopes.
 _FEWEST_KNOTS = 5
 _LARGEST_BENT = 48
@@ -47,7 +49,10 @@ class Search:
         self.trainer = Trainer(train, held, label_starts, rows, effort)
         self.rows, self.effort, self.rng, self.advance = rows, effort, rng, advance
         n, self.d = train.numbers.shape
-        self.total = _COMPONENTS * effort
+        blank_work = rows * self.d * np.square(self.trainer.blank.sum(1)).mean()
+        self.total = effort * np.clip(
+            _BLANK_WORK / (1 + blank_work), _FEWEST_COMPONENTS, _COMPONENTS
+        )
         self.affordable = _WORK * effort / (1 + n * self.d**2)
         knots = int(np.clip(rows ** (1 / 3) / 1.5, _FEWEST_KNOTS, 18))
         self.knots = min(knots, _MOST_SLOPES // max(self.d, 1))
