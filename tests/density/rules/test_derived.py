@@ -64,3 +64,18 @@ def test_a_smooth_trend_through_coarse_steps_is_no_formula(rng):
     nearly = (40 * prices + rng.normal(0, 0.5, N)).round()
     rules = fit(pl.DataFrame({"year": year, "prices": prices, "nearly": nearly})).rules_
     assert not [rule for rule in rules if " = " in rule and not rule.startswith("if ")]
+
+
+@pytest.mark.parametrize("is_passed_on", [True, False])
+def test_a_result_is_blank_with_its_input_if_it_always_was(inputs, is_passed_on):
+    table = inputs.with_columns(c=a * b)
+    is_lost = pl.int_range(N) < 2
+    table = table.with_columns(
+        pl.when(~is_lost).then(pl.col(["a", "c"] if is_passed_on else ["a"]))
+    )
+    model = fit(table)
+    made = model.sample(6000, random_state=0).filter(a.is_null())
+    assert ("if a is blank then c is blank" in model.rules_) == is_passed_on
+    assert len(made) > 5
+    assert made["c"].null_count() == len(made) * is_passed_on
+    assert model.impute(table).null_count().row(0) == (0, 0, 0)

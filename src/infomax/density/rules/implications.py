@@ -250,8 +250,13 @@ def _log_choose(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
-def find_implications(facts: Facts, shared: Array, tied: list[set[int]]) -> list[Implication]:
-    """`shared` is the information between columns. Values of `tied` pairs are settled already."""
+def find_implications(
+    facts: Facts, shared: Array, tied: list[set[int]], formulas: list[list[int]]
+) -> list[Implication]:
+    """`shared` is the information between columns. Values of `tied` pairs are settled already.
+
+    `formulas` are the inputs of each, and then its result.
+    """
     finder, found = _Finder(facts), []
     partners = [
         [
@@ -282,6 +287,11 @@ def find_implications(facts: Facts, shared: Array, tied: list[set[int]]) -> list
                 and facts.sizes[a] <= facts.sizes[b] <= _MOST_TABLED / facts.sizes[a]
             ):
                 found += finder.limited_labels(a, b)
+    known = {(a.column, b.column) for a, b in found if a.is_blank and b.is_blank}
+    found += [
+        (Clause(a, is_blank=True), Clause(b, is_blank=True))
+        for a, b in sorted(set(_blanks_passed_on(facts, formulas)) - known)
+    ]
     found.sort(key=lambda rule: rule[1].is_blank is None)
     return [
         Implication(
@@ -289,6 +299,15 @@ def find_implications(facts: Facts, shared: Array, tied: list[set[int]]) -> list
         )
         for condition, consequence in found[:_MOST_RULES]
     ]
+
+
+def _blanks_passed_on(facts: Facts, formulas: list[list[int]]) -> Iterator[tuple[int, int]]:
+    """From an input to its result. That is expected, so a single blank is evidence enough."""
+    for *inputs, result in formulas:
+        for a in inputs:
+            beside = facts.codes[result, facts.codes[a] < 0]
+            if len(beside) and (beside < 0).all():
+                yield a, result
 
 
 def _reverse(facts: Facts, condition: Clause, is_blank: Array) -> Clause | None:

@@ -231,7 +231,7 @@ def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]
     found: list[Rule] = [
         *formulas,
         *lookups,
-        *find_implications(facts, shared, pairs),
+        *find_implications(facts, shared, pairs, [rule.columns for rule in formulas]),
         *find_orders(facts, linear),
     ]
     return [rule for rule in found if not _has_reasoned_exceptions(rule, facts)]
