@@ -22,6 +22,7 @@ from infomax.rows.blocks import spans
 
 _TRIES = 40  # At rows that keep every rule.
 _FEWEST_TRIED = 256  # Rows in a try, so that a few unlucky ones do not take many.
+_KEEPING_ALL = 16  # Copies of one row in a try. If so many fail, its first cells lead nowhere.
 _HOPEFUL = 0.15  # The share of a try's rows that must succeed, or the next keeps less of them.
 _DRAWS, _MOST_DRAWN = 12, 4  # To marginalise a row's unknown cells, if it has so few.
 _FEW_BLANKS = 12
@@ -162,8 +163,12 @@ class TableDistribution:
         cells, wanting, failures = np.zeros((n, len(places))), np.arange(n), 0
         kept = np.zeros(n, int)
         for attempt in range(_TRIES if n else 0):
-            tried = wanting.repeat(max(1, (_FEWEST_TRIED * (attempt > 0)) // len(wanting)))
-            start = np.where(places < kept[tried, None], cells[tried], np.inf)
+            copies = max(1, (_FEWEST_TRIED * (attempt > 0)) // len(wanting))
+            tried = wanting.repeat(copies)
+            # A row's last good copy is taken, and those long before the last keep less of it.
+            shares = np.minimum(_KEEPING_ALL / np.arange(copies, 0, -1), 1) ** 2
+            lengths = np.outer(kept[wanting], shares).astype(int).reshape(-1, 1)
+            start = np.where(places < lengths, cells[tried], np.inf)
             drawn = _in_blocks(draw, self.chain.block_rows(), tried, start)
             is_failure = np.asarray(np.isinf(drawn).any(1))
             broken = self.rulebook.broken(

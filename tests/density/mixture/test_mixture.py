@@ -17,7 +17,7 @@ from infomax.density.mixture.components import (
     without_each_number,
 )
 from infomax.density.mixture.forecasts import Walk
-from infomax.density.mixture.residuals import LAG, most_carried
+from infomax.density.mixture.residuals import LAG, MOST_CARRIED, most_carried
 from infomax.density.mixture.triangular import inverse_roots
 
 
@@ -237,6 +237,17 @@ def test_a_walk_along_a_very_wide_row_loses_little_by_fixing_old_blanks(rng):
     assert most_carried(np.isnan(numbers)) < np.isnan(numbers).sum(1).max()
     exact = [slow_cdf(mixture, scale[None], row, BLANK, d - 1) for row in numbers]
     np.testing.assert_allclose(expit(walked_logits(mixture, numbers)[:, -1]), exact, atol=0.01)
+
+
+def test_a_walk_carries_only_so_many_blanks(rng):
+    d = MOST_CARRIED + 30
+    scale = 0.9 ** np.abs(np.subtract.outer(np.arange(d), np.arange(d)))
+    mixture = one_component(scale)
+    numbers = mixture.sample(4, rng).numbers
+    numbers[:, :-1][rng.random((4, d - 1)) < 0.85] = np.nan
+    assert most_carried(np.isnan(numbers)) == MOST_CARRIED + 1 < np.isnan(numbers).sum(1).min()
+    exact = [slow_cdf(mixture, scale[None], row, BLANK, d - 1) for row in numbers]
+    np.testing.assert_allclose(expit(walked_logits(mixture, numbers)[:, -1]), exact, atol=0.03)
 
 
 def test_a_lone_component_draws_many_blanks_from_their_conditional(rng):

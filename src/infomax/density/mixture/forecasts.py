@@ -20,7 +20,7 @@ from infomax.density.mixture.components import (
 from infomax.density.mixture.residuals import (
     CONSTANT,
     IN_Z,
-    LAG,
+    MOST_CARRIED,
     Residuals,
     residual,
     retire,
@@ -108,7 +108,7 @@ class Walk:
         self._system = self._system.with_room(int((self._n_blank + ~is_seen).max(initial=0)))
         counts = self._n_blank, self._n_seen
         _observe(self._system, self._column, counts, self._shares, self._narrow, self._curves, z)
-        if self._column >= LAG:
+        if self._column >= MOST_CARRIED:
             retire(self._system, self._column, self._n_blank, self._shares)
         self._n_seen = self._n_seen + is_seen
         self._column += 1

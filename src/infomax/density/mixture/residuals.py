@@ -3,7 +3,7 @@
 Blanks among those are integrated out as in a square-root information filter: each keeps one
 equation, and Givens rotations with these free every later residual of them. That costs the
 square of their number, so in a very wide row a blank is held at its mean once `LAG` later numbers
-have had their say on it.
+have had their say on it, or once `MOST_CARRIED` later blanks wait behind it.
 """
 
 import math
@@ -18,7 +18,7 @@ from infomax.density.mixture.components import Mixture
 
 # An equation has a constant, a term in the current number z, and then a term in each blank.
 CONSTANT, IN_Z, _BLANKS = range(3)
-LAG = 96
+LAG, MOST_CARRIED = 96, 48
 
 
 class Residuals(NamedTuple):
@@ -98,7 +98,7 @@ def retire(system: Residuals, j: int, n_blank: Array, shares: Array) -> None:
 @inlined
 def _retire(system: Residuals, i: int, j: int, m: int, shares: Array) -> int:
     _, known, blanks, equations = system
-    while m and j - blanks[i, 0] - (m - 1) >= LAG:
+    while m > MOST_CARRIED or (m and j - blanks[i, 0] - (m - 1) >= LAG):
         mean = zeros(shares)
         for k in range(0, equations.shape[3], RUN64):
             # Back-substitution, with the terms in z as room for the solution.
@@ -128,9 +128,9 @@ def _retire(system: Residuals, i: int, j: int, m: int, shares: Array) -> int:
 def most_carried(is_blank: Array) -> int:
     """The most blanks that any of these rows has equations for at once."""
     if is_blank.shape[1] <= LAG:
-        return int(is_blank.sum(1).max(initial=0))
+        return min(int(is_blank.sum(1).max(initial=0)), MOST_CARRIED + 1)
     most = 0
     for row in is_blank[is_blank.sum(1).argsort()[-100:]]:
         seen = np.cumsum(~row)[row]
         most = max(most, (seen.searchsorted(seen + LAG) - np.arange(len(seen))).max(initial=0))
-    return int(most)
+    return min(int(most), MOST_CARRIED + 1)
