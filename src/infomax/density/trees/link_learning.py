@@ -7,7 +7,7 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.density.trees import boosting
-from infomax.density.trees.boosting import Answers, Boosted
+from infomax.density.trees.boosting import Answers, Boosted, Tree
 from infomax.density.trees.effects import Effect, fit_weights, main_effects
 from infomax.density.trees.evidence import Evidence
 from infomax.density.trees.growth import BinnedRows
@@ -97,25 +97,29 @@ class LinkLearner:
             steps, shifts = self._weigh(started, bool(trust), effects)
             trust, biases = trust + float(steps[0]), biases + shifts
             added = [e.tree.times(step) for e, step in zip(effects, steps[1:], strict=True)]
-        if link.over_code and not link.copies:
+        if nats < (plain := self._plain_nats()) + 2 * self.clear:
             # The mixture's own shape is smooth, and yields only to a wide lead.
-            held = self.evidence.leaves[self.n_train :]
-            plain = within[0] + np.log(np.diff(self.questions.shares_below)[held[held >= 0]]).sum()
-            if nats < plain + 2 * self.clear:
-                counts[:, :size], nats = 0, plain
-                biases[:size] = self.frequencies[:size] if added else 0
-                of_blanks = np.arange(self.width) >= size
-                trees = [tree.times(of_blanks) for tree in trees if link.has_blanks]
-                if not added:
-                    trees = [tree._replace(values=tree.values[:, size:]) for tree in trees]
+            counts[:, :size], nats = 0, plain
+            biases[:size] = self.frequencies[:size] if added else 0
+            trees = self._of_blanks_alone(trees, keep_width=bool(added))
         forest = boosting.forest_of(trees + added, features, columns)
-        return Fitted(
-            replace(
-                link, trust=trust, follows=follows, biases=biases, forest=forest, is_learnt=True
-            ),
-            float(nats),
-            counts,
-        )
+        link = replace(link, trust=trust, follows=follows, biases=biases, forest=forest)
+        return Fitted(replace(link, is_learnt=True), float(nats), counts)
+
+    def _plain_nats(self) -> float:
+        """Of the held-out values under the mixture as it is, if the link could leave it so."""
+        if not self.link.over_code or self.link.copies:
+            return -np.inf
+        held, shares = self.evidence.leaves[self.n_train :], np.diff(self.questions.shares_below)
+        return float(self.evidence.within[:, 0].sum() + np.log(shares[held[held >= 0]]).sum())
+
+    def _of_blanks_alone(self, trees: list[Tree], keep_width: bool) -> list[Tree]:
+        size = len(self.questions)
+        if not self.link.has_blanks:
+            return []
+        if keep_width:
+            return [tree.times(np.arange(self.width) >= size) for tree in trees]
+        return [tree._replace(values=tree.values[:, size:]) for tree in trees]
 
     def _choose_trust(self, can_follow: bool) -> float:
         """The lowest point of a parabola through the held-out losses at none, half and all.
