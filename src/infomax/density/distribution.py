@@ -12,12 +12,14 @@ from infomax.core.state import record
 from infomax.density.model import Density
 from infomax.density.rules.rulebook import Rulebook
 from infomax.density.trees import predictors
+from infomax.density.trees.beyond import with_forced_values
 from infomax.density.trees.chain import Chain, Stage
 from infomax.density.trees.conditioning import Conditions, draw_given
 from infomax.density.trees.doubt import doubtful_uniforms
 from infomax.density.trees.links import Link
 from infomax.density.trees.plain import plain_stage
 from infomax.density.trees.predictors import Predictors
+from infomax.density.trees.scales import NumberScale
 from infomax.rows.blocks import spans
 
 _TRIES = 40  # At rows that keep every rule.
@@ -138,6 +140,10 @@ class TableDistribution:
                 given.values,
             )
 
+        if given is not None:
+            is_free = [isinstance(s, NumberScale) for s in self.chain.scales] & ~given.is_loose
+            given = given._replace(values=self._forced(given.values, is_free)[0])
+
         def draw(rows: Array, start: Array) -> Array:
             if given is None:
                 return self.chain.draw(len(rows), rng, start)
@@ -206,6 +212,13 @@ class TableDistribution:
         """The blanks, less those that a rule explains."""
         return np.isnan(cells) & (everywhere or ~self.rulebook.blanks_asked(cells, True))
 
+    def _forced(self, cells: Array, wanted: Array) -> tuple[Array, Array]:
+        """The cells with what rules force beyond the data, and which are still wanted."""
+        wanted = wanted & np.isnan(cells)
+        if self.rulebook.rules:
+            cells = with_forced_values(self.chain, cells, wanted)
+        return cells, wanted & np.isnan(cells)
+
     def draw_blanks(
         self, cells: Array, wanted: Array, rng: np.random.Generator, doubt_seed: int | None = None
     ) -> Array:
@@ -228,6 +241,7 @@ class TableDistribution:
             )
             return self.predictors.draw(block, wanted, uniforms, start)[0]
 
+        cells, wanted = self._forced(cells, wanted)
         filled, wanting = cells.copy(), np.arange(len(cells))
         given_broken = self.rulebook.broken(cells)
         for _ in range(5):  # A row's own cells may leave no way to keep every rule.
@@ -253,6 +267,7 @@ class TableDistribution:
                 self.density.block_rows,
                 cells,
             )
+        cells, wanted = self._forced(cells, wanted)
         reach = self.density.widening * ndtri((1 + (coverage or 0)) / 2)
         tails = ndtr([-reach, reach]).tolist() if coverage else []
         filled = self._predicting(
@@ -285,7 +300,8 @@ class TableDistribution:
                 [outlook.quantiles(np.full(len(block), level)) for level in levels]
             )
 
-        return self._predicting(find, cells)
+        cells = self._forced(cells, np.ones(cells.shape[1], bool))[0]
+        return np.where(np.isnan(cells[:, [j]]), self._predicting(find, cells), cells[:, [j]])
 
     def explain(self, cells: Array) -> Array:
         """(rows, 2, columns): each cell's surprise in nats, and its expected value."""

@@ -124,3 +124,13 @@ def test_a_month_that_had_no_rows_gets_none(rng):
 def test_a_timestamp_is_not_also_said_to_follow_its_own_day(rng):
     table = moments(600, rng).with_columns(day=AT.truncate("1d"))
     assert MaxEntFilter(trees=False, random_state=0).fit(table).rules_ == ["day is the date of at"]
+
+
+def test_a_later_date_than_any_seen_has_its_own_parts_and_precedes_its_end(rng):
+    start = pl.Series(rng.integers(19_358, 19_500, 600)).cast(pl.Int32).cast(pl.Date)
+    end = start + pl.Series(rng.integers(0, 90, 600)) * dt.timedelta(days=1)
+    table = pl.DataFrame({"start": start, "month": start.dt.month(), "end": end})
+    model, later = MaxEntFilter(random_state=0).fit(table), dt.date(2024, 9, 3)
+    new = pl.DataFrame([(later, None, None)], table.schema, orient="row")
+    assert model.impute(new).rows() == [(later, 9, later)]
+    assert set(model.sample(20, {"start": later})["month"]) == {9}

@@ -79,3 +79,17 @@ def test_a_result_is_blank_with_its_input_if_it_always_was(inputs, is_passed_on)
     assert len(made) > 5
     assert made["c"].null_count() == len(made) * is_passed_on
     assert model.impute(table).null_count().row(0) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("trees", [True, False])
+def test_formulas_hold_for_new_rows_beyond_the_data(inputs, trees):
+    table = inputs.with_columns(total=(a + b).round(1), c=(a * b).round(1))
+    model = fit(table.with_columns(b.cast(pl.UInt8)), trees=trees)
+    new = pl.DataFrame(
+        {"a": [500.0, None, 70.0], "b": [160, 160, None], "total": [None, 900.0, 400.0], "c": None}
+    ).cast({"b": pl.UInt8, "c": float})
+    right = [(500, 160, 660, 80_000), (740, 160, 900, 118_400), (70, 330, 400, 23_100)]
+    for filled in [*model.impute(new, interval=0.9), *model.impute(new, draws=1)]:
+        assert filled.rows() == right
+    assert model.conditional(new, "c").quantiles(0.5).tolist() == [row[3] for row in right]
+    assert model.sample(1, {"a": 500, "b": 160}).rows() == right[:1]

@@ -241,3 +241,13 @@ def test_means_of_items_stored_as_float32_come_back_as_they_were(items, rng):
     possible = (np.arange(5 * items + 1) / items).astype(np.float32)
     assert np.isin(model.sample(2000, random_state=0), possible).all()
     assert np.array_equal(model.inverse_transform(model.transform(means)), means)
+
+
+def test_predictions_for_later_years_stay_as_sharp(rng):
+    year, x = rng.integers(2015, 2020, 1500), rng.normal(size=1500)
+    table = pl.DataFrame({"year": year, "x": x, "y": x + 0.2 * rng.normal(size=1500)})
+    model = MaxEntFilter(random_state=0).fit(table[:1000])
+    later = table[1000:].with_columns(year=2060)
+    low, middle, high = model.conditional(later, "y").quantiles([0.1, 0.5, 0.9]).T
+    assert np.median(high - low) == pytest.approx(2 * 1.2816 * 0.2, rel=0.2)
+    assert np.abs(middle - x[1000:]).mean() < 0.05

@@ -71,12 +71,10 @@ class DatePart:
 
     def _on(self, days: Array) -> Array:
         parts = _part(self.part, days)
-        found = self.results[parts] if self.part in _CYCLES else self.results * parts
-        low, high = self.ranges[1]
-        return np.where((found < low) | (found > high), np.nan, found)
+        return self.results[parts] if self.part in _CYCLES else self.results * parts
 
     def evaluate(self, moments: Array) -> Array:
-        """NaN for a blank, and where the second column never had the value."""
+        """NaN for a blank, and for a part whose label was never seen."""
         return np.where(np.isnan(moments), np.nan, self._on(self.days(np.nan_to_num(moments))))
 
     def contradicts(self, moments: Array, results: Array) -> Array:
@@ -91,8 +89,8 @@ class DatePart:
 
     def agrees(self, days: Array, results: Array) -> Array:
         """With each result or, where that is blank, with some value that the column has."""
-        found = self._on(days)
-        return ~np.isnan(found) & ~differ(found, results)
+        found, (low, high) = self._on(days), self.ranges[1]
+        return (found >= low) & (found <= high) & ~differ(found, results)
 
 
 def agreeing(

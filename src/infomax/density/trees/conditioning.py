@@ -44,6 +44,11 @@ class Conditions(NamedTuple):
             [j in self.sets and np.isnan(self.sets[j]).any() for j in range(self.values.shape[1])]
         )
 
+    @property
+    def is_loose(self) -> Array:
+        """(columns,) whether each is held to a range or a set."""
+        return np.isin(np.arange(self.values.shape[1]), [*self.ranges, *self.sets])
+
     def take(self, rows: Array | slice) -> "Conditions":
         return self._replace(values=self.values[rows])
 
@@ -94,7 +99,7 @@ class _Walker:
     def __init__(self, chain: Chain, given: Conditions) -> None:
         self.chain, self.given, order = chain, given, chain.stage.order
         self.is_fixed = np.asarray(~np.isnan(given.values).all(0))
-        self.is_given = self.is_fixed | np.isin(np.arange(len(order)), [*given.ranges, *given.sets])
+        self.is_given = self.is_fixed | given.is_loose
         places = np.flatnonzero(self.is_given[order])
         self.last = order[places[-1]] if len(places) else -1
         self.is_worth_steps = (
