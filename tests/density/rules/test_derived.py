@@ -93,3 +93,10 @@ def test_formulas_hold_for_new_rows_beyond_the_data(inputs, trees):
         assert filled.rows() == right
     assert model.conditional(new, "c").quantiles(0.5).tolist() == [row[3] for row in right]
     assert model.sample(1, {"a": 500, "b": 160}).rows() == right[:1]
+
+
+def test_an_equation_is_solved_for_its_finest_column(rng):
+    old, new = 5 * rng.integers(12, 60, 300), rng.gamma(5, 60, 300).round(1)
+    model = fit(pl.DataFrame({"old": old, "new": new, "gain": (new - 1.4617 * old).round(4)}))
+    made = model.sample(1000, random_state=0)
+    np.testing.assert_allclose(made["new"], made["gain"] + 1.4617 * made["old"], atol=1e-9)

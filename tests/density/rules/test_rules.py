@@ -472,3 +472,18 @@ def test_labels_that_never_meet_are_said_so_once(rng):
         "if number = 'none' then smokes = 'never'",
         "if smokes = 'never' then number = 'none'",
     ]
+
+
+@pytest.mark.parametrize("trees", [True, False])
+def test_a_few_skipped_pages_are_skipped_whole(trees, rng):
+    answers = rng.integers(1, 6, (300, 9)).astype(float)
+    answers[:3, 1:5] = answers[:6, 5:8] = np.nan
+    model = MaxEntFilter(trees=trees, random_state=0).fit(answers)
+    assert model.rules_[:2] == [
+        "x1, x2, x3 and x4 are blank together",
+        "x5, x6 and x7 are blank together",
+    ]
+    blank = np.isnan(model.sample(20_000, random_state=0))
+    assert (blank[:, 1:5] == blank[:, [1]]).all() and (blank[:, 5:8] == blank[:, [5]]).all()
+    np.testing.assert_allclose(blank[:, [1, 5]].mean(0), [0.01, 0.02], rtol=0.35)
+    assert not np.isnan(model.impute(answers)).any()

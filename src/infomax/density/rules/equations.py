@@ -49,11 +49,12 @@ def _options(facts: Facts, rule: Equation) -> list[int]:
     steps = [
         facts.columns[j].step * abs(w) for j, w in zip(rule.columns, rule.weights, strict=True)
     ]
-    return [
-        j
+    options = {
+        j: step
         for j, step in zip(rule.columns[::-1], steps[::-1], strict=True)
-        if j == rule.columns[-1] or (facts.sizes[j] > 2 and step <= steps[-1])
-    ]
+        if j == rule.columns[-1] or facts.sizes[j] > 2
+    }
+    return [j for j, step in options.items() if step <= 1.001 * min(options.values())]
 
 
 def _solved_for(rule: Linear, j: int) -> Linear:

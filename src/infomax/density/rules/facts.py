@@ -12,6 +12,7 @@ from infomax.columns.kinds import Column
 from infomax.columns.traits import first_of_person
 from infomax.core.aliases import Array
 
+MOST_RULES = 400  # Of a kind.
 ROWS_A_SLIP = 500  # Real tables have typing errors, so a rule may fail once in this many rows.
 _MARGIN = 12.0  # Nats of evidence asked beyond what the number of rules tried explains.
 
@@ -91,3 +92,7 @@ class Facts:
         if isinstance(value, str):
             return "'" + value.replace("'", "''") + "'"
         return str(bool(value)).lower() if column.storage == "boolean" else f"{value:.12g}"
+
+
+def log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

@@ -9,12 +9,11 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.core.state import record
 from infomax.density.rules.demands import Demands
-from infomax.density.rules.facts import ROWS_A_SLIP, Facts, is_slight
+from infomax.density.rules.facts import MOST_RULES, ROWS_A_SLIP, Facts, is_slight, log_choose
 
 _EDGE_ROWS = 30  # A threshold is a rule only if it mostly fails in so many rows past it.
 _LEADING = 0.25  # The share of an outcome that makes a condition a leading cause.
 _MOST_TABLED = 2**18  # Cells in a table of two columns' labels.
-_MOST_RULES = 400
 
 
 @record
@@ -163,7 +162,7 @@ class _Finder:
                 is_pure &= (
                     4 * np.count_nonzero(is_large & ~is_pure & (20 * fails < holds)) < is_pure.sum()
                 )
-            if is_clear(is_pure, _log_choose(size, int(is_pure.sum()))):
+            if is_clear(is_pure, log_choose(size, int(is_pure.sum()))):
                 yield self.equal(a, np.flatnonzero(is_pure))
             return
         covered, step = np.zeros(size, bool), facts.columns[a].step
@@ -194,7 +193,7 @@ class _Finder:
             and holds >= min(ROWS_A_SLIP, _LEADING * (holds + other_holds) + 30 * bool(other_holds))
         ):
             return False
-        surprise = _log_choose(holds + other_holds + other_fails, holds) - _log_choose(
+        surprise = log_choose(holds + other_holds + other_fails, holds) - log_choose(
             holds + other_holds, holds
         )
         # An outcome that is usual anyway must fail often elsewhere.
@@ -246,16 +245,12 @@ def _pure_run(holds: Array, fails: Array) -> int:
     return (last + 1) * bool(failed[past] - failed[last] > 0.6 * (rows[past] - rows[last]))
 
 
-def _log_choose(n: int, k: int) -> float:
-    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-
-
 def find_implications(
-    facts: Facts, shared: Array, tied: list[set[int]], formulas: list[list[int]]
-) -> list[Implication]:
-    """`shared` is the information between columns. Values of `tied` pairs are settled already.
+    facts: Facts, shared: Array, tied: list[set[int]]
+) -> tuple[list[Implication], list[tuple[int, int]]]:
+    """The rules about values, and the pairs of columns in which one blank leads to another.
 
-    `formulas` are the inputs of each, and then its result.
+    `shared` is the information between columns. Values of `tied` pairs are settled already.
     """
     finder, found = _Finder(facts), []
     partners = [
@@ -287,27 +282,15 @@ def find_implications(
                 and facts.sizes[a] <= facts.sizes[b] <= _MOST_TABLED / facts.sizes[a]
             ):
                 found += finder.limited_labels(a, b)
-    known = {(a.column, b.column) for a, b in found if a.is_blank and b.is_blank}
-    found += [
-        (Clause(a, is_blank=True), Clause(b, is_blank=True))
-        for a, b in sorted(set(_blanks_passed_on(facts, formulas)) - known)
-    ]
+    leads = [(a.column, b.column) for a, b in found if a.is_blank and b.is_blank]
+    found = [(a, b) for a, b in found if not (a.is_blank and b.is_blank)]
     found.sort(key=lambda rule: rule[1].is_blank is None)
     return [
         Implication(
             condition, consequence, f"if {finder.spelt(condition)} then {finder.spelt(consequence)}"
         )
-        for condition, consequence in found[:_MOST_RULES]
-    ]
-
-
-def _blanks_passed_on(facts: Facts, formulas: list[list[int]]) -> Iterator[tuple[int, int]]:
-    """From an input to its result. That is expected, so a single blank is evidence enough."""
-    for *inputs, result in formulas:
-        for a in inputs:
-            beside = facts.codes[result, facts.codes[a] < 0]
-            if len(beside) and (beside < 0).all():
-                yield a, result
+        for condition, consequence in found[:MOST_RULES]
+    ], leads
 
 
 def _reverse(facts: Facts, condition: Clause, is_blank: Array) -> Clause | None:

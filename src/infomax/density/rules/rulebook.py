@@ -18,8 +18,11 @@ from infomax.density.rules.equations import Equation, solvable
 from infomax.density.rules.facts import Facts
 from infomax.density.rules.implications import Implication, find_implications
 from infomax.density.rules.lookups import Bands, Lookup, find_lookups
+from infomax.density.rules.shared_blanks import SharedBlanks, find_shared_blanks
 
-Rule = Declared | Equation | Order | Lookup | Bands | Implication | Calendar | DatePart
+Rule = (
+    Declared | Equation | Order | Lookup | Bands | Implication | SharedBlanks | Calendar | DatePart
+)
 _FEWEST_REASONED = 4
 _MOST_REDRAWN = 0.5  # Beyond this share of the rows, drawing again would distort the rest.
 
@@ -50,6 +53,7 @@ class Rulebook:
             head, _, tail = (
                 rule.text.rpartition(" then ")
                 if isinstance(rule, Implication)
+                or (isinstance(rule, SharedBlanks) and rule.causes != rule.effects)
                 else (rule.text, "", "")
             )
             merged.setdefault(head, []).extend([tail] * bool(tail))
@@ -77,7 +81,7 @@ class Rulebook:
     def breaks(rule: Rule, cells: Array, blanks_count: bool) -> Array:
         return (
             rule.broken(cells, blanks_count)
-            if isinstance(rule, Implication)
+            if isinstance(rule, Implication | SharedBlanks)
             else rule.broken(cells)
         )
 
@@ -228,10 +232,12 @@ def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]
         for b in group
         if len(group) == 2 or group in related
     ]
+    implications, leads = find_implications(facts, shared, pairs)
     found: list[Rule] = [
         *formulas,
         *lookups,
-        *find_implications(facts, shared, pairs, [rule.columns for rule in formulas]),
+        *find_shared_blanks(facts, leads, [rule.columns for rule in formulas]),
+        *implications,
         *find_orders(facts, linear),
     ]
     return [rule for rule in found if not _has_reasoned_exceptions(rule, facts)]
