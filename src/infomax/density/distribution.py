@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
 from infomax.core.aliases import Array
-from infomax.core.messages import listed
 from infomax.core.state import record
 from infomax.density.model import Density
 from infomax.density.rules.rulebook import Rulebook
@@ -19,22 +18,12 @@ from infomax.density.trees.doubt import doubtful_uniforms
 from infomax.density.trees.links import Link
 from infomax.density.trees.plain import plain_stage
 from infomax.density.trees.predictors import Predictors
+from infomax.density.trees.redrawing import keeping_rules
 from infomax.density.trees.scales import NumberScale
-from infomax.rows.blocks import spans
+from infomax.rows.blocks import in_blocks
 
-_TRIES = 40  # At rows that keep every rule.
-_FEWEST_TRIED = 256  # Rows in a try, so that a few unlucky ones do not take many.
-_KEEPING_ALL = 16  # Copies of one row in a try. If so many fail, its first cells lead nowhere.
-_HOPEFUL = 0.15  # The share of a try's rows that must succeed, or the next keeps less of them.
 _DRAWS, _MOST_DRAWN = 12, 4  # To marginalise a row's unknown cells, if it has so few.
 _FEW_BLANKS = 12
-
-
-def _in_blocks(work: Callable[..., Array], rows: int, *arrays: Array) -> Array:
-    blocks = spans(
-        len(arrays[0]), -(-len(arrays[0]) // -(-len(arrays[0]) // rows)) if len(arrays[0]) else 1
-    )
-    return np.concatenate([work(*(array[span] for array in arrays)) for span in blocks])
 
 
 @record
@@ -69,7 +58,7 @@ class TableDistribution:
         self, work: Callable[..., Array], cells: Array, *more: Array, every: bool = False
     ) -> Array:
         forecasts = cells.shape[1] if every else np.isnan(cells).sum() / max(len(cells), 1)
-        return _in_blocks(work, predictors.block_rows(self.chain, forecasts), cells, *more)
+        return in_blocks(work, predictors.block_rows(self.chain, forecasts), cells, *more)
 
     def log_density(self, cells: Array) -> Array:
         if not self.has_trees:
@@ -84,7 +73,7 @@ class TableDistribution:
 
     def _chained(self, cells: Array) -> Array:
         return np.nansum(
-            _in_blocks(self.chain.log_densities, self.chain.block_rows(cells), cells), axis=1
+            in_blocks(self.chain.log_densities, self.chain.block_rows(cells), cells), axis=1
         )
 
     def _marginalise(self, cells: Array, blank: Array, found: Array) -> None:
@@ -115,7 +104,7 @@ class TableDistribution:
         """With `rng`, each tied value is spread over its interval."""
         if not self.has_trees and rng is None:
             return self.density.encode(cells)
-        logits = _in_blocks(
+        logits = in_blocks(
             lambda block: self.chain.encode(block, rng), self.chain.block_rows(cells), cells
         )
         return self.density.with_unexpected_codes(cells, logits)
@@ -125,7 +114,7 @@ class TableDistribution:
             return self.density.decode(logits)
         rows = self.chain.block_rows(logits)
         return self.density.with_unexpected_cells(
-            logits, lambda codes: _in_blocks(self.chain.decode, rows, codes)
+            logits, lambda codes: in_blocks(self.chain.decode, rows, codes)
         )
 
     def sample(
@@ -134,7 +123,7 @@ class TableDistribution:
         if self.stage is None and given is None:
             return self.density.sample(n, rng)
         if self.stage is None and given is not None and given.are_values:
-            return _in_blocks(
+            return in_blocks(
                 lambda cells: self.density.draw_blanks(cells, rng),
                 self.density.block_rows,
                 given.values,
@@ -149,64 +138,12 @@ class TableDistribution:
                 return self.chain.draw(len(rows), rng, start)
             return draw_given(self.chain, given.take(rows), rng)
 
-        cells = self._keeping_rules(n, draw, given)
+        cells = keeping_rules(self.chain, n, draw, given is not None)
         if not blanks:
             wanted = np.isnan(cells) & (True if given is None else ~given.is_blank)
             rows = np.flatnonzero(wanted.any(1))
             cells[rows] = self.draw_blanks(cells[rows], wanted[rows], rng)
         return cells
-
-    def _keeping_rules(
-        self, n: int, draw: Callable[[Array, Array], Array], given: Conditions | None
-    ) -> Array:
-        """Rows are drawn again while they break a rule. `draw` marks a failure as infinite.
-
-        To drop a whole row would thin out its kind. So it first keeps its cells before the rule's,
-        and fewer when those lead nowhere.
-        """
-        places = np.argsort(self.chain.stage.order)
-        firsts = np.array([places[rule.columns].min() for rule in self.rulebook.rules], int)
-        cells, wanting, failures = np.zeros((n, len(places))), np.arange(n), 0
-        kept = np.zeros(n, int)
-        for attempt in range(_TRIES if n else 0):
-            copies = max(1, (_FEWEST_TRIED * (attempt > 0)) // len(wanting))
-            tried = wanting.repeat(copies)
-            # A row's last good copy is taken, and those long before the last keep less of it.
-            shares = np.minimum(_KEEPING_ALL / np.arange(copies, 0, -1), 1) ** 2
-            lengths = np.outer(kept[wanting], shares).astype(int).reshape(-1, 1)
-            start = np.where(places < lengths, cells[tried], np.inf)
-            drawn = _in_blocks(draw, self.chain.block_rows(), tried, start)
-            is_failure = np.asarray(np.isinf(drawn).any(1))
-            broken = self.rulebook.broken(
-                np.where(is_failure[:, None], np.nan, drawn), blanks_count=True
-            )
-            is_good = ~is_failure & ~broken.any(0)
-            if attempt:
-                cells[tried[is_good]] = drawn[is_good]
-                kept = kept if is_good.mean() > _HOPEFUL else kept * 2 // 3
-            else:
-                cells, kept = (
-                    drawn,
-                    np.where(broken.T, firsts, len(places)).min(1, initial=len(places)),
-                )
-            wanting, failures = (
-                np.setdiff1d(wanting, tried[is_good]),
-                (failures + 1) * (not is_good.any()),
-            )
-            if not len(wanting) or failures == (3 if given else 20):
-                break
-        if not len(wanting):
-            return cells
-        texts = [
-            rule.text
-            for rule, rows in zip(self.rulebook.rules, broken, strict=True)
-            if rule.text and rows.mean() > 0.3
-        ]
-        aim = "meets those conditions" if given else "keeps every rule"
-        raise ValueError(
-            f"No row could be generated that {aim}."
-            + f" These rules stood in the way: {listed(texts, most=3)}." * bool(texts)
-        )
 
     def to_fill(self, cells: Array, everywhere: bool) -> Array:
         """The blanks, less those that a rule explains."""
@@ -225,7 +162,7 @@ class TableDistribution:
         """With trees, `doubt_seed` draws errors in the model's effects, which the rows share."""
 
         def by_mixture(block: Array) -> Array:
-            return _in_blocks(
+            return in_blocks(
                 lambda some: self.density.draw_blanks(some, rng), self.density.block_rows, block
             )
 
@@ -262,7 +199,7 @@ class TableDistribution:
         With `coverage` it is (rows, 3, columns), adding the ends of each number's interval.
         """
         if not self.has_trees and not self.rulebook.rules:
-            return _in_blocks(
+            return in_blocks(
                 lambda block: self.density.fill_blanks(block, coverage),
                 self.density.block_rows,
                 cells,
@@ -306,7 +243,7 @@ class TableDistribution:
     def explain(self, cells: Array) -> Array:
         """(rows, 2, columns): each cell's surprise in nats, and its expected value."""
         if not self.has_trees and not self.rulebook.rules:
-            return _in_blocks(self.density.explain, self.density.block_rows, cells)
+            return in_blocks(self.density.explain, self.density.block_rows, cells)
         both = self._predicting(
             lambda block: np.stack(self.predictors.explain(block), axis=1), cells, every=True
         )

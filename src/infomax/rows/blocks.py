@@ -223,6 +223,13 @@ def spans(n_rows: int, block_rows: int = BLOCK_ROWS) -> list[slice]:
     return [slice(start, min(start + block_rows, n_rows)) for start in starts]
 
 
+def in_blocks(work: Callable[..., Array], most_rows: int, *arrays: Array) -> Array:
+    """The work on equal blocks of these arrays' rows, joined again."""
+    n = len(arrays[0])
+    blocks = spans(n, math.ceil(n / math.ceil(n / most_rows)) if n else 1)
+    return np.concatenate([work(*(array[span] for array in arrays)) for span in blocks])
+
+
 def groups(keys: Array) -> list[tuple[int, Array]]:
     """Each whole number in `keys`, with the positions where it occurs."""
     order = np.argsort(keys, kind="stable")

@@ -16,6 +16,7 @@ from infomax.density.rules.rulebook import Rulebook
 from infomax.density.rules.sql import FUNCTIONS
 from infomax.density.table_model import BlanksLeftWarning
 from infomax.density.trees.links import Link
+from infomax.density.trees.redrawing import keeping_rules
 
 N = 1500
 col = pl.col
@@ -487,3 +488,14 @@ def test_a_few_skipped_pages_are_skipped_whole(trees, rng):
     assert (blank[:, 1:5] == blank[:, [1]]).all() and (blank[:, 5:8] == blank[:, [5]]).all()
     np.testing.assert_allclose(blank[:, [1, 5]].mean(0), [0.01, 0.02], rtol=0.35)
     assert not np.isnan(model.impute(answers)).any()
+
+
+def test_a_row_that_breaks_a_rule_does_not_escape_by_a_blank(rng):
+    model = MaxEntFilter(rules=["x0 <= x1"], trees=False).fit(np.sort(rng.random((100, 2))))
+
+    def draw(rows, start):
+        return np.where(rng.random((len(rows), 1)) < 0.1, np.nan, rng.random(start.shape))
+
+    cells = keeping_rules(model.distribution_.chain, 20_000, draw, False)
+    assert not (cells[:, 0] > cells[:, 1]).any()
+    assert np.isnan(cells).mean() == pytest.approx(0.1, abs=0.01)

@@ -53,6 +53,8 @@ class LinkLearner:
         self.questions = questions = link.questions(scale)
         self.answers, size = evidence.answers(questions), len(questions)
         counts = np.c_[questions.answer_counts, np.ones((2, link.n_extras))]
+        if link.has_blanks:  # Even odds would double a rare blank.
+            counts[:, -1] = self.answers.tally(counts.shape[1])[:, -1] + 0.1
         self.frequencies, self.imagined = np.log(counts[1] / counts[0]), counts / counts.sum(0)
         self.corrected = min(int((counts[:, :size].sum(0) >= _FEWEST_ASKED).sum()), most_corrected)
         is_tail = np.zeros(len(self.frequencies), bool)
