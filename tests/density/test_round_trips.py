@@ -99,3 +99,14 @@ def test_standardised_ratings_come_back_to_the_last_digit(trees, rng):
     for made in (model.sample(500, random_state=0, blanks=False), model.impute(holed)):
         assert all(np.isin(new, real).all() for new, real in zip(made.T, X.T, strict=True))
     assert np.array_equal(model.inverse_transform(model.transform(X)), X)
+
+
+def test_zeros_that_a_subtraction_missed_are_zeros_and_tiny_chances_are_not(rng):
+    x = 1e4 * rng.normal(size=N)
+    change = np.where(rng.random(N) < 0.3, x * 0.1 * 3 - x * 0.3, rng.normal(size=N) * 1e3)
+    X = np.c_[change, x + change, 10 ** -rng.uniform(0, 30, N)]
+    model = MaxEntFilter(random_state=0, effort=0.3).fit(X)
+    made = model.sample(4000, random_state=0)
+    assert (made[:, 0] == 0).mean() == pytest.approx((np.abs(change) < 1e-10).mean(), abs=0.03)
+    assert np.median(np.log10(made[:, 2])) == pytest.approx(-15, abs=2)
+    np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, 1e-9, 1e-9)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from infomax.columns.frames_in import TypedTable, read_given, spelt_as
+from infomax.columns.grids import without_zero_dust
 from infomax.columns.kinds import UNSEEN, Column
 from infomax.columns.local_days import to_days
 from infomax.columns.text.labels import matcher
@@ -134,6 +135,8 @@ def _from_values(storage: str, column: Column) -> Callable[[Array], Array] | Non
         return lambda values: _positions(column, values * scale)
     if column.dust:
         return column.undusted
+    if column.zero_dust:
+        return functools.partial(without_zero_dust, floor=column.zero_dust)
     return None if scale == 1 else lambda values: values * scale
 
 

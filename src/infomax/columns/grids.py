@@ -79,6 +79,20 @@ def meant_decimals(values: Array) -> tuple[int | None, bool]:
     return None, False
 
 
+def zero_dust(values: Array) -> float:
+    """The size below which a value is a zero that a subtraction missed, if there are any such.
+
+    A column without negative values may hold probabilities, whose tiniest values are meant.
+    """
+    sizes = np.abs(values)
+    floor = min(1e-12 * float(sizes.max()), 1e-10)
+    return floor * bool(values.min() < 0 and ((sizes > 0) & (sizes < floor)).any())
+
+
+def without_zero_dust(values: Array, floor: float) -> Array:
+    return np.where(np.abs(values) < floor, 0.0, values)
+
+
 def _are_dusty(values: Array, places: int, is_single: bool) -> Array:
     """Which values stand for a number with this many decimal places."""
     with np.errstate(over="ignore", invalid="ignore"):

@@ -9,7 +9,13 @@ import numpy as np
 from infomax.columns.cells import TIMES, by_name, parse_words
 from infomax.columns.frames_in import Field, TypedTable, spelt_as, survey_of
 from infomax.columns.fresh_identifiers import MOST_STUDIED, learn_form
-from infomax.columns.grids import meant_decimals, profile, without_dust
+from infomax.columns.grids import (
+    meant_decimals,
+    profile,
+    without_dust,
+    without_zero_dust,
+    zero_dust,
+)
 from infomax.columns.identifiers import are_long_codes, is_identifier, role_of_text
 from infomax.columns.kinds import IDENTIFIER, MAX_COLUMNS, MAX_LABELS, Column
 from infomax.columns.local_days import are_midnights, to_days
@@ -193,7 +199,9 @@ def _measured(field: Field, values: Array, kind: str | None, copies: float) -> C
         found = profile(meant, copies, find_ties=True)
         found.update(decimals=places, recurring=[], dust="float32" if is_single else "arithmetic")
     else:
-        found = profile(values, copies, find_ties=kind != "continuous")
+        floor = zero_dust(values) if storage == "float" else 0.0
+        found = profile(without_zero_dust(values, floor), copies, find_ties=kind != "continuous")
+        found.update(zero_dust=floor)
     if storage == "datetime" and found["step"] <= 1:
         for unit in (60, 3600, SECONDS_A_DAY):
             if not ((values - values[0]) % unit).any():

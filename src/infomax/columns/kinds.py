@@ -58,6 +58,7 @@ class Column:
     is_trait: bool = False  # See `traits`.
     # Values of a rescaled grid, whose last digit no formula gives. Rare ones are not kept.
     recurring: list[float] = field(default_factory=list)
+    zero_dust: float = 0.0  # Smaller values count as zero.
 
     @property
     def text_spelling(self) -> Spelling:
