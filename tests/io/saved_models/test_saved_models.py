@@ -66,11 +66,12 @@ def orders(n, rng):
 
 
 def visits(n, rng):
-    """Timestamps with busy hours, a part of them, and a product."""
+    """Timestamps with busy hours, a part of them, a product, and rescaled ratings with blanks."""
     seconds = 86_400 * rng.integers(18_000, 18_300, n) + rng.integers(30_000, 60_000, n)
     at, count, price = (1000 * seconds).astype("M8[ms]"), *rng.integers(1, 40, (2, n))
     table = pl.DataFrame({"at": at, "count": count, "price": price, "cost": count * price})
-    return table.with_columns(hour=pl.col("at").dt.hour())
+    ratings = np.where(count % 4, rng.integers(-3, 4, (2, n)) / np.pi, np.nan)
+    return table.with_columns(hour=pl.col("at").dt.hour(), food=ratings[0], service=ratings[1])
 
 
 def widened(X):
