@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import infomax
 from infomax import ContextReader
+from infomax.core.parallel import threads
 from infomax.io.lexicons import read_lexicon
 from infomax.io.models import load_reader
 from infomax.reading.alphabets import MAX_LETTERS, Alphabet
@@ -129,7 +130,8 @@ def test_the_network_is_a_distribution_and_reuse_changes_nothing(context_reader,
 
     def score(paths):
         contexts = describe(*model, pack(paths), pack([letters]), np.zeros(len(paths), int))
-        return scorer(*model, pack(paths), contexts)
+        with threads(1):  # As the reader does: the weights that this caches must round alike.
+            return scorer(*model, pack(paths), contexts)
 
     together = score(paths := sorted(paths, key=lambda path: path[::-1]))
     assert np.exp(together).sum() == pytest.approx(1, abs=1e-4)
