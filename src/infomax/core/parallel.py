@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from numbers import Integral
 from typing import Any, TypeVar, cast
 
@@ -111,6 +111,17 @@ def threaded(method: F) -> F:
             return method(self, *args, **kwargs)
 
     return cast(F, run)
+
+
+def on_as_many_threads(work: Callable[[], R]) -> Callable[[], R]:
+    """`work`, to be run later on as many threads as are claimed now, even from inside a worker."""
+    count = (_team.get() or _ALONE)[1] + 1
+
+    def run() -> R:
+        with threads(count):
+            return work()
+
+    return lambda: Context().run(run)
 
 
 def visit(work: Callable[[T], R], items: Iterable[T], take: Callable[[R], object]) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 
 import infomax
 from infomax.core.aliases import Array, FilePath
+from infomax.core.deferred import Deferred
 from infomax.core.state import RECORDS, declared_state
 from infomax.io.atomic import replacing
 from infomax.io.migrations import Saved, migrate
@@ -192,7 +193,7 @@ def _pack(value: Any, arrays: dict[str, Array]) -> Any:
             return value.item()
         case None | bool() | int() | float() | str():
             return value
-        case list():
+        case list() | Deferred():
             return [_pack(item, arrays) for item in value]
         case tuple():
             return {"tuple": _pack(list(value), arrays)}

@@ -1,6 +1,6 @@
 """The joint distribution: each column in turn, given those before it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +29,7 @@ class Stage:
     order: Array
     leaves: list[LabelLeaves | NumberLeaves]
     links: list[Link]
-    predictors: list[Link] | None  # Each column given all the others. None if no trees were fitted.
+    predictors: Sequence[Link] | None  # Each column given all the others. None without trees.
     most_blanks: int  # That one row has to marginalise at once.
 
 

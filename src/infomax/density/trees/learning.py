@@ -10,7 +10,9 @@ import numpy as np
 
 from infomax.columns.kinds import Column
 from infomax.core.aliases import Array
-from infomax.core.parallel import parallel_map
+from infomax.core.deferred import Deferred
+from infomax.core.parallel import on_as_many_threads, parallel_map
+from infomax.core.parameters import make_rng
 from infomax.density.model import Density
 from infomax.density.rules.facts import Facts
 from infomax.density.rules.rulebook import Rulebook
@@ -101,9 +103,10 @@ class StageLearner:
         chain = Chain(final, self.rulebook, replace(self.stage, links=links))
         n_rows = min(_CALIBRATION_ROWS, 4 * len(self.cells), 4 * chain.block_rows())
         links = calibrate(chain, [fit.counts for fit in fits], n_rows, self.rng)
-        return Learnt(
-            replace(self.stage, links=links, predictors=self._fit_predictors()), joint, apart
-        )
+        # Predictors take two fifths of the time, and no sample or code needs them.
+        seed = int(self.rng.integers(2**63))
+        later = Deferred(on_as_many_threads(lambda: self._fit_predictors(make_rng(seed))))
+        return Learnt(replace(self.stage, links=links, predictors=later), joint, apart)
 
     def _leaves(self, j: int) -> tuple[LabelLeaves | NumberLeaves, bool]:
         """A column's leaves, and whether it is smooth enough to do without them."""
@@ -193,10 +196,11 @@ class StageLearner:
             True,
             lambda chain, span: chain.settings(self.cells[span]),
             min(self.chain.block_rows(), 2048),
+            self.rng,
         )
 
-    def _fit_predictors(self) -> list[Link]:
-        n, rng = len(self.cells), self.rng
+    def _fit_predictors(self, rng: np.random.Generator) -> list[Link]:
+        n = len(self.cells)
         shares = rng.exponential(_HIDDEN_SHARE, n) * (rng.random(n) < _HIDING_SHARE)
         is_hidden = (rng.random((n, self.d), np.float32) < shares[:, None]) & (
             self.blank_shares < _OFTEN_BLANK
@@ -210,7 +214,7 @@ class StageLearner:
 
         given = [np.delete(np.arange(self.d), j) for j in range(self.d)]
         block_rows = predictors.block_rows(self.chain, len(self.density.layout.numbers))
-        return [fit.link for fit in self._fit_all(given, False, settings, block_rows)]
+        return [fit.link for fit in self._fit_all(given, False, settings, block_rows, rng)]
 
     def _fit_all(
         self,
@@ -218,6 +222,7 @@ class StageLearner:
         is_chained: bool,
         settings: Callable[[Chain, slice], Iterable[tuple[int, Setting]]],
         block_rows: int,
+        rng: np.random.Generator,
     ) -> list[Fitted]:
         forms = parallel_map(lambda j: self._forms(j, given[j], is_chained), range(self.d))
         bins = np.empty((2 * self.d, len(self.cells)), np.uint8)
@@ -233,7 +238,7 @@ class StageLearner:
             bins[:, span] = setting.bins[:, :-HINTS].T
             return found
 
-        blocks, seeds = parallel_map(look, self._blocks(block_rows)), self.rng.spawn(self.d)
+        blocks, seeds = parallel_map(look, self._blocks(block_rows)), rng.spawn(self.d)
         has_second = [
             is_chained
             and isinstance(scale, NumberScale)

@@ -4,7 +4,7 @@ The chain could answer these only by trying every value against every later colu
 has a second link, which learnt from rows with cells hidden at random and takes any blanks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def block_rows(chain: Chain, cells_a_row: float) -> int:
 
 
 class Predictors:
-    def __init__(self, chain: Chain, links: list[Link]) -> None:
+    def __init__(self, chain: Chain, links: Sequence[Link]) -> None:
         self.chain, self.links = chain, links
 
     def outlook(self, cells: Array, j: int, is_sampling: bool) -> Outlook:
