@@ -63,7 +63,11 @@ def find_table_rules(
             *itertools.filterfalse(lists_traits, learnt),
             *(rule for rule in general if is_slight(rule.broken(facts.cells).sum(), facts.n)),
         ]
-    rulebook = Rulebook([*declared, *learnt, *calendars])
+    found = [*learnt, *calendars]
+    if not division.is_first.all():  # A row that breaks a rule again and again is no slip.
+        slips = Rulebook(found).broken(sample, True).sum(1)
+        found = list(itertools.compress(found, is_slight(slips, len(sample))))
+    rulebook = Rulebook([*declared, *found])
     return TableRules(rulebook, division, facts, association)
 
 

@@ -499,3 +499,49 @@ def test_a_row_that_breaks_a_rule_does_not_escape_by_a_blank(rng):
     cells = keeping_rules(model.distribution_.chain, 20_000, draw, False)
     assert not (cells[:, 0] > cells[:, 1]).any()
     assert np.isnan(cells).mean() == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.parametrize("filler", [999_999_999.0, 1e20])
+@pytest.mark.parametrize("n_filled", [1, 45])
+def test_rows_of_fillers_make_no_equation(rng, filler, n_filled):
+    X = rng.normal([10, 50, 6], [2, 9, 1], (N, 3))
+    X[:n_filled] = filler
+    model = fit(X)
+    assert not [rule for rule in model.rules_ if not rule.startswith("if ")]
+    made = model.sample(4000, random_state=0)
+    assert np.median(made, 0) == pytest.approx([10, 50, 6], rel=0.04)
+
+
+def test_a_row_of_fillers_is_a_slip_in_a_true_equation(rng):
+    a, b = rng.normal([10, 50], [2, 9], (N, 2)).T
+    table = pl.DataFrame({"a": a, "b": b, "c": a + b}).vstack(
+        pl.DataFrame({name: [999_999_999.0] for name in "abc"})
+    )
+    assert fit(table).rules_ == ["c = a + b"]
+
+
+def test_a_row_that_breaks_a_rule_again_and_again_is_no_slip(rng):
+    a, b = rng.normal([10, 50], [2, 9], (N, 2)).T
+    X = np.c_[a, b, a + b]
+    X[:60] = -1
+    made = fit(X).sample(4000, random_state=0)
+    assert (made == -1).all(1).mean() == pytest.approx(0.04, abs=0.015)
+
+
+@with_and_without_trees
+def test_a_second_unit_does_not_distort_the_first(rng, trees):
+    inches = rng.normal(10, 2, N)
+    table = pl.DataFrame({"inches": inches, "cm": 2.54 * inches, "other": rng.gamma(2, 3, N)})
+    levels = [0.05, 0.25, 0.75, 0.95]
+    made = generate(table, trees=trees)["inches"]
+    assert np.quantile(made, levels) == pytest.approx(np.quantile(inches, levels), abs=0.35)
+
+
+def test_measurements_agree_with_the_attributes_of_their_key(rng):
+    firm, sizes = np.arange(N) % 300, rng.lognormal(4, 1, 300).round(2)
+    sales = sizes[firm, None] * rng.lognormal(0, 0.2, (N, 4))
+    table = pl.DataFrame({"firm": firm, "size": sizes[firm]}).hstack(pl.DataFrame(sales))
+    model = fit(table)
+    assert any("firm" in rule for rule in model.rules_)
+    made = model.sample(3000, random_state=0)
+    assert (made["column_0"] / made["size"]).log().std() == pytest.approx(0.2, abs=0.05)

@@ -83,6 +83,9 @@ class Trainer:
         self.d = train.numbers.shape[1]
         self.most_labels = int(np.diff(label_starts).max(initial=0))
         self.blank = np.isnan(train.numbers)
+        # Or an exact relation would reward any trick that narrows a component below the floor.
+        noise = np.random.default_rng(0).standard_normal(held.numbers.shape)
+        self.jitter = math.sqrt(em.VARIANCE_FLOOR) * noise
         self.incomplete = np.flatnonzero(self.blank.any(1))
 
     def space(self, start: Splines, bend: Bend | None, unbent: Array) -> Space:
@@ -96,7 +99,7 @@ class Trainer:
             points,
             frame,
             frame.enter(points),
-            Points(held, self.held.labels),
+            Points(held + self.jitter, self.held.labels),
             log_slopes.sum(1),
             self.label_starts,
         )

@@ -135,14 +135,14 @@ def mean_and_spread(numbers: Array) -> tuple[Array, Array]:
     return scaled.mean(0) * units, scaled.std(0) * units
 
 
-def without_fillers(ordered: Array) -> Array:
+def without_fillers(ordered: Array, spreads: float = _FILLER_SPREADS) -> Array:
     """Sorted values but for any like 1e30, beside which a curve would leave the rest no digits.
 
     However many they are, the warp's logarithmic tails then take them.
     """
     distinct = ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
     low, high = distinct[len(distinct) // 4], distinct[-1 - len(distinct) // 4]
-    reach = _FILLER_SPREADS * (high - low) or np.inf
+    reach = spreads * (high - low) or np.inf
     return ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]
 
 

@@ -81,7 +81,7 @@ def find_linear(facts: Facts, suspects: list[list[int]]) -> list[Linear]:
     rank = {j: place for place, j in enumerate(usable)}
     for group in [*_present_together(facts, usable), *suspects]:
         columns = np.array(sorted((j for j in group if j not in found), key=rank.__getitem__), int)
-        for members in _dependent_sets(complete(facts.cells[:, columns])[:_SEARCHED_ROWS]):
+        for members in _dependent_sets(complete(facts.ordinary[:, columns])[:_SEARCHED_ROWS]):
             if rule := _verified(facts, facts.computed_last(columns[members].tolist())):
                 found.setdefault(int(columns[members[-1]]), rule)
     return list(found.values())
@@ -159,7 +159,7 @@ def _needed_for(standard: Array, last: int) -> Array:
 
 
 def _verified(facts: Facts, columns: list[int]) -> Linear | None:
-    values = complete(facts.cells[:, columns])
+    values = complete(facts.ordinary[:, columns])
     if len(columns) < 2 or len(values) < len(columns) + 10:
         return None
     kept = np.ones(len(values), bool)
@@ -186,15 +186,12 @@ def _verified(facts: Facts, columns: list[int]) -> Linear | None:
         return None
     terms = weights * values[holds]
     tolerance = max(2 * errors[holds].max(), 1e-12 * np.abs(terms).max(), 1e-9 * spread[-1])
-    ranges = np.c_[terms.min(0), terms.max(0)]
-    return Linear(
-        columns,
-        weights,
-        total,
-        float(tolerance),
-        ranges,
-        _linear_text(facts, columns, weights, total),
-    )
+    terms = weights * complete(facts.cells[:, columns])
+    terms = terms[is_kept := np.abs(terms.sum(1) - total) <= tolerance]
+    if not is_slight((~is_kept).sum(), len(is_kept)):
+        return None
+    ranges, text = np.c_[terms.min(0), terms.max(0)], _linear_text(facts, columns, weights, total)
+    return Linear(columns, weights, total, float(tolerance), ranges, text)
 
 
 def tidied(value: float, slack: float) -> float:

@@ -162,7 +162,7 @@ def _screened(
     passed: list[list[tuple[float, Form, list[int]]]] = [[] for _ in results]
     if not results:
         return []
-    cells = np.ascontiguousarray(facts.cells[:_SCREENED_ROWS].T)
+    cells = np.ascontiguousarray(facts.ordinary[:_SCREENED_ROWS].T)
     targets = _Standardised.of(cells[results])
     steps = np.array([facts.columns[j].step for j in results]) / targets.spreads
     allowed = steps**2 / 6 + EXACT**2
@@ -212,7 +212,7 @@ class _Standardised(NamedTuple):
 
 
 def _verified(facts: Facts, form: Form, columns: list[int]) -> Derived | None:
-    *inputs, results = complete(facts.cells[:, columns]).T
+    *inputs, results = complete(facts.ordinary[:, columns]).T
     terms, step = form.evaluate(inputs), facts.columns[columns[-1]].step
     terms, results = terms[~np.isnan(terms)], results[~np.isnan(terms)]
     counts = np.unique(results, return_counts=True)[1]
@@ -241,6 +241,8 @@ def _verified(facts: Facts, form: Form, columns: list[int]) -> Derived | None:
         np.array([facts.values[j][[0, -1]] for j in columns]),
         "",
     )
+    if not is_slight(rule.broken(facts.cells).sum(), (facts.codes[columns] >= 0).all(0).sum()):
+        return None
     return replace(rule, text=_text(facts, form, rule))
 
 

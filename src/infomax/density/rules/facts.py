@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike
 from infomax.columns.kinds import Column
 from infomax.columns.traits import first_of_person
 from infomax.core.aliases import Array
+from infomax.density.mixture.warp import without_fillers
 
 MOST_RULES = 400  # Of a kind.
 ROWS_A_SLIP = 500  # Real tables have typing errors, so a rule may fail once in this many rows.
+_ORDINARY_SPREADS = 1e3  # Ranges between the quartiles of the distinct values.
 _MARGIN = 12.0  # Nats of evidence asked beyond what the number of rules tried explains.
 
 
@@ -39,6 +41,15 @@ class Facts:
         self.sizes = np.array([len(values) for values in self.values])
         self.varying = np.flatnonzero(self.sizes > 1).tolist()
         self.numbers = [j for j in self.varying if columns[j].is_number]
+
+    @cached_property
+    def ordinary(self) -> Array:
+        """The cells, less any like 999999999. Beside those, all others seem to fit any equation."""
+        cells = self.cells.copy(order="F")
+        for j in self.numbers:
+            low, high = without_fillers(self.values[j], _ORDINARY_SPREADS)[[0, -1]]
+            cells[(cells[:, j] < low) | (cells[:, j] > high), j] = np.nan
+        return cells
 
     def once_a_person(self, j: int) -> Array:
         """A column's cells, and of a trait only each person's first."""

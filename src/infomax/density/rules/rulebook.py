@@ -24,6 +24,7 @@ Rule = (
     Declared | Equation | Order | Lookup | Bands | Implication | SharedBlanks | Calendar | DatePart
 )
 _FEWEST_REASONED = 4
+_MANY_KEYS = 40
 _MOST_REDRAWN = 0.5  # Beyond this share of the rows, drawing again would distort the rest.
 
 
@@ -156,9 +157,21 @@ class Rulebook:
             ):
                 found.append((rule.columns[:-1], rule.columns[-1]))
         # A date's link could not learn which weekday or month goes with an earlier column.
-        if dated := sorted({j for r in self.rules if isinstance(r, DatePart) for j in r.columns}):
-            found += [(dated, j) for j in range(width) if j not in dated]
+        dated = {j for r in self.rules if isinstance(r, DatePart) for j in r.columns}
+        for leading in filter(None, [dated, self._entity()]):
+            found += [(sorted(leading), j) for j in range(width) if j not in leading]
         return found
+
+    def _entity(self) -> set[int]:
+        """The key with most values, such as a school, and the columns that it determines.
+
+        Other columns are easily fitted to its attributes, but one among hundreds is hard to choose.
+        """
+        lookups = [r for r in self.rules if isinstance(r, Lookup) and len(r.columns) == 2]
+        widest = max(lookups, key=lambda rule: len(rule.keys), default=None)
+        if widest is None or len(widest.keys) < _MANY_KEYS:
+            return set()
+        return {j for rule in lookups if rule.columns[0] == widest.columns[0] for j in rule.columns}
 
     def relations(self, numbers: list[int], width: int) -> Array:
         """The linear rules among these columns, as rows of weights with a constant last."""
