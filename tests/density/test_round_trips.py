@@ -101,6 +101,13 @@ def test_standardised_ratings_come_back_to_the_last_digit(trees, rng):
     assert np.array_equal(model.inverse_transform(model.transform(X)), X)
 
 
+def test_signed_values_of_every_size_are_not_taken_for_zeros(rng):
+    X = rng.choice([-1, 1], (N, 1)) * 10 ** rng.uniform(-30, 10, (N, 1))
+    made = MaxEntFilter(random_state=0, effort=0.3).fit(X).sample(4000, random_state=0)
+    is_tiny = [(values != 0) & (np.abs(values) < 1e-12) for values in (made, X)]
+    assert is_tiny[0].mean() == pytest.approx(is_tiny[1].mean(), abs=0.06)
+
+
 def test_zeros_that_a_subtraction_missed_are_zeros_and_tiny_chances_are_not(rng):
     x = 1e4 * rng.normal(size=N)
     change = np.where(rng.random(N) < 0.3, x * 0.1 * 3 - x * 0.3, rng.normal(size=N) * 1e3)

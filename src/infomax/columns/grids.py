@@ -11,6 +11,7 @@ RECURRING = 3  # A value seen less often is rare, and is not copied.
 _POWERS = 10.0 ** np.arange(13)
 _FEWEST_TO_SHOW_A_STEP = 12  # Distinct values, which are all even or all odd once in 2,000 times.
 _MOST_MEANT = 9  # Decimal places.
+_DUST_GAP = 1e4  # From the largest error of a subtraction to the smallest value that was meant.
 _PRINTED = 1e-11  # The relative error of a float32 that has been through text.
 
 
@@ -82,11 +83,13 @@ def meant_decimals(values: Array) -> tuple[int | None, bool]:
 def zero_dust(values: Array) -> float:
     """The size below which a value is a zero that a subtraction missed, if there are any such.
 
-    A column without negative values may hold probabilities, whose tiniest values are meant.
+    A column without negative values may hold probabilities, whose tiniest values are meant. So are
+    those of a column that has values of every size.
     """
-    sizes = np.abs(values)
-    floor = min(1e-12 * float(sizes.max()), 1e-10)
-    return floor * bool(values.min() < 0 and ((sizes > 0) & (sizes < floor)).any())
+    sizes = np.unique(np.abs(values))
+    floor = min(1e-12 * float(sizes[-1 - len(sizes) // 10]), 1e-10)
+    dust, rest = np.split(sizes, [sizes.searchsorted(floor)])
+    return floor * bool(values.min() < 0 and dust.any() and rest[0] > _DUST_GAP * dust[-1])
 
 
 def without_zero_dust(values: Array, floor: float) -> Array:

@@ -105,11 +105,12 @@ class Column:
 
     def tidy(self, values: Array) -> Array:
         """The values without the error that arithmetic leaves beyond the column's decimals."""
-        if self.recurring:
-            nearest = _nearest(np.array(self.recurring), values)
-            return np.where(np.abs(nearest - values) < 1e-7 * self.step, nearest, values)
         if self.decimals is None:
-            return values
+            # A mass may lie off the grid, as where blanks were once filled with the mean.
+            if not self.step or not (known := self.recurring + self.masses):
+                return values
+            nearest = _nearest(np.unique(known), values)
+            return np.where(np.abs(nearest - values) < 1e-5 * self.step, nearest, values)
         with np.errstate(over="ignore", invalid="ignore"):
             rounded = np.round(values, self.decimals) + 0.0
             # A decoded value errs by 1e-11 of the range, or by up to 1e-8 far out in a tail.

@@ -12,10 +12,15 @@ _STEADY = 0.9  # The share of a person's later rows that agree with their first.
 _PEOPLE_A_VALUE = 3
 
 
-def row_hashes(values: Array) -> Array:
+def cell_hashes(values: Array) -> Array:
+    """A row's hash is the sum of these."""
     bits = np.where(np.isnan(values), np.nan, values + 0.0).astype(np.float64).view(np.uint64)
     multipliers = np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64)
-    return (bits ^ bits >> np.uint64(32)) @ (2 * multipliers + 1)
+    return (bits ^ bits >> np.uint64(32)) * (2 * multipliers + 1)
+
+
+def row_hashes(values: Array) -> Array:
+    return cell_hashes(values).sum(1)
 
 
 def first_twins(values: Array) -> Array:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from infomax.columns.kinds import Column
-from infomax.columns.traits import first_of_person, first_twins
+from infomax.columns.traits import cell_hashes, first_of_person, first_twins
 from infomax.core.aliases import Array
 from infomax.core.parallel import parallel_map
 from infomax.density.information import Information, measure
@@ -25,6 +25,7 @@ from infomax.density.model import Density
 from infomax.progress import progress
 from infomax.rows.blocks import ArrayRows, Rows
 
+FOLDS = 4  # Of the training rows. More leave each fold's mixture better, and take more blocks.
 _FEWEST_TO_HOLD_OUT = 20
 _CHANCE_TWINS = 0.05  # Expected of a row. With fewer, its twins are copies.
 _ENOUGH_DRAWS = 4000
@@ -44,24 +45,44 @@ class Division(NamedTuple):
     Memorising then earns nothing.
     """
 
-    is_held: Array  # All false if the rows are too few.
+    folds: Array  # Of each row: from 0 to FOLDS, the last being held out unless rows are too few.
     is_first: Array  # Of its twins, unless twins arise by chance.
+    is_needed: Array  # To keep the rows' proportions, where all of them are repeated.
+
+    @property
+    def is_held(self) -> Array:
+        return self.folds == FOLDS
+
+    def take(self, rows: Array) -> "Division":
+        return Division(*(each[rows] for each in self))
 
 
 def divide(columns: list[Column], sample: Array) -> Division:
     twins, places = first_twins(sample), np.arange(len(sample))
     if (twins < places).any():
-        twins = np.where(_repeat_by_chance(Dequantiser(columns), sample, twins), places, twins)
-    is_first = twins == places
+        twins = np.where(_repeat_by_chance(columns, sample, twins), places, twins)
+    is_first, is_needed = twins == places, _thinned(twins)
     if any(traits := [column.is_trait for column in columns]):
         twins = first_of_person(sample[:, traits])[twins]
-    firsts = np.flatnonzero(twins == places)
+    firsts, groups = np.unique(twins, return_inverse=True)
     count = int(np.clip(0.12 * len(firsts), min(len(firsts) // 4, 400), 3000))
     if len(firsts) < _FEWEST_TO_HOLD_OUT:
         count = 0
     # The more twins a row has, the earlier the first of them comes.
     stride = len(firsts) // max(count, 1) if len(firsts) < 0.98 * len(sample) else 1
-    return Division(np.isin(twins, firsts[::stride][:count]), is_first)
+    is_held = np.zeros(len(firsts), bool)
+    is_held[: count * stride : stride] = True
+    folds = np.where(is_held, FOLDS, np.cumsum(~is_held) % FOLDS)
+    return Division(folds[groups], is_first, is_needed)
+
+
+def _thinned(twins: Array) -> Array:
+    """One of every few twins, if nearly all rows come in such numbers."""
+    _, groups, sizes = np.unique(twins, return_inverse=True, return_counts=True)
+    order = np.argsort(groups, kind="stable")
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[groups[order]]
+    return ranks % int(np.quantile(sizes, 0.1)) == 0
 
 
 class MixtureFit(NamedTuple):
@@ -81,8 +102,9 @@ def fit_density(
 ) -> MixtureFit:
     """`sample` holds some of the cells, or all, in random order. `folds` share out some or all."""
     layout = Dequantiser(columns)
-    is_held, is_first = division or divide(columns, sample)
-    can_hold_out, worth = is_held.any(), is_first.mean()
+    division = division or divide(columns, sample)
+    is_held = division.is_held
+    can_hold_out, worth = is_held.any(), division.is_first.mean()
     train_cells = sample[~is_held]
     held_cells = sample[is_held][:4000] if can_hold_out else sample
 
@@ -147,22 +169,34 @@ def _batches(cells: Rows, size: int, width: int, rng: np.random.Generator) -> It
         yield ArrayRows(pool[start : start + size])
 
 
-def _repeat_by_chance(layout: Dequantiser, sample: Array, twins: Array) -> Array:
-    """Which rows would recur even if the columns' values were combined at random."""
+def _repeat_by_chance(columns: list[Column], sample: Array, twins: Array) -> Array:
+    """Which rows would recur even if nothing had been copied."""
     rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
-    log_expected = np.full(len(rows), np.log(len(sample)))
-    for column, values in zip(layout.columns, sample.T, strict=True):
+    shares, is_fine = np.empty((len(rows), len(columns))), np.zeros(len(rows), bool)
+    for j, (column, values) in enumerate(zip(columns, sample.T, strict=True)):
         distinct, counts = np.unique(values, return_counts=True)
-        is_fine = column.kind == "continuous" and ~np.isnan(values[rows]) & ~np.isin(
-            values[rows], column.masses
-        )
-        log_expected += np.where(
-            is_fine, -np.inf, np.log(counts[distinct.searchsorted(values[rows])] / len(sample))
-        )
+        shares[:, j] = counts[distinct.searchsorted(values[rows])] / len(sample)
+        if column.kind == "continuous":
+            is_fine |= ~np.isnan(values[rows]) & ~np.isin(values[rows], column.masses)
+    # They would if the columns' values were combined at random. Where columns depend on each other,
+    # the sign is that another row has a row's rarest value, and all its others but one.
+    is_near = _has_near_twin(sample, twins)[rows]
+    is_near[np.arange(len(rows)), shares.argmin(1)] = False
     found = np.zeros(len(sample), bool)
-    found[rows] = log_expected > np.log(_CHANCE_TWINS)
-    # Where most repeats are by chance, dependence between the columns explains the others.
+    found[rows] = is_near.any(1) | (~is_fine & (len(sample) * shares.prod(1) > _CHANCE_TWINS))
+    # Where most repeats are by chance, so are the others.
     return found | (found.sum() > len(rows) / 2)
+
+
+def _has_near_twin(sample: Array, twins: Array) -> Array:
+    """(rows, columns): whether another row differs in that column alone."""
+    firsts, which = np.unique(twins, return_inverse=True)
+    terms = cell_hashes(sample[firsts])
+    found = np.empty(terms.shape, bool)
+    for j, rest in enumerate((terms.sum(1, keepdims=True) - terms).T):
+        _, groups, counts = np.unique(rest, return_inverse=True, return_counts=True)
+        found[:, j] = counts[groups] > 1
+    return found[which]
 
 
 def _copies(layout: Dequantiser, cells: Array) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from infomax.columns.kinds import Column
 from infomax.core.aliases import Array
 from infomax.density.distribution import TableDistribution
-from infomax.density.fitting import Division, fit_density, sample_size
+from infomax.density.fitting import FOLDS, fit_density, sample_size
 from infomax.density.information import Information
 from infomax.density.model import Density
 from infomax.density.rules.facts import Facts
@@ -21,7 +21,6 @@ from infomax.rows.blocks import Rows
 
 _LAST_ROWS = 1000
 _TRIED_ROWS = 100
-_FOLDS = 4  # Of the training rows. More leave each fold's mixture better, and take more blocks.
 _TREE_CELLS = 3e6  # More gain little, and the trees hold about 50 bytes for each.
 
 
@@ -43,27 +42,24 @@ def fit_stages(
     rng: np.random.Generator,
 ) -> tuple[TableDistribution, Information]:
     """`sample` holds some of the cells, or all, in random order."""
-    rulebook, (is_held, is_first), facts, association = find_table_rules(
-        columns, cells, sample, rules
-    )
+    rulebook, division, facts, association = find_table_rules(columns, cells, sample, rules)
     columns = facts.columns
 
     # The last rows of a large table's sample are those that show its rare values.
     searched = (np.arange(len(sample)) + _LAST_ROWS) % len(sample) < sample_size(
         len(columns), effort
     ) + _LAST_ROWS
-    # Where rows are mostly repeats, the repeats would only teach the trees to be too sure.
-    is_used = is_first | (is_first.mean() > 0.5)
     folds = []
-    if trees and is_held.any():
-        folds = [*np.array_split(sample[~is_held & is_used], _FOLDS), sample[is_held & is_used]]
+    if trees and division.is_held.any():
+        # More repeats than the proportions need would only teach the trees to be too sure.
+        folds = [sample[division.is_needed & (division.folds == f)] for f in range(FOLDS + 1)]
     fit = fit_density(
         columns,
         cells,
         sample[searched],
         effort * _mixture_size(facts) if trees else effort,
         rng,
-        Division(is_held[searched], is_first[searched]),
+        division.take(searched),
         folds,
     )
     information = fit.measure()
