@@ -203,3 +203,27 @@ def test_the_report_takes_every_type(tmp_path):
     table = PANDAS[names].assign(day=TEXTS["dots"][0], user=[f"u{i}@a.org" for i in range(N)])
     write_report(infomax.MaxEntFilter(effort=0.05).fit(table), table, page := tmp_path / "r.html")
     assert "rotary" in page.read_text() and "@a.org" not in page.read_text()
+
+
+@pytest.mark.parametrize("library", [pl, pd])
+@pytest.mark.parametrize(
+    ("unit", "first", "last"),
+    [
+        ("D", "0001-01-01", "9999-12-31"),
+        ("ms", "1753-01-01", "9999-12-31T23:59:59.997"),
+        ("us", "0001-01-01", "9999-12-31T23:59:59.999999"),
+        ("ns", "1677-09-22", "2262-04-11T23:47:16.854775807"),
+    ],
+)
+def test_the_ends_of_the_calendar_come_back(rng, library, unit, first, last):
+    moments = (np.datetime64("2020-01-01") + rng.integers(900, size=600)).astype(f"M8[{unit}]")
+    moments[:60], moments[60:240] = first, last
+    table = library.DataFrame({"end": moments, "x": rng.random(600)})
+    model = infomax.MaxEntFilter(random_state=0, effort=0.3).fit(table)
+    made, back = model.sample(2000, random_state=0), model.inverse_transform(model.transform(table))
+    assert made["end"].dtype == table["end"].dtype
+    meant = moments.astype("M8[us]")  # Times are kept to the microsecond.
+    assert (back["end"].to_numpy().astype("M8[us]") == meant).all()
+    assert (made["end"].to_numpy().astype("M8[us]") == meant.max()).mean() == pytest.approx(
+        0.3, 0.2
+    )

@@ -128,3 +128,8 @@ def test_a_lone_training_outlier_is_not_memorised(seed):
     model = MaxEntFilter(random_state=0).fit(X)
     assert model.score_samples(X).argmin() == 0
     assert np.nansum(model.explain(X).surprise, axis=1).argmax() == 0
+
+
+def test_a_number_that_never_varied_has_quantiles(rng):
+    X = np.c_[rng.random(100), np.full(100, 3.5)]
+    assert (MaxEntFilter().fit(X).conditional(X[:2], 1).quantiles([0.1, 0.9]) == 3.5).all()

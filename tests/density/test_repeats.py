@@ -50,7 +50,8 @@ def test_copies_share_a_fold_and_are_thinned_in_proportion(rng):
 
 
 def test_a_mean_that_filled_the_blanks_is_generated_exactly(rng):
-    ages = rng.integers(18, 80, 1200).astype(float)
-    ages[:240] = mean = ages[240:].mean() + np.pi / 1000
+    ages = rng.gamma(9, 5, 1200).round()
+    ages[:360] = mean = ages[360:].mean() + np.pi / 1000
     made = fit(pl.DataFrame({"age": ages, "x": rng.random(1200)})).sample(3000, random_state=0)
-    assert (made["age"] == mean).mean() == pytest.approx(0.2, abs=0.03)
+    assert (made["age"] == mean).mean() == pytest.approx(0.3, abs=0.03)
+    assert ((made["age"] == mean) | (made["age"] % 1 == 0)).all()

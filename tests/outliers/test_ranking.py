@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 import subprocess
 import sys
 
@@ -233,3 +234,10 @@ def test_a_local_month_beside_a_timestamp_in_utc_is_no_fault(rng):
     assert (table["month"] != table["at"].dt.month()).sum() > 10
     odd = odd_rows(changed(table, "month", (table["month"][5] + 5) % 12 + 1, [5]), random_state=0)
     assert odd.positions[["from at" in (text or "") for text in odd.blame]].tolist() == [5]
+
+
+def test_a_value_between_two_distant_groups_is_not_called_typical(rng):
+    days = np.where(rng.random(900) < 0.3, 99_999, rng.integers(900, size=900))
+    days[7] = 30_000
+    found = odd_rows(pl.DataFrame({"days": days, "x": rng.random(900)}), 20)
+    assert not any(re.search(r"typically \d{4}", blame) for blame in filter(None, found.blame))

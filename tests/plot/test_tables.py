@@ -46,3 +46,15 @@ def test_titles_and_labels_of_panels_do_not_collide(rng):
 def test_names_along_a_map_do_not_collide(axis):
     figure = tables.dependence_map(np.ones((30, 30)), NAMES)
     assert_apart(figure, getattr(figure.axes[0], axis).get_ticklabels())
+
+
+@pytest.mark.parametrize("n_ordinary", [0, 1, 700])
+def test_dates_that_mean_still_open_do_not_squeeze_or_break_a_panel(rng, n_ordinary):
+    ordinary = np.datetime64("2020-01-01") + rng.integers(900, size=n_ordinary)
+    ends = np.r_[ordinary, np.array(["9999-12-31", "0001-01-01"], "M8[D]").repeat([200, 100])]
+    table = pl.DataFrame({"end": ends, "x": rng.random(len(ends))})
+    FigureCanvasAgg(tables.column_pairs(table, table, [("end", "x")])).draw()
+    FigureCanvasAgg(figure := tables.marginals(table, table)).draw()
+    if n_ordinary > 1:
+        assert np.ptp(figure.axes[0].get_xlim()) < 1100
+        assert figure.axes[0].get_title().startswith("end\nfar off: 30")

@@ -80,6 +80,17 @@ def meant_decimals(values: Array) -> tuple[int | None, bool]:
     return None, False
 
 
+def without_fillers(ordered: Array, spreads: float) -> Array:
+    """Sorted values but for any like 999999999, however many they are.
+
+    Those lie so many `spreads` beyond the quartiles of the distinct values.
+    """
+    distinct = ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
+    low, high = distinct[len(distinct) // 4], distinct[-1 - len(distinct) // 4]
+    reach = spreads * (high - low) or np.inf
+    return ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]
+
+
 def zero_dust(values: Array) -> float:
     """The size below which a value is a zero that a subtraction missed, if there are any such.
 
@@ -136,14 +147,15 @@ def _tied_grid(distinct: Array, counts: Array) -> tuple[float, float] | None:
     order = np.argsort(gaps)
     shares = np.cumsum(support[order]) / support.sum()
     candidates = np.unique(gaps[order][np.searchsorted(shares, [0.02, 0.2, 0.5])])[::-1]
+    # The commonest may lie off the grid if it is a minority, like a cap, or unround, like a mean.
+    is_unround = decimal_places(distinct[[counts.argmax()]]) is None
+    tried = 5 if counts.max() < 0.2 * counts.sum() or is_unround else 1
     for guess in candidates:
         if support @ (gaps < 0.02 * guess) > 0.05 * support.sum():
             continue  # Different values would share a point of this grid.
         step = _refine_step(gaps, guess)
         if step < 1e-5 * np.ptp(distinct) and decimal_places(np.array([step])) not in range(7):
             continue  # So fine a grid that no one chose comes of rounding errors.
-        # The commonest value, if it is a small minority, may be a cap that lies off the grid.
-        tried = 5 if counts.max() < 0.2 * counts.sum() else 1
         origins = distinct[np.argsort(-counts, kind="stable")[:tried]]
         positions = (distinct - origins[:, None]) / step
         misses = np.abs(positions - np.round(positions))

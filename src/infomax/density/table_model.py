@@ -105,7 +105,7 @@ class Conditional:
 
     def _quantile_cells(self, levels: Any) -> Array:
         wanted = np.asarray(levels, np.float64)
-        if not self._column.is_number:
+        if self._column.is_labelled:
             raise ValueError(
                 f"Column {self._column.name!r} holds labels, so ask for its probabilities."
             )

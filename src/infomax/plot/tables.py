@@ -13,6 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from scipy.special import bdtrik, ndtr
 
+from infomax.columns.grids import without_fillers
 from infomax.core.aliases import Array
 from infomax.core.messages import percent
 from infomax.plot.captions import captions, titles
@@ -24,6 +25,9 @@ _MOST_POINTS = 3000
 _MOST_LABELS = 8
 _FEW_VALUES = 4  # So few numbers are drawn as labels are.
 _LINE, _NAME, _TICK = 24, 34, 18  # Characters above a panel, along a map, and beside a panel.
+_SHOWN_SPREADS = 20.0  # Beyond the quartiles of the distinct values.
+_FEW_BEYOND = 0.01  # Of the rows. If a panel leaves out more, its title says so.
+_CALENDAR_DAYS = 3e5  # From 1970. Matplotlib fails if a date axis leaves the years 1 to 9999.
 _SIDES = ("data", "generated")
 
 
@@ -44,8 +48,10 @@ def marginals(
         pair = real[name], made[name]
         if not (pair[0].count() or pair[1].count()):
             axes.set(xticks=[], yticks=[])
-        else:
-            (_draw_histograms if _are_measured(*pair) else _draw_shares)(axes, *pair)
+        elif not _are_measured(*pair):
+            _draw_shares(axes, *pair)
+        elif max(beyond := _draw_histograms(axes, *pair)) > _FEW_BEYOND:
+            title += "\nfar off: {} and {}".format(*map(percent, beyond))
         if any(blanks := [cells.null_count() / max(len(cells), 1) for cells in pair]):
             title += "\nblank: {} and {}".format(*map(percent, blanks))
         axes.set_title(title, fontsize=9)
@@ -54,7 +60,8 @@ def marginals(
     return figure
 
 
-def _draw_histograms(axes: Axes, real: pl.Series, made: pl.Series) -> None:
+def _draw_histograms(axes: Axes, real: pl.Series, made: pl.Series) -> list[float]:
+    """Returns the shares of the rows that lie beyond the panel."""
     both = [_numbers(cells.drop_nulls()) for cells in (real, made)]
     edges = _bin_edges(np.concatenate(both))
     shares = [
@@ -63,13 +70,17 @@ def _draw_histograms(axes: Axes, real: pl.Series, made: pl.Series) -> None:
     ]
     axes.stairs(shares[0], edges, fill=True, color=BLUE, alpha=0.45)
     axes.stairs(shares[1], edges, color=ORANGE, linewidth=1.5)
-    _set_ticks(axes.xaxis, made)
+    _set_ticks(axes.xaxis, made, edges[[0, -1]])
     _set_share_ticks(axes.yaxis)
+    return [
+        cells.count() / max(len(cells), 1) - drawn.sum()
+        for cells, drawn in zip((real, made), shares, strict=True)
+    ]
 
 
 def _bin_edges(values: Array) -> Array:
     """About 30 bins over the bulk, each a whole number of steps, so that a grid makes no comb."""
-    low, high = np.quantile(values, [0.002, 0.998], method="nearest") if len(values) else (0, 0)
+    low, high = _ends(values)
     distinct = np.unique(values[(values >= low) & (values <= high)])
     step = float(np.median(np.diff(distinct))) if len(distinct) > 1 else max(abs(low), 1.0)
     width = step * max(1, round((high - low) / step / 30))
@@ -139,7 +150,7 @@ def _places(
         distinct = np.unique(values[~np.isnan(values)])
         step = np.median(np.diff(distinct)) if 1 < len(distinct) <= 30 else 0.0
         low, high = _bulk(values) + np.array([-step, step]) / 2
-        _set_ticks(axis, cells[0])
+        _set_ticks(axis, cells[0], np.array([low, high]))
     else:
         labels = _telling_labels(*cells)[0]
         places = {label: place for place, label in enumerate(labels)}
@@ -181,8 +192,8 @@ def flattening(model: Any, data: Any, x: str, y: str, random_state: int = 0) -> 
 def _scatter(axes: Axes, frame: pl.DataFrame, x: str, y: str, colour: str, title: str) -> None:
     _dots(axes, _numbers(frame[x]), _numbers(frame[y]), colour)
     axes.set(title=title, **dict(zip(("xlabel", "ylabel"), captions([x, y]), strict=True)))
-    _set_ticks(axes.xaxis, frame[x])
-    _set_ticks(axes.yaxis, frame[y])
+    for axis, name in ((axes.xaxis, x), (axes.yaxis, y)):
+        _set_ticks(axis, frame[name], _ends(_numbers(frame[name])))
 
 
 def _dots(axes: Axes, x: Array, y: Array, colour: str) -> None:
@@ -190,11 +201,15 @@ def _dots(axes: Axes, x: Array, y: Array, colour: str) -> None:
     axes.scatter(x, y, s=size, color=colour, alpha=alpha, linewidths=0, rasterized=True)
 
 
+def _ends(values: Array) -> Array:
+    """Of the bulk, so that no wild value, nor a heap on 9999, squeezes the rest into a corner."""
+    values = np.sort(values[~np.isnan(values)]) if np.isfinite(values).any() else np.zeros(1)
+    return np.quantile(without_fillers(values, _SHOWN_SPREADS), [0.002, 0.998], method="nearest")
+
+
 def _bulk(values: Array) -> Array:
-    """Limits that keep one wild value from squeezing the rest into a corner."""
-    values = values[~np.isnan(values)] if np.isfinite(values).any() else np.zeros(1)
-    ends = np.quantile(values, [0.002, 0.998])
-    return ends + np.array([-0.08, 0.08]) * (np.ptp(ends) or np.ptp(values) or max(abs(ends[0]), 1))
+    ends = _ends(values)
+    return ends + np.array([-0.08, 0.08]) * (np.ptp(ends) or max(abs(ends[0]), 1))
 
 
 @styled
@@ -307,8 +322,11 @@ def _numbers(column: pl.Series) -> Array:
     return column.cast(pl.Float64).to_numpy()
 
 
-def _set_ticks(axis: Any, column: pl.Series) -> None:
-    if _is_date(column):
+def _set_ticks(axis: Any, column: pl.Series, ends: Array) -> None:
+    if _is_date(column) and np.abs(ends).max() > _CALENDAR_DAYS:
+        axis.set_major_locator(MaxNLocator(4))
+        axis.set_major_formatter(lambda days, _: f"{1970 + days / 365.2425:.0f}")
+    elif _is_date(column):
         axis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
         axis.set_major_formatter(ConciseDateFormatter(locator))
     else:

@@ -134,3 +134,10 @@ def test_a_later_date_than_any_seen_has_its_own_parts_and_precedes_its_end(rng):
     new = pl.DataFrame([(later, None, None)], table.schema, orient="row")
     assert model.impute(new).rows() == [(later, 9, later)]
     assert set(model.sample(20, {"start": later})["month"]) == {9}
+
+
+def test_one_recurring_date_says_nothing_of_its_day_of_the_year(rng):
+    ends, is_open = np.datetime64("2020-01-01") + rng.integers(900, size=900), rng.random(900) < 0.3
+    ends[is_open] = "9999-12-31"
+    model = MaxEntFilter(random_state=0, effort=0.3).fit(pl.DataFrame({"end": ends, "on": is_open}))
+    assert model.rules_ == ["end determines on"]

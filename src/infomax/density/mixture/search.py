@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
+from infomax.columns.grids import without_fillers
 from infomax.core.aliases import Array
 from infomax.core.parallel import parallel_map
 from infomax.density.mixture import em
@@ -19,7 +20,7 @@ from infomax.density.mixture.components import Mixture, Points
 from infomax.density.mixture.splitting import split
 from infomax.density.mixture.training import STEPS, Candidate, Trainer
 from infomax.density.mixture.validation import judge, tune, with_prior
-from infomax.density.mixture.warp import Splines, gentle, normal_scores, straight, without_fillers
+from infomax.density.mixture.warp import Splines, gentle, normal_scores, straight
 from infomax.density.mixture.warp_learning import Assignment, Bend, assign, refine, transport
 
 _COMPONENTS = 146  # In the whole average, at an effort of 1.
@@ -30,6 +31,8 @@ _MOST_SLOPES = 520  # Learning the warp takes time and memory quadratic in its s
 _FEWEST_KNOTS = 5
 _LARGEST_BENT = 48
 _LARGEST_SCOUT = 24
+# Beside a value so far out, a curve would leave the rest no digits. Its tails take such values.
+_FILLER_SPREADS = 1e12
 _WIDE = 72  # Columns beyond which the search tries fewer things.
 
 
@@ -103,7 +106,7 @@ class Search:
     def _ordered(self) -> list[Array]:
         def ordered(column: Array) -> Array:
             values = np.sort(column)[: np.count_nonzero(~np.isnan(column))]
-            return without_fillers(values) if len(values) else np.zeros(1)
+            return without_fillers(values, _FILLER_SPREADS) if len(values) else np.zeros(1)
 
         return parallel_map(ordered, list(self.trainer.points.numbers.T))
 

@@ -14,7 +14,6 @@ from infomax.rows.blocks import as_float
 _TAIL_BEND = 1.5
 _STRAIGHT_TAIL = 1.0  # Warped units beyond the data before a tail starts to bend.
 _CHUNK = 128
-_FILLER_SPREADS = 1e12
 _VALUE, _WIDTH, _HEIGHT, _LEFT, _RIGHT = range(5)
 
 
@@ -133,17 +132,6 @@ def mean_and_spread(numbers: Array) -> tuple[Array, Array]:
     units = np.ldexp(0.5, np.frexp(np.abs(numbers).max(0))[1])
     scaled = numbers / units
     return scaled.mean(0) * units, scaled.std(0) * units
-
-
-def without_fillers(ordered: Array, spreads: float = _FILLER_SPREADS) -> Array:
-    """Sorted values but for any like 1e30, beside which a curve would leave the rest no digits.
-
-    However many they are, the warp's logarithmic tails then take them.
-    """
-    distinct = ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
-    low, high = distinct[len(distinct) // 4], distinct[-1 - len(distinct) // 4]
-    reach = spreads * (high - low) or np.inf
-    return ordered[ordered.searchsorted(low - reach) : ordered.searchsorted(high + reach, "right")]
 
 
 def _through(knots: Array, values: Array) -> Array:

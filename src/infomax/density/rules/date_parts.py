@@ -168,6 +168,8 @@ def _rules(facts: Facts, a: int, j: int, rows: Array, rows_a_slip: int) -> Itera
     moments, values = facts.cells[rows, a], facts.cells[rows, j]
     days = rule.days(moments)
     shares = np.bincount(facts.codes[j, rows], minlength=facts.sizes[j]) / len(rows)
+    firsts = rows[np.unique(moments, return_index=True)[1]]
+    commonest = np.bincount(facts.codes[j, firsts]).max() / len(firsts)
 
     def holds(rule: DatePart, entries: int) -> bool:
         few = slice(_SCREENED_ROWS)
@@ -176,7 +178,7 @@ def _rules(facts: Facts, a: int, j: int, rows: Array, rows_a_slip: int) -> Itera
             and np.count_nonzero(~rule.agrees(days, values)) * rows_a_slip <= len(rows)
             and entries * ROWS_A_KEY <= len(rows)
             # Rows that share a date, or the one that an entry was read from, show nothing new.
-            and (len(np.unique(moments)) - entries) * -np.log(shares.max()) > facts.needed(2)
+            and (len(firsts) - entries) * -np.log(commonest) > facts.needed(2)
         )
 
     if column.is_number and (part == "year" or date.step < date.day) and holds(rule, 0):

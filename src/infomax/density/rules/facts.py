@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from infomax.columns.grids import without_fillers
 from infomax.columns.kinds import Column
 from infomax.columns.traits import first_of_person
 from infomax.core.aliases import Array
-from infomax.density.mixture.warp import without_fillers
 
 MOST_RULES = 400  # Of a kind.
 ROWS_A_SLIP = 500  # Real tables have typing errors, so a rule may fail once in this many rows.

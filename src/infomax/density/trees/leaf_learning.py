@@ -45,7 +45,9 @@ def number_leaves(
     rows = np.bincount(homes, counts, len(cuts) + 1)
     # An extreme that is rare will be passed about as often as it was seen.
     rows[[0, -1]] = np.where(counts[[0, -1]] < RECURRING, 0.7, UNSEEN)
-    weights, gain = _recurring_weights(counts, homes, rows, step / np.diff(cuts)[homes - 1])
+    low, high = grid.squeeze(distinct)
+    widths = step * np.where(low == high, grid.sliver, 1)  # Off the grid, a value owns little.
+    weights, gain = _recurring_weights(counts, homes, rows, widths / np.diff(cuts)[homes - 1])
     rest = counts - weights
     fresh = np.bincount(homes, rest, len(rows))
     rhythm, nats = find_rhythm(column, step, distinct, rest)
@@ -58,7 +60,6 @@ def number_leaves(
     for _, _, taken in heaps:
         fresh = np.where(fresh - taken > 1e-9, fresh - taken, 0)
         gain += taken.sum() / len(values)
-    low, high = grid.squeeze(distinct)
     points = np.concatenate(
         [np.where(low == high, low, points[which])[weights > 0], *(heap[0] for heap in heaps)]
     )

@@ -151,7 +151,9 @@ def _fit(
     deviation = y[is_usual].std() + 1e-9
     least = _SLIGHT * deviation
     weights, trust = _reweighted(X, y, is_usual.astype(float), least, share)
-    if terms and np.quantile(np.abs(y - X @ weights), 0.8) > least / 3:
+    if not terms:  # Between two distant groups, a mean is typical of neither.
+        weights = ordered[len(y) // 2, -1:]
+    elif np.quantile(np.abs(y - X @ weights), 0.8) > least / 3:
         reach = np.outer([-1, 1], high - low) / 4
         held = np.where(low < high, ranges + reach, ordered[[0, -1]]).T
         offered = [
