@@ -1,4 +1,5 @@
 import datetime as dt
+import gc
 import zipfile
 from pathlib import Path
 
@@ -94,7 +95,8 @@ def test_a_full_disk_is_an_os_error(tmp_path, suffix):
         write_table([MIXED[["n"]]] * 5, path)
 
 
-def test_a_full_scratch_folder_is_an_os_error(tmp_path):
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_a_full_scratch_folder_is_an_os_error_and_leaves_no_archive_open(tmp_path):
     resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
@@ -103,4 +105,5 @@ def test_a_full_scratch_folder_is_an_os_error(tmp_path):
             write_table(pl.DataFrame({"n": range(5000)}), tmp_path / "t.xlsx")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    gc.collect()
     assert not list(tmp_path.iterdir())

@@ -4,6 +4,7 @@ import datetime
 import io
 import math
 import tempfile
+import traceback
 from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
@@ -36,6 +37,8 @@ def write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:
                 for frame in frames:
                     sheet.append(frame)
         except xlsxwriter.exceptions.FileCreateError as error:  # The scratch folder is full.
+            # XlsxWriter leaves its archive open, which must be dropped before `built` is.
+            traceback.clear_frames(error.args[0].__traceback__)
             raise error.args[0] from None
         path.write_bytes(built.getbuffer())
 
