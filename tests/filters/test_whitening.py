@@ -137,6 +137,17 @@ def test_a_spike_is_named_and_left_out(X, method, columns, size):
     assert_white(np.delete(model.transform(spiked), 17, axis=0), 1e-9)
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_among_many_rows_only_a_value_that_may_be_a_spike_costs_a_search(rng, order, monkeypatch):
+    X = np.array(rng.uniform(-1, 1, (40_960, 3)), order=order)
+    X[17, 1] = -21
+    with pytest.warns(UserWarning, match="row 17 .* column 1"):
+        Whitening().fit(X)
+    X[17, 1] = -12
+    monkeypatch.delattr("infomax.filters.covariance.find_spikes")
+    assert Whitening().fit(X).moments_.count == len(X)
+
+
 def test_a_spike_that_is_kept_is_whitened_with_the_rest_or_refused(X):
     spike = 1e6 * (np.arange(len(X)) == 17)[:, None]
     codes = Whitening(reject_spikes=False).fit_transform(X + spike)

@@ -8,7 +8,7 @@ from scipy.linalg.lapack import dpotrf
 from infomax.core.affine import subtract_row
 from infomax.core.aliases import Array
 from infomax.core.state import record
-from infomax.filters.spikes import NEAREST_SPIKE, find_spikes
+from infomax.filters.spikes import find_spikes, spike_distance
 from infomax.rows.blocks import Rows, block_length
 
 MAX_COLUMNS = 16_384
@@ -75,7 +75,8 @@ def measure_ordinary_rows(
     middle = pilot[len(pilot) // 2]
     with np.errstate(invalid="ignore"):
         usual = np.sort(np.abs(pilot - middle), axis=0)[(len(pilot) - 1) * 9 // 10]
-    moments, far = _measure(rows, pilot, NEAREST_SPIKE * usual if reject_spikes else None)
+    reach = spike_distance(rows.n_rows) * usual if reject_spikes else None
+    moments, far = _measure(rows, pilot, reach)
     if far and (spikes := find_spikes(rows, label)).count:
         rows, pilot = spikes.mended, spikes.mended.pilot(_PILOT_ROWS).T
         moments = _measure(rows, pilot, None)[0]
@@ -124,7 +125,8 @@ def _sum_products(
 def _reaches(block: Array, reach: Array) -> bool:
     """Whether any value is larger in size than its column's `reach`."""
     # NumPy is slow along short rows, so 32 of them are laid end to end.
-    laid = block.reshape(-1, 32 * len(reach)) if len(block) % 32 == 0 else block
+    can_lay = block.flags.c_contiguous and len(block) % 32 == 0
+    laid = block.reshape(-1, 32 * len(reach)) if can_lay else block
     return bool(
         (np.maximum(laid.max(axis=0), -laid.min(axis=0)).reshape(-1, len(reach)) > reach).any()
     )

@@ -1,5 +1,6 @@
 """Rows so far out that they alone would decide a linear filter."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,7 +10,6 @@ from infomax.core.aliases import Array
 from infomax.core.messages import listed, warn
 from infomax.rows.blocks import Rows
 
-NEAREST_SPIKE = 8
 _PILOT_ROWS = 2048
 _LEAST_ROWS = 50
 _LISTED = 10
@@ -24,10 +24,14 @@ class Spikes:
     centre: Array
 
 
+def spike_distance(n_rows: int) -> float:
+    """How many times as far out as 99% of its column a spike is. Among more, one matters less."""
+    return min(max(0.1 * math.sqrt(n_rows), 8), 20)
+
+
 def find_spikes(rows: Rows, label: Callable[[int], str] = str) -> Spikes:
     """Mend isolated spikes, and name any spikes in a warning.
 
-    A spike is 8 to 20 times as far out as 99% of its column; the more rows, the less one matters.
     Frequent spikes that show in most columns at once may be a sparse source, so those are kept.
     """
     if rows.n_rows < _LEAST_ROWS:
@@ -36,8 +40,7 @@ def find_spikes(rows: Rows, label: Callable[[int], str] = str) -> Spikes:
     centre = pilot[:, pilot.shape[1] // 2]
     usual = np.sort(np.abs(pilot - centre[:, None]))[:, int(0.99 * (pilot.shape[1] - 1))]
     # A column that is nearly always constant, such as a trigger, has no scale to judge by.
-    times = np.clip(0.1 * np.sqrt(rows.n_rows), NEAREST_SPIKE, 20)
-    limit = np.where(usual > 0, times * usual, np.inf)
+    limit = np.where(usual > 0, spike_distance(rows.n_rows) * usual, np.inf)
     low, high = centre - limit, centre + limit
 
     def outside(block: Array) -> Array:
