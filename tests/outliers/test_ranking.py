@@ -222,6 +222,15 @@ def test_only_an_order_that_is_broken_is_cited(rng):
     assert check.expected(np.array([[5.0, 9], [9, 7], [5, np.nan]])).tolist() == [5, 7, 5]
 
 
+def test_an_order_that_is_an_accident_of_units_is_not_cited_as_one(rng):
+    size = rng.normal(size=1000)
+    area, people = np.exp([size, 1.6 + size + rng.normal(0, 0.6, 1000)])
+    area[7], people[7] = 20, 2
+    odd = odd_rows(pl.DataFrame({"area": area, "people": people}), 10, random_state=0)
+    assert odd.positions[0] == 7
+    assert not any("rarely" in text for text in odd.blame)
+
+
 def test_a_stray_space_shows_in_the_blame():
     odd = odd_rows(pl.DataFrame({"tenure": ["rent", "own"] * 200 + ["rent "]}), 1)
     assert odd.blame == ["tenure is 'rent ', perhaps rent misspelt"]

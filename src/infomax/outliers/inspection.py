@@ -100,7 +100,8 @@ class Inspection:
     def _as_order(self, fault: Fault, cells: Array, is_failed: Array) -> Fault:
         """A broken order says more to a reader than an expected value does."""
         for place in self._about[j := fault.columns[0]]:
-            if is_failed[place] and isinstance(check := self.checks[place], Ceiling):
+            check = self.checks[place]
+            if is_failed[place] and isinstance(check, Ceiling) and check.is_limit:
                 (other,) = set(check.columns) - {j}
                 wording = check.wording if j == check.columns[0] else check.floor_wording
                 return Fault(fault.row, [j, other], cells[other], wording)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from infomax.columns.kinds import Column
 from infomax.core.aliases import Array
@@ -13,6 +14,7 @@ from infomax.outliers.checks.base import unless_slight
 _MOST_SLIPS = 0.03  # Of the rows. More would pass a strong association off as a rule.
 _FEWEST_ROWS = 50
 _MOST_ORDERS = 200
+_TIMES_CHANCE = 5  # How much oftener than its slips chance must break an order.
 _WEIGHT, _BASE_NATS = 1.5, 1.0  # More rank a broken order above an odd number.
 
 
@@ -23,8 +25,14 @@ class Ceiling:
     step: float
     deviation: float
     support: float  # The log of how much oftener unrelated columns would be out of order.
-    wording: str = "but rarely exceeds {others}, which is {expected}"
+    is_limit: bool  # If not, the columns only rise together, and may be in unrelated units.
     floor_wording: str = "but is rarely below {others}, which is {expected}"
+
+    @property
+    def wording(self) -> str:
+        if self.is_limit:
+            return "but rarely exceeds {others}, which is {expected}"
+        return "unusually high for its {others}"
 
     def evidence(self, cells: Array) -> Array:
         """Rows crowd up to a true limit and stop. Beyond a mere tendency they thin out slowly."""
@@ -63,10 +71,27 @@ def fit_ceilings(columns: list[Column], sample: Array) -> Iterator[Ceiling]:
         x, y = sample[:, a] / 2, sample[:, b] / 2
         is_telling = ~np.isnan(x + y) & ((x != 0) | (y != 0))
         x, y = x[is_telling], y[is_telling]
-        slips = np.count_nonzero(x > y)
+        slips = int(np.count_nonzero(x > y))
         if len(x) < _FEWEST_ROWS or slips > _MOST_SLIPS * len(x):
             continue
         ordered = np.sort(x)
-        if (times := np.sort(y).searchsorted(ordered).mean() / (slips + 1)) > 5:
+        if (times := np.sort(y).searchsorted(ordered).mean() / (slips + 1)) > _TIMES_CHANCE:
             deviation = ordered[len(x) * 5 // 6] - ordered[len(x) // 6] or np.ptp(x) or 1
-            yield Ceiling([a, b], np.sort(y - x), columns[a].step, deviation, math.log(times))
+            is_limit = _slips_without_limit(x, y) > _TIMES_CHANCE * (slips + 1)
+            rooms = np.sort(y - x)
+            yield Ceiling([a, b], rooms, columns[a].step, deviation, math.log(times), is_limit)
+
+
+def _slips_without_limit(x: Array, y: Array) -> float:
+    """How often x would exceed y if only the correlation of their normal scores tied them."""
+    scores = [_normal_scores(values) for values in (x, y)]
+    spread = math.sqrt(float(scores[0] @ scores[0] * (scores[1] @ scores[1])))
+    correlation = np.clip(scores[0] @ scores[1] / (spread or 1), -0.9999, 0.9999)
+    edges = ndtri(np.sort(y).searchsorted(x) / len(y))
+    return float(ndtr((edges - correlation * scores[0]) / math.sqrt(1 - correlation**2)).sum())
+
+
+def _normal_scores(values: Array) -> Array:
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    scores = ndtri((counts.cumsum() - counts / 2) / len(values))[places]
+    return scores - scores.mean()
