@@ -5,6 +5,7 @@ python benchmarks/density_scale.py [CASE ...]
 Each case runs in a process of its own. Wall-clock times need a quiet machine.
 """
 
+import copy
 import multiprocessing
 import resource
 import sys
@@ -46,12 +47,13 @@ CASES = {
 
 def run(name):
     train, held = CASES[name](np.random.default_rng(0))
-    MaxEntFilter().fit(mixed("loans")[0][:300]).sample(5)  # Loads the kernels.
+    copy.deepcopy(MaxEntFilter().fit(mixed("loans")[0][:300])).sample(5)  # Loads the kernels.
     seconds = {}
     for n_jobs in (1, 2):
         model = MaxEntFilter(n_jobs=n_jobs, random_state=0)
         jobs = {
             "fit": partial(model.fit, train),
+            "predictors": partial(copy.deepcopy, model),  # A copy has them learnt.
             "encode": partial(model.transform, train[:30_000]),
         }
         for job, work in jobs.items():
@@ -66,6 +68,7 @@ def run(name):
         "table": name,
         "rows x columns": f"{len(train):,} x {train.shape[1]}",
         "fit on one core, s": seconds["fit", 1],
+        "predictors, s": seconds["predictors", 1],
         "two cores over one: fit": seconds["fit", 1] / seconds["fit", 2],
         "encode": seconds["encode", 1] / seconds["encode", 2],
         "peak MB": peak,

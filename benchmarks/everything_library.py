@@ -2,6 +2,7 @@
 
 import everything_jobs as inputs  # isort: skip
 
+import copy
 import functools
 import inspect
 from functools import partial
@@ -51,9 +52,14 @@ def takes_rows(model, method):
     return method not in ROWLESS and bool(inspect.signature(getattr(model, method)).parameters)
 
 
+def finished(model):
+    """A copy of a table model has its predictors, so that no query is timed while they are learnt."""
+    return copy.deepcopy(model) if isinstance(model, im.MaxEntFilter) else model
+
+
 def method_costs(make, table, usual):
     """For each method's name, its cost by size. Queries go to one fit on the usual size."""
-    fitted = functools.cache(lambda: make().fit(table(usual)))
+    fitted = functools.cache(lambda: finished(make().fit(table(usual))))
 
     def prepare(method, size):
         X = table(size or usual)
@@ -94,20 +100,22 @@ def table_jobs():
     yield from estimator(model, "float32", inputs.single, 3000, "score_samples", flow)
     trees = [(TreeImputer, "impute", 2)]
     yield from estimator(model, "20 columns, gappy", inputs.gappy, 1000, f"{main} impute", trees)
+    imputer = clone(model).set_params(output="imputed")
+    yield from estimator(imputer, "imputed, 20 columns, gappy", inputs.gappy, 1000, "fit_transform")
     sparse = partial(inputs.gappy, width=60)
     yield from estimator(model, "60 columns, gappy", sparse, 300, "impute score_samples")
     queries = "transform inverse_transform score_samples sample impute"
     yield from estimator(model, "Polars records", inputs.records, 3000, f"fit_transform {queries}")
     yield from estimator(model, "pandas records", inputs.pandas_records, 3000, "impute sample")
     yield from estimator(model, "200 labels", inputs.many_labels, 3000, f"fit {queries}")
-    fitted = functools.cache(lambda: clone(model).fit(inputs.gappy(1000)))
+    fitted = functools.cache(lambda: finished(clone(model).fit(inputs.gappy(1000))))
     for name, ask in {
         "impute, intervals": lambda X: fitted().impute(X, interval=0.9),
         "impute, 5 draws": lambda X: fitted().impute(X, draws=5),
         "sample, given 1 of 20": lambda X: fitted().sample(len(X), given={0: 1.0}),
     }.items():
         yield function(f"MaxEntFilter.{name}", inputs.gappy, 1000, ask)
-    mixed = functools.cache(lambda: clone(model).fit(inputs.records(3000)))
+    mixed = functools.cache(lambda: finished(clone(model).fit(inputs.records(3000))))
     ruled = clone(model).set_params(rules=["price >= 0", "visits + price >= 0"])
     yield from estimator(ruled, "declared rules", inputs.records, 1000, "fit sample")
     for name, ask in {

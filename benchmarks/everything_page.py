@@ -23,6 +23,8 @@ OPENING = """\
 - Peak MB is ours / the peer's on the largest input: what a call adds, or a command's whole process.
 - Queries go to a model fitted on the usual size. Inputs are generated, and no default was tuned on
   them. "Gappy" has a fifth of its cells blank, and "records" mix numbers, counts, blanks and text.
+- A table model's predictors count in `fit_transform, imputed` and in the command `fit`, and not in
+  the method `fit` or in any query.
 - The flow and the tree imputer (20 trees, 2 rounds) learn from 300 rows. A script reads with
   Polars, calls scikit-learn and writes CSV.
 - Figures are timed only within the commands that draw them.

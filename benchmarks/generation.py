@@ -4,6 +4,7 @@ python benchmarks/generation.py [--argn] [unseen | everyday | published | TABLE 
 """
 
 import argparse
+import copy
 import warnings
 
 from harness import print_table, timed
@@ -19,6 +20,12 @@ from infomax import MaxEntFilter
 
 def fit_ours(train):
     model = MaxEntFilter(n_jobs=1, random_state=0).fit(train)
+    return lambda n: model.sample(n, random_state=0)
+
+
+def fit_ours_whole(train):
+    """With the predictors, which samples do not need, but which a copy or a model file gets."""
+    model = copy.deepcopy(MaxEntFilter(n_jobs=1, random_state=0).fit(train))
     return lambda n: model.sample(n, random_state=0)
 
 
@@ -70,8 +77,9 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    generators = {"ours": fit_ours, "CART": fit_cart} | ({"ARGN": fit_argn} if options.argn else {})
-    fit_ours(mixed("loans")[0].head(500))(10)  # Loads the kernels.
+    generators = {"ours": fit_ours, "ours, whole": fit_ours_whole, "CART": fit_cart}
+    generators |= {"ARGN": fit_argn} if options.argn else {}
+    fit_ours_whole(mixed("loans")[0].head(500))(10)  # Loads the kernels.
     for names in chosen_groups(options.names):
         print_table(rows := [row for name in names for row in compare(name, generators)])
         print_table(list(summary(rows)))

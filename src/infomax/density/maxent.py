@@ -29,6 +29,9 @@ class MaxEntFilter(TableModel, TransformerMixin, DensityMixin, TableEstimator):
     chosen on held-out rows. The same fit scores, generates, predicts, fills and explains rows. It
     takes rows to be independent, and it promises no privacy.
 
+    The trees that predict and fill cells are learnt when first needed, or when the model is saved.
+    So the first `impute`, `conditional` or `explain` takes about two thirds as long as `fit`.
+
     Parameters
     ----------
     output : "normal", "uniform" or "imputed"
