@@ -53,7 +53,7 @@ def takes_rows(model, method):
 
 
 def finished(model):
-    """A copy of a table model has its predictors, so that no query is timed while they are learnt."""
+    """A copy of a table model has its predictors, so no query is timed while they are learnt."""
     return copy.deepcopy(model) if isinstance(model, im.MaxEntFilter) else model
 
 
