@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from pytest import approx
 
-from infomax import entropy, mutual_information
-from infomax.measures import information_matrix
+from infomax import InformationSelector, entropy, mutual_information
+from infomax.measures import information_matrix, information_scores
 
 
 @pytest.mark.parametrize("rows", [400, 5000])
@@ -65,3 +65,63 @@ def test_a_shared_point_mass_counts_and_separate_ones_do_not(rng):
     assert mutual_information(x * is_set, y * is_set).value == approx(math.log(2), abs=0.1)
     found = [mutual_information(*np.minimum(rng.normal(size=(2, 100)), 0.3)) for _ in range(200)]
     assert sum(each.value > 2 * each.stderr for each in found) <= 4
+
+
+def coarse_people(rng, rows=1500):
+    """Each column's values recur by chance. Only `tenure` tells who leaves."""
+    tenure = rng.integers(30, size=rows)
+    return pl.DataFrame(
+        {
+            "rate": rng.integers(100, 1000, rows),
+            "age": rng.integers(18, 65, rows),
+            "team": rng.choice(list("abcdefgh"), rows),
+            "tenure": tenure,
+            "distance": pl.Series(rng.integers(40, size=rows)).scatter(range(0, rows, 9), None),
+            "leaves": rng.random(rows) < 0.2 - tenure / 200,
+        }
+    )
+
+
+@pytest.mark.parametrize("how", ["tripled", "resampled", "oversampled", "joined"])
+def test_copies_of_coarse_rows_show_in_the_whole_table(rng, how):
+    people = coarse_people(rng)
+    rows = np.arange(len(people))
+    copied = people[
+        {
+            "tripled": np.tile(rows, 3),
+            "resampled": rng.choice(rows, len(rows)),
+            "oversampled": np.r_[rows, rng.choice(rows[people["leaves"]], 1100)],
+            "joined": rows.repeat(rng.geometric(0.4, len(rows))),
+        }[how]
+    ]
+    found, pairs = information_matrix(copied), np.triu_indices(people.width, 1)
+    assert found.values[pairs].max() < 0.06
+    assert found.n_rows[0, 1] == approx(copied.n_unique(), rel=0.02)
+    assert all("count once" in note for note in found.notes[pairs])
+    assert information_scores(copied.drop("leaves"), copied["leaves"]).max() < 0.04
+    assert InformationSelector(1).fit(copied.drop("leaves"), copied["leaves"]).order_ == [3]
+    assert mutual_information(copied["rate", "age"], copied["team", "tenure"]).value < 0.1
+    assert information_matrix(copied, method="counts").n_rows[0, 1] == len(copied)
+
+
+def test_a_row_of_zeros_keeps_its_share_among_copies(rng):
+    table = rng.integers(1, 100, (1200, 5)) * rng.integers(2, size=(1200, 1))
+    once, thrice = (information_matrix(np.tile(table, (copies, 1))) for copies in (1, 3))
+    assert once.n_rows[0, 1] == thrice.n_rows[0, 1] == 1200
+    assert thrice.values[0, 1] == approx(once.values[0, 1], abs=2 * once.stderr[0, 1])
+
+
+def test_rows_that_tie_by_chance_all_count(rng):
+    """Dummies never differ from another row in one column alone."""
+    label = (rng.integers(10, size=(4000, 1)) + rng.integers(2, size=(4000, 4))) % 10
+    table = np.c_[np.eye(10)[label].reshape(4000, -1)[:, ::2], rng.integers(18, 80, 4000)]
+    assert (information_matrix(table).n_rows == 4000).all()
+
+
+@pytest.mark.parametrize(("values", "rows"), [(100, 1200), (300, 1200), (1000, 5000)])
+@pytest.mark.parametrize("kind", [int, str])
+def test_a_shared_zero_says_nothing_of_the_rare_values(rng, values, rows, kind):
+    x, y = (rng.integers(1, values, (2, rows)) * rng.integers(2, size=rows)).astype(kind)
+    found = mutual_information(x, y)
+    assert found.value == approx(math.log(2), abs=0.1)
+    assert found.stderr < 0.1

@@ -24,7 +24,8 @@ from infomax.columns.text.spelling import VALUE_BLANKS, Spelling
 from infomax.columns.text.survey import DECLARED
 from infomax.columns.text.times import SECONDS_A_DAY, latest_year
 from infomax.columns.text.writing import with_template
-from infomax.columns.traits import find_traits, first_twins
+from infomax.columns.traits import find_traits
+from infomax.columns.twins import first_twins
 from infomax.core.aliases import Array
 from infomax.core.choices import KINDS
 from infomax.core.messages import listed

@@ -5,28 +5,12 @@ Their values are as rare as the people who have them, so recurrence is counted o
 
 import numpy as np
 
+from infomax.columns.twins import first_twins
 from infomax.core.aliases import Array
 
 _FEWEST = 10  # People, repeated rows and distinct values.
 _STEADY = 0.9  # The share of a person's later rows that agree with their first.
 _PEOPLE_A_VALUE = 3
-
-
-def cell_hashes(values: Array) -> Array:
-    """A row's hash is the sum of these."""
-    bits = np.where(np.isnan(values), np.nan, values + 0.0).astype(np.float64).view(np.uint64)
-    multipliers = np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64)
-    return (bits ^ bits >> np.uint64(32)) * (2 * multipliers + 1)
-
-
-def row_hashes(values: Array) -> Array:
-    return cell_hashes(values).sum(1)
-
-
-def first_twins(values: Array) -> Array:
-    """For each row, the position of the first row that equals it."""
-    _, first, which = np.unique(row_hashes(values), return_index=True, return_inverse=True)
-    return first[which]
 
 
 def first_of_person(keys: Array) -> Array:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from infomax.columns.kinds import Column
-from infomax.columns.traits import cell_hashes, first_of_person, first_twins
+from infomax.columns.traits import first_of_person
+from infomax.columns.twins import originals
 from infomax.core.aliases import Array
 from infomax.core.parallel import parallel_map
 from infomax.density.information import Information, measure
@@ -27,7 +28,6 @@ from infomax.rows.blocks import ArrayRows, Rows
 
 FOLDS = 4  # Of the training rows. More leave each fold's mixture better, and take more blocks.
 _FEWEST_TO_HOLD_OUT = 20
-_CHANCE_TWINS = 0.05  # Expected of a row. With fewer, its twins are copies.
 _ENOUGH_DRAWS = 4000
 _SAMPLES_TO_POOL = 4
 _MOST_BATCHES = 100
@@ -58,9 +58,7 @@ class Division(NamedTuple):
 
 
 def divide(columns: list[Column], sample: Array) -> Division:
-    twins, places = first_twins(sample), np.arange(len(sample))
-    if (twins < places).any():
-        twins = np.where(_repeat_by_chance(columns, sample, twins), places, twins)
+    twins, places = originals(columns, sample), np.arange(len(sample))
     is_first, is_needed = twins == places, _thinned(twins)
     if any(traits := [column.is_trait for column in columns]):
         twins = first_of_person(sample[:, traits])[twins]
@@ -167,36 +165,6 @@ def _batches(cells: Rows, size: int, width: int, rng: np.random.Generator) -> It
     for step in range(min(cells.n_rows // size, _MOST_BATCHES)):
         start = step % (len(pool) // size) * size
         yield ArrayRows(pool[start : start + size])
-
-
-def _repeat_by_chance(columns: list[Column], sample: Array, twins: Array) -> Array:
-    """Which rows would recur even if nothing had been copied."""
-    rows = np.flatnonzero(np.bincount(twins)[twins] > 1)
-    shares, is_fine = np.empty((len(rows), len(columns))), np.zeros(len(rows), bool)
-    for j, (column, values) in enumerate(zip(columns, sample.T, strict=True)):
-        distinct, counts = np.unique(values, return_counts=True)
-        shares[:, j] = counts[distinct.searchsorted(values[rows])] / len(sample)
-        if column.kind == "continuous":
-            is_fine |= ~np.isnan(values[rows]) & ~np.isin(values[rows], column.masses)
-    # They would if the columns' values were combined at random. Where columns depend on each other,
-    # the sign is that another row has a row's rarest value, and all its others but one.
-    is_near = _has_near_twin(sample, twins)[rows]
-    is_near[np.arange(len(rows)), shares.argmin(1)] = False
-    found = np.zeros(len(sample), bool)
-    found[rows] = is_near.any(1) | (~is_fine & (len(sample) * shares.prod(1) > _CHANCE_TWINS))
-    # Where most repeats are by chance, so are the others.
-    return found | (found.sum() > len(rows) / 2)
-
-
-def _has_near_twin(sample: Array, twins: Array) -> Array:
-    """(rows, columns): whether another row differs in that column alone."""
-    firsts, which = np.unique(twins, return_inverse=True)
-    terms = cell_hashes(sample[firsts])
-    found = np.empty(terms.shape, bool)
-    for j, rest in enumerate((terms.sum(1, keepdims=True) - terms).T):
-        _, groups, counts = np.unique(rest, return_inverse=True, return_counts=True)
-        found[:, j] = counts[groups] > 1
-    return found[which]
 
 
 def _copies(layout: Dequantiser, cells: Array) -> int:

@@ -44,7 +44,7 @@ def prepare(question: Question, settings: MeasureSettings, rng: np.random.Genera
     if len(parts) < 2 - question.is_entropy:
         return Question([], [])
     question = question._replace(parts=parts)
-    if settings.method in ("auto", "ksg", "filter"):
+    if settings.counts_copies_once:
         question = without_twins(question, rng)
     if settings.independent_rows:
         return question
@@ -72,9 +72,12 @@ def answer_prepared(
     if not question.parts:
         return Estimate(0.0, 0.0, settings.method.replace("auto", "counts"), n_rows)
     found = _with_memory(_bounded(_measure(question, settings, rng), question), question, rng)
-    if question.n_rows < _MOST_ROWS_KEPT * n_rows:
-        return noted(found, f"Rows that repeat others count once, which leaves {found.n_rows:,}.")
-    return found
+    return noting_copies(found, question.n_rows / n_rows)
+
+
+def noting_copies(found: Estimate, kept_share: float) -> Estimate:
+    note = f"Rows that repeat others count once, which leaves {found.n_rows:,}."
+    return noted(found, note) if kept_share < _MOST_ROWS_KEPT and note not in found.note else found
 
 
 def _measure(question: Question, settings: MeasureSettings, rng: np.random.Generator) -> Estimate:

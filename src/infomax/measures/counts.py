@@ -1,6 +1,7 @@
 """Information from how often each combination of values occurs."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import digamma, entr, exp1, hyperu
@@ -14,6 +15,9 @@ from infomax.measures.variables import joint_codes, paired_codes
 _MANY_SINGLES = 10
 _FEW_SINGLES, _MOSTLY_SINGLES = 0.05, 0.9
 _FEW_ROWS = 100
+# A value is a mass if it has this share of the rows, and so many times a typical value's rows.
+_MASS_SHARE, _MASS_TIMES = 0.1, 10
+_FEWEST_RARE = 10  # Values. So few are soon counted whatever is believed of them.
 _TOY_ROWS = 20  # So few rows, if nothing in them recurs, are taken for the whole population.
 # How many rows' worth of belief there is that a value tells nothing: from none to all.
 _BELIEFS = np.r_[1e-9, np.geomspace(0.03, 1e5, 23), 1e12]
@@ -34,9 +38,10 @@ def by_counts(question: Question) -> Estimate:
     earlier, *later = map(joint_codes, question.parts)
     pointwise, doubt, untested = np.zeros(n), 0.0, 0.0
     for codes in later:  # The chain rule.
-        fewer, more = sorted((earlier, codes), key=np.max)
-        shares, variance, alone = _told(fewer, more, known, question.memory.window)
-        pointwise, doubt, untested = pointwise + shares, doubt + variance, max(untested, alone)
+        for one, other, given in _apart_from_masses(earlier, codes, known):
+            fewer, more = sorted((one, other), key=np.max)
+            shares, variance, alone = _told(fewer, more, given, question.memory.window)
+            pointwise, doubt, untested = pointwise + shares, doubt + variance, max(untested, alone)
         earlier = paired_codes(earlier, codes) if codes is not later[-1] else earlier
     found = question.estimate(pointwise, "counts", doubt, chance=1 / n)
     if untested > _MOSTLY_SINGLES and n > _TOY_ROWS:
@@ -79,6 +84,28 @@ def by_plugin(question: Question) -> Estimate:
         cells += weight * (len(counts) - 1)
     # At independence the first-order variance vanishes, and that of a chi-squared is left.
     return question.estimate(pointwise, "plugin", abs(cells) / (2 * n**2))
+
+
+def _apart_from_masses(
+    first: Array, second: Array, known: Array
+) -> Iterator[tuple[Array, Array, Array]]:
+    """Two codes and a given one, whose informations add up to that of these, by the chain rule.
+
+    That a very common value tells much, as one zero may of another, says nothing of the rare ones.
+    """
+    for one, given in _in_stages(first, known):
+        for other, both in _in_stages(second, given):
+            yield one, other, both
+
+
+def _in_stages(codes: Array, known: Array) -> list[tuple[Array, Array]]:
+    """Which very common value a row has, if any, and then which value, given that."""
+    counts = np.bincount(codes)
+    is_mass = counts > max(_MASS_TIMES * np.median(counts), _MASS_SHARE * len(codes))
+    if not is_mass.any() or np.count_nonzero(~is_mass) < _FEWEST_RARE:
+        return [(codes, known)]
+    masses = (is_mass * is_mass.cumsum())[codes]
+    return [(masses, known), (codes, paired_codes(known, masses))]
 
 
 def _told(target: Array, source: Array, known: Array, window: int) -> tuple[Array, float, float]:

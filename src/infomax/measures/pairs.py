@@ -13,12 +13,13 @@ from infomax.core.aliases import Array, Seed
 from infomax.core.choices import UNITS
 from infomax.core.parallel import parallel_map, threads
 from infomax.core.parameters import check_choice, check_number, make_rng
-from infomax.measures.choice import answer
+from infomax.measures.choice import answer, noting_copies
 from infomax.measures.question import NEIGHBOURS, Estimate, MeasureSettings, Question
 from infomax.measures.series import with_same_memory
 from infomax.measures.significance import check_shuffles
 from infomax.measures.sources import read_columns, read_target
 from infomax.measures.transfer import Past, scan
+from infomax.measures.twins import uncopied_rows
 from infomax.measures.variables import Variable
 from infomax.progress import progress
 
@@ -170,7 +171,12 @@ def measure_pairs(
     if max_rows is None:
         max_rows = max(_LEAST_ROWS, _ROW_BUDGET // max(tests, 1))
     check_number("max_rows", max_rows, at_least=2, whole=True)
-    sample, seed = _Sample(len(variables[0].values), max_rows, rng), int(rng.integers(2**63))
+    n_rows = len(variables[0].values)
+    is_searched = settings.counts_copies_once and not past  # Lags need every row in its place.
+    if is_searched and (rows := uncopied_rows(variables + given, rng)) is not None:
+        variables, given = ([v.take(rows) for v in group] for group in (variables, given))
+    kept = len(variables[0].values)
+    sample, seed = _Sample(kept, max_rows, rng), int(rng.integers(2**63))
 
     def measure(pair: tuple[int, int]) -> Estimate:
         first, second = ([variables[j]] for j in pair)
@@ -189,7 +195,7 @@ def measure_pairs(
 
         def measure_and_count(pair: tuple[int, int]) -> Estimate:
             advance(1)
-            return measure(pair)
+            return noting_copies(measure(pair), kept / n_rows)
 
         return parallel_map(measure_and_count, pairs)
 

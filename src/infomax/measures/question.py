@@ -32,6 +32,10 @@ class MeasureSettings:
             "permutations", self.permutations, at_least=0, at_most=MAX_PERMUTATIONS, whole=True
         )
 
+    @property
+    def counts_copies_once(self) -> bool:
+        return self.method in ("auto", "ksg", "filter")
+
 
 class Memory(NamedTuple):
     """How far the rows are from independent. The default is that they are."""

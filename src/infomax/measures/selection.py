@@ -25,6 +25,7 @@ from infomax.core.parallel import parallel_map, threaded
 from infomax.core.parameters import check_number, make_rng
 from infomax.core.state import all_or_nothing
 from infomax.measures.sources import read_columns, read_target
+from infomax.measures.twins import uncopied_rows
 from infomax.measures.variables import FEW_VALUES, Variable
 from infomax.progress import progress
 from infomax.rows.checks import select_columns
@@ -112,9 +113,12 @@ class InformationSelector(SelectorMixin, BaseEstimator):
         target = read_target(y, len(next(iter(usable.values())).values))
         rows = rng.permutation(np.flatnonzero(~np.isnan(target.values)))
         rows = np.sort(rows[: min(_MOST_ROWS, _MOST_CELLS // len(usable))])
-        if len(rows) < 2 or len((target := target.take(rows)).counts) < 2:
+        variables = [variable.take(rows) for variable in (*usable.values(), target)]
+        if len(rows) < 2 or len(variables[-1].counts) < 2:
             raise ValueError("y has only one class or value, so no column can tell anything of it.")
-        bins = parallel_map(lambda variable: _binned(variable.take(rows)), usable.values())
+        if (once := uncopied_rows(variables, rng)) is not None:
+            variables = [variable.take(once) for variable in variables]
+        bins, target = parallel_map(_binned, variables[:-1]), variables[-1]
         order, gains = _select(bins, target, min(self.n_features, len(bins)), rng)
         self.order_, self.gains_ = np.array(list(usable))[order], np.array(gains)
         return self

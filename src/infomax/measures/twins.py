@@ -6,12 +6,15 @@ recur whole too, and that is the very dependence to be measured. How they recur 
 
 import numpy as np
 
+from infomax.columns.kinds import Column
+from infomax.columns.twins import first_twins, originals
 from infomax.core.aliases import Array
 from infomax.measures.question import NEIGHBOURS, Question
 from infomax.measures.variables import Variable, joint_codes
 
 _FINE = 24  # Distinct values. Fewer recur by chance.
 _FEW_COPIES = 10
+_FEWEST_ORIGINALS = 100  # Fewer distinct rows are more likely a list that the table draws on.
 _FEW_MASSES = 5
 _AMPLE_ROWS = 30
 _BY_CHANCE = 0.02  # The share of ties in a fine column that may be between different rows.
@@ -20,13 +23,33 @@ _BY_CHANCE = 0.02  # The share of ties in a fine column that may be between diff
 _ALIKE, _RESAMPLED = 0.25, 1.5
 
 
+def uncopied_rows(variables: list[Variable], rng: np.random.Generator) -> Array | None:
+    """One of each row of a table that was entered more than once, or None if none was.
+
+    Several columns together show a copy, though each is so coarse that its own values recur.
+    """
+    if len(variables) < 3 or not _may_have_copies(variables):
+        return None
+    cells = np.column_stack([variable.values for variable in variables])
+    counts = np.bincount(originals(map(_present_column, variables), cells))
+    repeated = counts[counts > 1]
+    if len(repeated) <= _FEW_MASSES or np.count_nonzero(counts) < _FEWEST_ORIGINALS:
+        return None
+    twins = first_twins(cells)  # The few that might recur by chance were copied like the rest.
+    # A row of zeros, say, is far commoner than any that was copied.
+    free = np.bincount(twins)[twins] <= _FEW_COPIES * np.median(repeated)
+    return np.sort(_thinned(free, np.unique(twins[free], return_index=True)[1], rng))
+
+
 def without_twins(question: Question, rng: np.random.Generator) -> Question:
     """Keep one of each row that was entered more than once.
 
-    Copies are told from chance ties by a finely measured column, whose values recur only when the
-    whole row does.
+    Even in two columns, copies are told from chance ties by a finely measured one, whose values
+    recur only when the whole row does.
     """
     variables, n = question.variables, question.n_rows
+    if (rows := uncopied_rows(variables, rng)) is not None:
+        return question.take(rows)
     finest = max(variables, key=_fineness)
     if not _FINE < (distinct := _fineness(finest)) < n:
         return question
@@ -70,6 +93,19 @@ def are_copies(question: Question, codes: Array) -> bool:
     # fine, or so coarse that one row of each still shows what they depend on.
     others = (joint_codes(part).max() + 1 for part in question.parts if finest not in part)
     return all(size > 0.9 * len(counts) or _AMPLE_ROWS * size <= len(counts) for size in others)
+
+
+def _may_have_copies(variables: list[Variable]) -> bool:
+    """Not if a column has no ties. Nor can they be told if all have few values, as dummies do."""
+    are_tied = all(v.has_ties or np.isnan(v.ordered[-1]) for v in variables)
+    return are_tied and any(len(np.unique(v.ordered)) > _FINE for v in variables)
+
+
+def _present_column(variable: Variable) -> Column:
+    present = variable.take(~np.isnan(variable.values))
+    if present.is_label or not len(present.values) or present.is_discrete:
+        return Column(variable.name, "category", "float")
+    return present.column
 
 
 def _fineness(variable: Variable) -> int:

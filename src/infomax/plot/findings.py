@@ -8,7 +8,7 @@ import polars as pl
 from scipy.special import kolmogi, ndtri
 from sklearn.base import clone
 
-from infomax.columns.traits import first_twins
+from infomax.columns.twins import first_twins
 from infomax.core.aliases import Array
 from infomax.measures.comparison.alignment import align
 from infomax.measures.comparison.comparing import compare_tables, input_tables

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from infomax.columns.traits import first_twins
+from infomax.columns.twins import first_twins
 from infomax.core.aliases import Array
 from infomax.core.compilation import ZERO, kernel, scalar
 from infomax.core.elementary import log64

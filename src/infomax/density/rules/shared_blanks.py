@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from infomax.columns.traits import first_twins
+from infomax.columns.twins import first_twins
 from infomax.core.aliases import Array
 from infomax.core.state import record
 from infomax.density.rules.demands import Demands

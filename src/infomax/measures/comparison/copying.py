@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infomax.columns.traits import row_hashes
+from infomax.columns.twins import row_hashes
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.messages import percent

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from infomax.columns.traits import first_twins
+from infomax.columns.twins import first_twins
 from infomax.core.aliases import Array
 from infomax.core.parallel import parallel_map
 from infomax.measures.comparison.alignment import UNREADABLE, SharedColumn
