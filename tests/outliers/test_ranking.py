@@ -250,3 +250,37 @@ def test_a_value_between_two_distant_groups_is_not_called_typical(rng):
     days[7] = 30_000
     found = odd_rows(pl.DataFrame({"days": days, "x": rng.random(900)}), 20)
     assert not any(re.search(r"typically \d{4}", blame) for blame in filter(None, found.blame))
+
+
+def invoices(rng, rows):
+    price, quantity = rng.lognormal(8, 0.7, rows).round(2), rng.integers(1, 20, rows)
+    net = (price * quantity).round(2)
+    tax = (net * rng.uniform(0.1, 0.2, rows)).round(2)
+    total = (net + tax).round(2)
+    return pl.DataFrame(
+        {"price": price, "quantity": quantity, "net": net, "tax": tax, "total": total}
+    )
+
+
+@pytest.mark.parametrize(("rows", "slips"), [(90, 1), (3000, 3), (3000, 25)])
+@pytest.mark.parametrize(("name", "by"), [("total", 9), ("price", 0.9)])
+def test_a_small_slip_in_an_equation_is_found(rng, rows, slips, name, by):
+    table, wrong = invoices(rng, rows), rng.choice(rows, slips, replace=False)
+    dirty = table.with_columns(
+        table[name].clone().scatter(wrong, (table[name][wrong] + by).round(2))
+    )
+    odd = odd_rows(dirty, random_state=0)
+    places = np.flatnonzero(np.isin(odd.positions, wrong))
+    assert odd.oddness[places].min() > SUSPECT
+    assert all(name in odd.blame[place] for place in places)
+    if name == "total":
+        row = int(odd.positions[places[0]])
+        said = re.match(r"total is ([\d.]+), expected ([\d.]+) from", odd.blame[places[0]])
+        assert list(map(float, said.groups())) == pytest.approx(
+            [dirty[row, name], table[row, name]], abs=0.5
+        )
+
+
+def test_no_row_that_keeps_its_equations_is_said_to_break_them(rng):
+    odd = odd_rows(invoices(rng, 30_000), 20, random_state=0)
+    assert not any(re.search(r"(net|total) is [\d.]+, expected", blame) for blame in odd.blame)

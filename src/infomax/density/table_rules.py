@@ -13,6 +13,7 @@ from infomax.density.fitting import Division, divide
 from infomax.density.rules.calendars import find_calendars
 from infomax.density.rules.date_parts import DatePart, agreeing, find_date_parts
 from infomax.density.rules.declared import Declared, declare
+from infomax.density.rules.equations import Equation, find_equations, solved
 from infomax.density.rules.facts import Facts, is_slight
 from infomax.density.rules.implications import Implication
 from infomax.density.rules.lookups import Lookup
@@ -21,7 +22,16 @@ from infomax.density.trees.association import Association
 from infomax.rows.blocks import Rows
 from infomax.rows.partitions import RowError
 
-__all__ = ["DatePart", "TableRules", "agreeing", "find_table_date_parts", "find_table_rules"]
+__all__ = [
+    "DatePart",
+    "Equation",
+    "TableRules",
+    "agreeing",
+    "find_table_date_parts",
+    "find_table_equations",
+    "find_table_rules",
+    "solved",
+]
 
 
 class TableRules(NamedTuple):
@@ -74,6 +84,10 @@ def find_table_rules(
 def find_table_date_parts(columns: list[Column], sample: Array, rows_a_slip: int) -> list[DatePart]:
     """Those rules alone, in rows that may break them oftener than a fit allows."""
     return find_date_parts(Facts(columns, sample), rows_a_slip)
+
+
+def find_table_equations(columns: list[Column], sample: Array) -> list[Equation]:
+    return find_equations(Facts(columns, sample), [])
 
 
 def _within_data(column: Column, values: Array) -> Column:

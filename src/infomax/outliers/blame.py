@@ -1,6 +1,7 @@
 """Saying in words which cells of a row are at fault."""
 
 import datetime as dt
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -29,13 +30,13 @@ def worded(
         row[fault.columns[0]] = fault.expected
     expected, series = build(cells).get_columns(), values.get_columns()
     for place, (i, (j, *others), _, wording, is_rival) in enumerate(faults):
-        value = series[j][int(i)]
+        value, instead = _contrasted(series[j][int(i)], expected[j][place])
         complaint = wording.format(
-            expected=_instead(expected[j][place], value),
+            expected=instead,
             others=listed((names[k] for k in others), str, most=3),
         )
         joint = "; or " if is_rival else "; " * bool(texts[i])
-        texts[i] += f"{joint}{names[j]} is {shown(value)}, {complaint}"
+        texts[i] += f"{joint}{names[j]} is {value}, {complaint}"
     return texts
 
 
@@ -68,7 +69,7 @@ def by_filter(model: Any, rows: pl.DataFrame) -> list[str]:
         worst = [j for j in np.argsort(-nats)[:MOST_FAULTS] if nats[j] >= least]
         texts.append(
             "; ".join(
-                f"{names[j]} is {shown(row[j])}, expected {_instead(instead[j], row[j])}"
+                "{} is {}, expected {}".format(names[j], *_contrasted(row[j], instead[j]))
                 for j in worst
             )
         )
@@ -96,10 +97,12 @@ def by_detector(model: Any, rows: pl.DataFrame) -> list[str]:
     return texts
 
 
-def _instead(expected: Any, value: Any) -> str:
-    """Four digits, or more if it takes more to show the difference."""
-    are_numbers = isinstance(expected, float) and isinstance(value, int | float)
-    return shown(expected, 7 if are_numbers and abs(expected - value) < abs(value) / 50 else 4)
+def _contrasted(value: Any, expected: Any) -> tuple[str, str]:
+    """Seven digits of the value and four of what was expected, or more to show the difference."""
+    are_numbers = isinstance(expected, int | float) and isinstance(value, int | float)
+    ratio = abs(value / (expected - value)) if are_numbers and expected != value else 0
+    digits = min(max(math.ceil(math.log10(ratio)) + 2, 7), 15) if ratio > 50 else 4
+    return shown(value, max(digits, 7)), shown(expected, digits)
 
 
 def shown(value: Any, digits: int = 7) -> str:

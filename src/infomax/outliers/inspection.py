@@ -1,5 +1,6 @@
 """All the checks of a table's cells: the evidence against each, and which cell is at fault."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from infomax.core.aliases import Array
 from infomax.outliers.checks.base import EXPECTED, CellCheck
 from infomax.outliers.checks.labels import fit_crosstabs, fit_suspects
 from infomax.outliers.checks.orders import Ceiling, fit_ceilings
-from infomax.outliers.checks.regressions import fit_regressions
+from infomax.outliers.checks.regressions import Regression, fit_regressions
 from infomax.rows.blocks import Rows
 
 _SAMPLED_CELLS = 500_000  # More rows see rarer exceptions, and take longer.
@@ -19,6 +20,7 @@ _FEWEST_JUDGED = 200
 _TOLERATED = 2.0  # Nats of evidence that a mended row may keep.
 _FEW_VALUES = 6  # Each is tried as a mend.
 _RIVAL = 0.85  # Of the best mend's relief: the fault may as well lie there.
+_TIE = 0.2  # Nats.
 MOST_FAULTS = 3
 
 
@@ -46,16 +48,18 @@ class Inspection:
         for check in exact:
             j, *others = check.columns
             are_tied[j, others] = are_tied[others, j] = True
+        regressions = list(fit_regressions(columns, sample, are_tied))
+        own = sample
+        if judged is not cells and judged.n_rows >= _FEWEST_JUDGED:
+            own = np.asfortranarray(judged.sample(size, rng))
+            regressions += [c for c in fit_regressions(columns, own, are_tied) if c.is_sharp]
         self.checks: list[CellCheck] = [
-            *fit_regressions(columns, sample, are_tied),
+            *_with_equations(regressions, columns, own, rng),
             *fit_crosstabs(columns, sample, are_tied),
             *fit_ceilings(columns, sample),
             *_label_checks(columns, cells),
             *exact,
         ]
-        if judged is not cells and judged.n_rows >= _FEWEST_JUDGED:
-            own = fit_regressions(columns, np.asfortranarray(judged.sample(size, rng)), are_tied)
-            self.checks += [check for check in own if check.is_sharp]
         self._about: list[list[int]] = [[] for _ in columns]
         for place, check in enumerate(self.checks):
             for j in check.columns:
@@ -87,7 +91,10 @@ class Inspection:
                 ):
                     mends[fault.row].append((relief, fault))
             for (row, options), place in zip(mends.items(), worst, strict=True):
-                (most, fault), *others = sorted(options, key=lambda option: -option[0])
+                # Of equal mends, that of the cell which the worst check is about comes first.
+                own = self.checks[place].columns[0]
+                options.sort(key=lambda option: -option[0] - _TIE * (option[1].columns[0] == own))
+                (most, fault), *others = options
                 found.append(self._as_order(fault, cells[row], nats[:, row] > least))
                 if others and others[0][0] > _RIVAL * abs(most):
                     rival = others[0][1]
@@ -116,7 +123,7 @@ class Inspection:
             is_doubt = nats[worst, rows] > (_TOLERATED if turn else 0)
             for place in np.unique(worst[is_doubt]):
                 check, some = self.checks[place], rows[is_doubt & (worst == place)]
-                values = self._snapped(check.columns[0], check.expected(cells[some]))
+                values = self._expected(check, cells[some])
                 found += [
                     Fault(row, check.columns, v, check.wording)
                     for row, v in zip(some, values, strict=True)
@@ -128,14 +135,18 @@ class Inspection:
         found = [self.checks[place].evidence(cells) for place in places]
         return np.reshape(found, (len(found), len(cells)))
 
-    def _snapped(self, j: int, values: Array) -> Array:
+    def _expected(self, check: CellCheck, cells: Array) -> Array:
+        """A value that the column could hold, or else the row's own."""
+        j, values = check.columns[0], check.expected(cells)
         column, seen = self.columns[j], self._values[j]
         if column.is_labelled:
             return values
         if len(seen) <= _FEW_VALUES:
             nearest = seen[np.abs(values[:, None] / 2 - seen / 2).argmin(1)]
             return np.where(np.isnan(values), np.nan, nearest)
-        return column.snap(values.clip(seen[0], seen[-1]))
+        return column.snap(
+            values.clip(np.fmin(seen[0], cells[:, j]), np.fmax(seen[-1], cells[:, j]))
+        )
 
     def _mends(
         self, j: int, cells: Array, rows: Array, nats: Array
@@ -147,7 +158,7 @@ class Inspection:
         if not own and len(self._values[j]) > _FEW_VALUES:
             return
         sources = [self.checks[about[a]] for a in own]
-        tried = [self._snapped(j, check.expected(block)) for check in sources]
+        tried = [self._expected(check, block) for check in sources]
         if len(self._values[j]) <= _FEW_VALUES:
             tried += [np.full(len(rows), value) for value in self._values[j]]
         mended = np.tile(block, (len(tried), 1))
@@ -164,6 +175,23 @@ class Inspection:
             columns = list(dict.fromkeys([j, *check.columns]))
             wording = check.wording if check.columns[0] == j else EXPECTED
             yield relief[best, i], Fault(int(rows[i]), columns, tried[best][i], wording)
+
+
+def _with_equations(
+    regressions: list[Regression], columns: list[Column], sample: Array, rng: np.random.Generator
+) -> list[CellCheck]:
+    """An equation takes the place of the regressions that come near it, which miss sound rows."""
+    if not any(check.is_sharp for check in regressions):
+        return [*regressions]
+    from infomax.outliers.checks.equations import fit_equation_checks  # It imports all the rules.
+
+    terms = list(fit_equation_checks(columns, sample, rng))
+
+    def is_replaced(check: Regression) -> bool:
+        own = [set(term.columns) for term in terms if term.column == check.columns[0]]
+        return any(tied <= set(check.columns) for tied in own)
+
+    return [*terms, *itertools.filterfalse(is_replaced, regressions)]
 
 
 def _date_checks(columns: list[Column], sample: Array) -> list[CellCheck]:

@@ -6,6 +6,8 @@ import pytest
 
 import infomax
 from infomax import MaxEntFilter
+from infomax.density.rules.derived import find_derived
+from infomax.density.rules.facts import Facts
 
 N = 600
 a, b = pl.col("a"), pl.col("b")
@@ -100,3 +102,11 @@ def test_an_equation_is_solved_for_its_finest_column(rng):
     model = fit(pl.DataFrame({"old": old, "new": new, "gain": (new - 1.4617 * old).round(4)}))
     made = model.sample(1000, random_state=0)
     np.testing.assert_allclose(made["new"], made["gain"] + 1.4617 * made["old"], atol=1e-9)
+
+
+@pytest.mark.parametrize("row", [3, 120])
+def test_one_slip_hides_no_formula_wherever_it_falls(inputs, row):
+    table = inputs.with_columns(c=a * b)
+    table[row, "c"] += 500
+    facts = Facts(fit(table, trees=False).distribution_.density.columns, table.to_numpy())
+    assert find_derived(facts, [])[0].text == "c = a * b"

@@ -140,8 +140,11 @@ def find_derived(facts: Facts, related: list[set[int]]) -> list[Derived]:
     results = [j for j in numbers if facts.sizes[j] >= _FEWEST_VALUES][:_MOST_ALONE]
     inputs = sorted(numbers, key=lambda j: -facts.sizes[j])
     found = []
-    for result, candidates in zip(results, _screened(facts, inputs, results), strict=True):
-        for form, given in candidates:
+    # A slip spoils the screen that it falls in, so a table that may have slips gets two.
+    starts = (0, _SCREENED_ROWS)[: 1 + (facts.n >= ROWS_A_SLIP)]
+    screens = [_screened(facts, start, inputs, results) for start in starts]
+    for result, *passed in zip(results, *screens, strict=True):
+        for form, given in dict.fromkeys(itertools.chain(*passed)):
             is_known = any({*given, result} <= group for group in related)
             if not is_known and (rule := _verified(facts, form, [*given, result])):
                 found.append(rule)
@@ -156,13 +159,13 @@ def find_derived(facts: Facts, related: list[set[int]]) -> list[Derived]:
 
 
 def _screened(
-    facts: Facts, inputs: list[int], results: list[int]
-) -> list[list[tuple[Form, list[int]]]]:
+    facts: Facts, start: int, inputs: list[int], results: list[int]
+) -> list[list[tuple[Form, tuple[int, ...]]]]:
     """For each result, forms and inputs with which a few rows lie on a line, but for rounding."""
     passed: list[list[tuple[float, Form, list[int]]]] = [[] for _ in results]
     if not results:
         return []
-    cells = np.ascontiguousarray(facts.ordinary[:_SCREENED_ROWS].T)
+    cells = np.ascontiguousarray(facts.ordinary[start : start + _SCREENED_ROWS].T)
     targets = _Standardised.of(cells[results])
     steps = np.array([facts.columns[j].step for j in results]) / targets.spreads
     allowed = steps**2 / 6 + EXACT**2
@@ -181,7 +184,7 @@ def _screened(
                 passed[b].append((errors[a, b] / allowed[b], form, given[a].tolist()))
     return [
         [
-            (form, given)
+            (form, tuple(given))
             for _, form, given in sorted(some, key=lambda entry: (len(entry[2]), entry[0]))[:_TRIED]
         ]
         for some in passed

@@ -3,23 +3,44 @@
 from collections import Counter
 from dataclasses import replace
 
-from infomax.density.rules.arithmetic import Linear
-from infomax.density.rules.derived import Derived
+import numpy as np
+
+from infomax.core.aliases import Array
+from infomax.density.rules.arithmetic import Linear, find_linear
+from infomax.density.rules.demands import Demands
+from infomax.density.rules.derived import Derived, find_derived
 from infomax.density.rules.facts import Facts
 
 Equation = Linear | Derived
 
 
-def solvable(facts: Facts, linear: list[Linear], derived: list[Derived]) -> list[Equation]:
+def find_equations(facts: Facts, sums: list[list[int]]) -> list[Equation]:
+    """`sums` are threes of columns that seem to add up."""
+    linear = find_linear(facts, sums)
+    return _solvable(facts, linear, find_derived(facts, [set(rule.columns) for rule in linear]))
+
+
+def solved(rule: Equation, j: int, cells: Array) -> Array:
+    """What each row's other cells give for column j, or NaN."""
+    demands = Demands(len(cells), np.zeros(cells.shape[1], bool))
+    rule.demand(j, cells, np.ones(cells.shape[1], bool), demands)
+    unknown = np.full(len(cells), np.nan)
+    value, low, high = (
+        unknown if a is None else a for a in (demands.value, demands.low, demands.high)
+    )
+    return np.where(np.isnan(value), low / 2 + high / 2, value)
+
+
+def _solvable(facts: Facts, linear: list[Linear], derived: list[Derived]) -> list[Equation]:
     """The linear rules, and each derived one that can be kept beside those before it."""
     kept: list[Equation] = list(linear)
-    solved = _unknowns(facts, kept)
+    unknowns = _unknowns(facts, kept)
     for rule in derived:
         trial = _unknowns(facts, [*kept, rule])
-        if len(trial) > len(solved) and rule in trial:
-            kept, solved = [*kept, rule], trial
+        if len(trial) > len(unknowns) and rule in trial:
+            kept, unknowns = [*kept, rule], trial
     return [
-        _solved_for(rule, solved[rule]) if isinstance(rule, Linear) and rule in solved else rule
+        _solved_for(rule, unknowns[rule]) if isinstance(rule, Linear) and rule in unknowns else rule
         for rule in kept
     ]
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.state import record
-from infomax.density.rules.arithmetic import Linear, Order, find_linear, find_orders
+from infomax.density.rules.arithmetic import Linear, Order, find_orders
 from infomax.density.rules.calendars import Calendar
 from infomax.density.rules.date_parts import DatePart, agreeing, find_date_parts
 from infomax.density.rules.declared import Declared
 from infomax.density.rules.demands import Demands
-from infomax.density.rules.derived import find_derived
-from infomax.density.rules.equations import Equation, solvable
+from infomax.density.rules.equations import Equation, find_equations
 from infomax.density.rules.facts import Facts
 from infomax.density.rules.implications import Implication, find_implications
 from infomax.density.rules.lookups import Bands, Lookup, find_lookups
@@ -229,9 +228,8 @@ def _without_repeats(rules: list[Rule]) -> list[Rule]:
 
 def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]:
     """`shared` is the information between columns, and `sums` are threes that seem to add up."""
-    linear = find_linear(facts, sums)
-    derived = find_derived(facts, [set(rule.columns) for rule in linear])
-    equations = solvable(facts, linear, derived)
+    equations = find_equations(facts, sums)
+    linear = [rule for rule in equations if isinstance(rule, Linear)]
     parts = find_date_parts(facts)
     formulas: list[Rule] = [*equations, *parts]
     related = [set(rule.columns) for rule in formulas]
