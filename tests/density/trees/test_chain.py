@@ -251,3 +251,17 @@ def test_predictions_for_later_years_stay_as_sharp(rng):
     low, middle, high = model.conditional(later, "y").quantiles([0.1, 0.5, 0.9]).T
     assert np.median(high - low) == pytest.approx(2 * 1.2816 * 0.2, rel=0.2)
     assert np.abs(middle - x[1000:]).mean() < 0.05
+
+
+def test_a_later_date_that_tells_nothing_widens_no_interval(rng):
+    x = rng.standard_t(3, (3000, 2)) * rng.lognormal(0, 0.7, (3000, 1))
+    day = np.datetime64("2020-01-01") + np.arange(3000) // 3
+    table = pl.DataFrame({"day": day, "x": x[:, 0], "y": x.sum(1)})
+    model, later = MaxEntFilter(random_state=0).fit(table[:2000]), table[2000:]
+    (low, high), at_the_edge = (
+        model.conditional(rows, "y").quantiles([0.1, 0.9]).T
+        for rows in (later, later.with_columns(day=table["day"][1999]))
+    )
+    assert np.allclose([low, high], at_the_edge, rtol=0.01, atol=0.01)
+    covered = later["y"].is_between(pl.Series(low), pl.Series(high))
+    assert covered.mean() == pytest.approx(0.8, abs=0.07)

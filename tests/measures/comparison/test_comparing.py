@@ -79,6 +79,7 @@ def test_repeated_records_are_not_taken_for_recurring_values(rng, rows):
     table = rng.permutation(records.repeat(rng.integers(1, 10, 400), axis=0))
     assert not compare(table[rows:], table[:rows]).changed
     assert not compare(records.repeat(3, axis=0), records[:200]).changed
+    assert not compare(records[:100].repeat(20, axis=0), records[100:]).differ
 
 
 def test_a_shift_that_its_digits_give_away_is_still_called_one(rng):

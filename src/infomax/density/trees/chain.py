@@ -17,7 +17,6 @@ from infomax.density.trees.leaves import LabelLeaves, NumberLeaves
 from infomax.density.trees.links import HINTS, Link, Outlook, Setting
 from infomax.density.trees.scales import LabelScale, NumberScale, Scale
 
-_REACH = 0.03  # Of a column's range.
 _BLOCK_ROWS = 4096
 _BLOCK_FLOATS, _MOST_FLOATS = 2**22, 2**23  # Short blocks keep in cache, but cost time in Python.
 
@@ -66,13 +65,12 @@ class Chain:
         return list(map(scale, range(len(density.columns))))
 
     @cached_property
-    def reach(self) -> Array:
-        """(2, columns): a little beyond each number's least and greatest value."""
+    def extremes(self) -> Array:
+        """(2, columns): each number's least and greatest value."""
         found = np.outer([-1, 1], np.full(len(self.links), np.inf))
         for j, leaves in enumerate(self.stage.leaves):
             if isinstance(leaves, NumberLeaves):
-                low, high = leaves.extremes
-                found[:, j] = leaves.extremes + (_REACH * high - _REACH * low) * np.array([-1, 1])
+                found[:, j] = leaves.extremes
         return found
 
     def block_rows(self, cells: Array | None = None) -> int:

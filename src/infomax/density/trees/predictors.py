@@ -23,8 +23,8 @@ class Context:
 
     def __init__(self, chain: Chain, cells: Array, every: bool) -> None:
         self._chain, self._cells = chain, np.asfortranarray(cells)
-        # Far beyond the data, as in a later year, the mixture predicts worse than at their edge.
-        self._surroundings = chain.density.surroundings(np.clip(cells, *chain.reach), every)
+        # Even just beyond the data, as on a later date, the mixture takes a row for an outlier.
+        self._surroundings = chain.density.surroundings(np.clip(cells, *chain.extremes), every)
         self._bins = np.zeros((len(cells), 2 * len(chain.scales) + HINTS), np.uint8)
         for j, scale in enumerate(chain.scales):
             self._bins[:, j] = scale.bins(self._cells[:, j])

@@ -21,6 +21,7 @@ _MOST_HEAPS, _MOST_LABELS = 100, 250  # Values with a bin to themselves. All bin
 _LEAST_OWN_BIN = 8  # Rows.
 # A row that occurs up to this many times more than is usual may be one record, stored repeatedly.
 _MOST_REPEATS = 10
+_FEWEST_REPEATED = 50  # Rows that show how often is usual.
 
 
 class Tally(NamedTuple):
@@ -92,10 +93,10 @@ def find_records(twins: Array, codes: Iterable[Array]) -> Array:
     rows, repeats = np.arange(len(twins)), np.bincount(twins)[twins]
     if repeats.max() <= _MOST_REPEATS:
         return twins
-    # What is usual shows in the rows that would not recur if values were combined at random.
+    # What is usual shows in the rows that recur, but would not if values were combined at random.
     log_chances = sum(np.log(np.bincount(c + 1)[c + 1] / len(rows)) for c in codes)
-    unlikely = repeats[(twins == rows) & (log_chances < -np.log(len(rows)))]
-    usual = np.median(unlikely) if len(unlikely) > _MOST_REPEATS**2 else 1
+    unlikely = repeats[(twins == rows) & (repeats > 1) & (log_chances < -np.log(len(rows)))]
+    usual = np.median(unlikely) if len(unlikely) > _FEWEST_REPEATED else 1
     return np.where(repeats <= _MOST_REPEATS * usual, twins, rows)
 
 
