@@ -30,6 +30,15 @@ def test_each_product_has_its_price(rng):
     assert found.value == approx(math.log(200), rel=0.1)
 
 
+@pytest.mark.parametrize(("rows", "by_name"), [(800, True), (6000, False)])
+def test_a_product_with_several_attributes_is_no_copy(rng, rows, by_name):
+    product = rng.integers(200, size=rows)
+    code, *attributes = rng.uniform(0, 100, (3, 200))[:, product]
+    found = mutual_information(np.transpose(attributes), product.astype(str) if by_name else code)
+    assert found.n_rows == rows
+    assert found.value == approx(math.log(200), rel=0.1)
+
+
 def test_popular_values_that_go_together_are_found(rng):
     product = np.minimum(rng.geometric(0.004, 3000), 999)
     price, weight = rng.uniform(0, 100, (2, 1000))[:, product]

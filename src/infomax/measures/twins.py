@@ -14,7 +14,7 @@ from infomax.measures.variables import Variable, joint_codes
 
 _FINE = 24  # Distinct values. Fewer recur by chance.
 _FEW_COPIES = 10
-_FEWEST_ORIGINALS = 100  # Fewer distinct rows are more likely a list that the table draws on.
+_FEWEST_ORIGINALS = 100
 _FEW_MASSES = 5
 _AMPLE_ROWS = 30
 _BY_CHANCE = 0.02  # The share of ties in a fine column that may be between different rows.
@@ -31,9 +31,10 @@ def uncopied_rows(variables: list[Variable], rng: np.random.Generator) -> Array 
     if len(variables) < 3 or not _may_have_copies(variables):
         return None
     cells = np.column_stack([variable.values for variable in variables])
-    counts = np.bincount(originals(map(_present_column, variables), cells))
+    present = [variable.take(~np.isnan(variable.values)) for variable in variables]
+    counts = np.bincount(originals(map(_as_column, present), cells))
     repeated = counts[counts > 1]
-    if len(repeated) <= _FEW_MASSES or np.count_nonzero(counts) < _FEWEST_ORIGINALS:
+    if len(repeated) <= _FEW_MASSES or _is_list(counts[counts > 0], present):
         return None
     twins = first_twins(cells)  # The few that might recur by chance were copied like the rest.
     # A row of zeros, say, is far commoner than any that was copied.
@@ -101,11 +102,17 @@ def _may_have_copies(variables: list[Variable]) -> bool:
     return are_tied and any(len(np.unique(v.ordered)) > _FINE for v in variables)
 
 
-def _present_column(variable: Variable) -> Column:
-    present = variable.take(~np.isnan(variable.values))
-    if present.is_label or not len(present.values) or present.is_discrete:
+def _as_column(variable: Variable) -> Column:
+    if not len(variable.values) or variable.is_discrete:
         return Column(variable.name, "category", "float")
-    return present.column
+    return variable.column
+
+
+def _is_list(counts: Array, variables: list[Variable]) -> bool:
+    """Whether rows with these counts are drawn from a list, such as one of products."""
+    labels = max((len(v.counts) for v in variables if v.is_label and len(v.values)), default=0)
+    is_uneven = np.median(counts) > _FEW_COPIES and counts.var() > _ALIKE * counts.mean()
+    return bool(len(counts) < max(_FEWEST_ORIGINALS, 2 * labels) or is_uneven)
 
 
 def _fineness(variable: Variable) -> int:
