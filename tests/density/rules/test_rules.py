@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import infomax
 from infomax import MaxEntFilter
-from infomax.density.rules.arithmetic import Order
+from infomax.density.rules.arithmetic import Linear, Order
 from infomax.density.rules.rulebook import Rulebook
 from infomax.density.rules.sql import FUNCTIONS
 from infomax.density.table_model import BlanksLeftWarning
@@ -92,6 +92,33 @@ def test_a_total_is_found_whatever_lies_beside_it(rng, fault, trees):
         rows = table[10:60].with_columns(pl.lit(None, pl.Float64).alias(name) for name in hidden)
         for filled in (model.impute(rows), *model.impute(rows, draws=1, random_state=0)):
             assert holds(filled, col("t") == col("a") + col("b"))
+
+
+@with_and_without_trees
+def test_a_grand_total_adds_up_its_subtotals_where_a_part_is_blank(rng, trees):
+    a, b, c, d, e = rng.lognormal(4, 0.5, (5, N)).round(2)
+    parts = {"a": a, "b": b, "c": c, "d": d, "e": e}
+    table = pl.DataFrame(
+        {name: blanked(values, rng.random(N) < 0.1) for name, values in parts.items()}
+        | {"goods": a + b + c, "services": d + e, "total": a + b + c + d + e}
+    )
+    model = fit(table, trees=trees)
+    assert {"total = goods + services", "goods = a + b + c", "services = d + e"} <= {*model.rules_}
+    made = model.sample(2000, random_state=0)
+    assert holds(made, (col("total") - col("goods") - col("services")).abs() < 1e-6)
+
+
+@pytest.mark.parametrize("blank_is_zero", [False, True])
+def test_room_is_left_for_a_term_that_may_be_blank_only_if_blanks_hide_values(rng, blank_is_zero):
+    parts, is_blank = rng.uniform(5, 10, (N, 2)), rng.random(N) < 0.3
+    total = parts[:, 0] + parts[:, 1] * ~(is_blank & blank_is_zero)
+    cells = np.c_[parts[:, 0], np.where(is_blank, np.nan, parts[:, 1]), total]
+    model = fit(pl.DataFrame(cells, ["a", "b", "t"]), trees=False)
+    rulebook = Rulebook([r for r in model.distribution_.rulebook.rules if isinstance(r, Linear)])
+    row, reached = np.array([[np.nan, np.nan, 12.0]]), np.array([False, False, True])
+    demands = rulebook.demands(0, row, reached, np.zeros(3, bool))
+    assert len(rulebook.rules) == 1
+    assert demands.high is None if blank_is_zero else demands.high == pytest.approx(7, abs=0.05)
 
 
 @with_and_without_trees

@@ -18,7 +18,10 @@ _MOST_ORDERS = 200
 
 @record
 class Linear:
-    """The columns times their weights add up to `total`. The last column is the one computed."""
+    """The columns times their weights add up to `total`. The last column is the one computed.
+
+    With `blanks_hide_terms`, a row with blanks has room for values there that would keep the rule.
+    """
 
     columns: list[int]
     weights: Array
@@ -26,6 +29,7 @@ class Linear:
     tolerance: float
     ranges: Array  # (columns, 2): each term's least and greatest.
     text: str
+    blanks_hide_terms: bool = False
 
     def broken(self, cells: Array) -> Array:
         return np.abs(cells[:, self.columns] @ self.weights - self.total) > self.tolerance
@@ -43,7 +47,8 @@ class Linear:
         if is_whole.any():
             demands.fix(np.where(is_whole, left / weight, np.nan), self.tolerance / abs(weight))
         # Enough must be left for the terms to come.
-        is_partial = ~is_whole & ~(missing & ~demands.coming[self.columns]).any(1)
+        is_coming = (demands.coming | (self.blanks_hide_terms & ~reached))[self.columns]
+        is_partial = ~is_whole & ~(missing & ~is_coming).any(1)
         if is_partial.any():
             least, most = (missing @ self.ranges + self.tolerance * np.array([-1, 1])).T
             bounds = np.where(is_partial, (left - [most, least]) / weight, np.nan)
@@ -84,7 +89,29 @@ def find_linear(facts: Facts, suspects: list[list[int]]) -> list[Linear]:
         for members in _dependent_sets(complete(facts.ordinary[:, columns])[:_SEARCHED_ROWS]):
             if rule := _verified(facts, facts.computed_last(columns[members].tolist())):
                 found.setdefault(int(columns[members[-1]]), rule)
-    return list(found.values())
+    rules = sorted(found.values(), key=lambda rule: len(rule.columns))
+    for place, rule in enumerate(rules):
+        rules[place] = _shortened(facts, rule, rules[:place])
+    return rules
+
+
+def _shortened(facts: Facts, rule: Linear, others: list[Linear]) -> Linear:
+    """With subtotals in place of their parts, a rule also holds where a part is blank."""
+    for other in reversed(others):
+        if 2 * len(shared := set(rule.columns) & set(other.columns)) <= len(other.columns):
+            continue
+        ours, theirs = np.zeros((2, len(facts.columns)))
+        ours[rule.columns], theirs[other.columns] = rule.weights, other.weights
+        is_left = min(
+            (~np.isclose(ours, theirs * ours[j] / theirs[j], 1e-4, 0) for j in sorted(shared)),
+            key=np.count_nonzero,
+        )
+        columns = np.flatnonzero(is_left).tolist()
+        if len(columns) < len(rule.columns) and (
+            shorter := _verified(facts, facts.computed_last(columns))
+        ):
+            return _shortened(facts, shorter, others)
+    return rule
 
 
 def complete(values: Array) -> Array:
@@ -186,12 +213,24 @@ def _verified(facts: Facts, columns: list[int]) -> Linear | None:
         return None
     terms = weights * values[holds]
     tolerance = max(2 * errors[holds].max(), 1e-12 * np.abs(terms).max(), 1e-9 * spread[-1])
-    terms = weights * complete(facts.cells[:, columns])
-    terms = terms[is_kept := np.abs(terms.sum(1) - total) <= tolerance]
-    if not is_slight((~is_kept).sum(), len(is_kept)):
+    return _over_all_rows(facts, columns, weights, total, float(tolerance))
+
+
+def _over_all_rows(
+    facts: Facts, columns: list[int], weights: Array, total: float, tolerance: float
+) -> Linear | None:
+    terms = weights * facts.cells[:, columns]
+    missing, left = np.isnan(terms), total - np.nansum(terms, axis=1)
+    is_gappy = missing.any(1)
+    is_slip = ~is_gappy & (np.abs(left) > tolerance)
+    if not is_slight(is_slip.sum(), (~is_gappy).sum()):
         return None
-    ranges, text = np.c_[terms.min(0), terms.max(0)], _linear_text(facts, columns, weights, total)
-    return Linear(columns, weights, total, float(tolerance), ranges, text)
+    sound = np.r_[terms[~is_gappy & ~is_slip], weights * facts.ordinary[:, columns][is_gappy]]
+    ranges = np.c_[np.nanmin(sound, axis=0), np.nanmax(sound, axis=0)]
+    least, most = (missing @ ranges + tolerance * np.array([-1, 1])).T
+    has_room = bool(is_slight(np.sum(is_gappy & ((left < least) | (left > most))), facts.n))
+    text = _linear_text(facts, columns, weights, total)
+    return Linear(columns, weights, total, tolerance, ranges, text, has_room)
 
 
 def tidied(value: float, slack: float) -> float:
