@@ -235,10 +235,15 @@ def test_a_tight_ratio_holds_inside_the_wide_leaves_of_a_skewed_number(rng):
 
 
 @pytest.mark.parametrize("items", [3, 6, 11])
-def test_means_of_items_stored_as_float32_come_back_as_they_were(items, rng):
-    means = rng.integers(1, 6, (600, 2, items)).mean(2).astype(np.float32).astype(float)
+@pytest.mark.parametrize(
+    "stored",
+    [lambda means: means.astype(np.float32).astype(float), lambda means: means.round(9)],
+    ids=["as float32", "to nine places"],
+)
+def test_means_of_items_come_back_as_they_were_stored(items, stored, rng):
+    means = stored(rng.integers(1, 6, (600, 2, items)).mean(2))
     model = MaxEntFilter(random_state=0).fit(means)
-    possible = (np.arange(5 * items + 1) / items).astype(np.float32)
+    possible = stored(np.arange(5 * items + 1) / items)
     assert np.isin(model.sample(2000, random_state=0), possible).all()
     assert np.array_equal(model.inverse_transform(model.transform(means)), means)
 

@@ -49,7 +49,10 @@ class ValueGrid:
 
     @cached_property
     def _decimals(self) -> int | None:
-        return decimal_places(np.array([self.step, self.origin]))
+        places = decimal_places(np.array([self.step, self.origin]))
+        if places is None and self.decimals and 10.0**-self.decimals < 1e-6 * self.step:
+            return self.decimals  # Such as thirds that were written to nine places.
+        return places
 
     def nearest(self, values: Array) -> Array:
         if not self.step:
