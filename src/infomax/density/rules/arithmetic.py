@@ -50,10 +50,15 @@ class Linear:
         is_coming = (demands.coming | (self.blanks_hide_terms & ~reached))[self.columns]
         is_partial = ~is_whole & ~(missing & ~is_coming).any(1)
         if is_partial.any():
-            least, most = (missing @ self.ranges + self.tolerance * np.array([-1, 1])).T
+            least, most = _possible_sums(missing, self.ranges, self.tolerance)
             bounds = np.where(is_partial, (left - [most, least]) / weight, np.nan)
             demands.at_least(bounds.min(0))
             demands.at_most(bounds.max(0))
+
+
+def _possible_sums(missing: Array, ranges: Array, tolerance: float) -> Array:
+    """The least and the most that each row's missing terms can add up to."""
+    return (missing @ ranges + tolerance * np.array([-1, 1])).T
 
 
 @record
@@ -227,7 +232,7 @@ def _over_all_rows(
         return None
     sound = np.r_[terms[~is_gappy & ~is_slip], weights * facts.ordinary[:, columns][is_gappy]]
     ranges = np.c_[np.nanmin(sound, axis=0), np.nanmax(sound, axis=0)]
-    least, most = (missing @ ranges + tolerance * np.array([-1, 1])).T
+    least, most = _possible_sums(missing, ranges, tolerance)
     has_room = bool(is_slight(np.sum(is_gappy & ((left < least) | (left > most))), facts.n))
     text = _linear_text(facts, columns, weights, total)
     return Linear(columns, weights, total, tolerance, ranges, text, has_room)
