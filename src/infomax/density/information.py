@@ -42,8 +42,7 @@ def _log_density(mixture: Mixture, points: Points) -> Array:
 
 def _log_marginals(mixture: Mixture, points: Points) -> Array:
     def alone(j: int) -> Array:
-        single = Points(points.numbers[:, [j]], points.labels[:, :0])
-        return mixture.marginal(np.array([j])).log_density(single)
+        return mixture.log_marginal(j, points.numbers[:, j])
 
     frequencies = np.log(mixture.tables @ mixture.weights)
     labels = np.where(points.labels == BLANK, 0, frequencies[points.labels]).sum(1)

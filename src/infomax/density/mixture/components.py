@@ -25,7 +25,7 @@ from infomax.rows.blocks import as_float, groups, spans
 
 BLANK = -1
 _CHUNK = 8 * RUN64
-_MANY_BLANKS = 40  # In a row. From here on, LAPACK is quicker than lanes that are mostly idle.
+_MANY_BLANKS = 10  # In a row. From here on, a lone component does better with lanes of its own.
 
 
 class Points(NamedTuple):
@@ -179,6 +179,11 @@ class Mixture:
     def log_density(self, points: Points) -> Array:
         blocks = (points.take(span) for span in spans(len(points.numbers), self.block_rows))
         return np.concatenate([posterior(self.distances(block), self.dof)[0] for block in blocks])
+
+    def log_marginal(self, place: int, z: Array) -> Array:
+        """The log density of one number alone."""
+        points = Points(z[:, None], np.zeros((len(z), 0), int))
+        return self.marginal(np.array([place])).log_density(points)
 
     def sample(self, n: int, rng: np.random.Generator) -> Points:
         chosen = rng.choice(len(self.weights), n, p=self.weights)

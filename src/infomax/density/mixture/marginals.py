@@ -7,7 +7,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from infomax.columns.twins import first_twins
 from infomax.core.aliases import Array
@@ -15,7 +14,7 @@ from infomax.core.compilation import ZERO, kernel, scalar
 from infomax.core.elementary import log64
 from infomax.core.scratch import scratch, zeroed
 from infomax.core.simd import RUN64, larger, load, root, store, zeros
-from infomax.rows.blocks import groups
+from infomax.density.mixture.triangular import upper_root
 
 
 @kernel
@@ -79,19 +78,55 @@ def draw_from_one(
 ) -> None:
     """Like `draw`, for a lone component. Rows with the same blanks share a factor."""
     is_blank = np.isnan(numbers)
-    centred = np.where(is_blank, 0, numbers - mean)
+    centred, counts = np.where(is_blank, 0, numbers - mean), is_blank.sum(1)
     pulls = centred @ precision
-    squared, spreads = (centred * pulls).sum(1), rng.chisquare(dof + (~is_blank).sum(1))
-    for first, rows in groups(first_twins(is_blank)):
-        if not len(blanks := np.flatnonzero(is_blank[first])):
-            continue
-        block, cells = precision.take(blanks[:, None] * len(mean) + blanks), (rows[:, None], blanks)
-        block.flat[:: len(blanks) + 1] *= 1 + 1e-12
-        factor = lapack.dpotrf(block.T, lower=True, clean=False, overwrite_a=True)[0]
-        solved = lapack.dtrtrs(factor, -pulls[cells].T, lower=True)[0]
-        unexplained = np.maximum(squared[rows] - (solved**2).sum(0), 0)
-        solved += np.sqrt((dof + unexplained) / spreads[rows]) * rng.standard_normal(solved.shape)
-        numbers[cells] = mean[blanks] + lapack.dtrtrs(factor, solved, lower=True, trans=1)[0].T
+    tails = np.array([dof + (centred * pulls).sum(1), rng.chisquare(dof + len(mean) - counts)])
+    rows, noise = (
+        np.argsort(first_twins(is_blank), kind="stable"),
+        rng.standard_normal(counts.sum()),
+    )
+    _draw_from_one(numbers, rows, mean, precision, pulls, tails, noise, int(counts.max()))
+
+
+@kernel
+def _draw_from_one(
+    numbers: Array,
+    rows: Array,
+    mean: Array,
+    precision: Array,
+    pulls: Array,
+    tails: Array,
+    noise: Array,
+    most: int,
+) -> None:
+    """`tails` has each row's squared distance plus the degrees of freedom, and a chi-squared."""
+    side = most + -most % RUN64
+    order, m, cell = zeroed(len(mean), np.int64), ZERO, 0
+    factor, solved = zeroed((side, side)), scratch(side)
+    for i in rows:
+        m, same = _sort_cells(numbers, i, order, m)
+        if not same:
+            for a in range(m + -m % 4):
+                own = np.uint64(order[min(a, m - 1)])
+                for b in range(np.uint64(a // RUN64 * RUN64), np.uint64(m + -m % RUN64)):
+                    factor[a, b] = precision[own, np.uint64(order[b])] if b < m else 0.0
+            upper_root(factor, m)
+        for a in range(m):
+            solved[a] = -pulls[i, order[a]]
+        left = tails[0, i]
+        for a in range(m):
+            solved[a] = step = solved[a] * factor[a, a]
+            left -= step * step
+            for b in range(np.uint64(a + 1), np.uint64(m)):
+                solved[b] -= step * factor[a, b]
+        widening = math.sqrt(max(left, 1.0) / tails[1, i])
+        for a in range(m - 1, -1, -1):
+            rest = solved[a] + widening * noise[cell + a]
+            for b in range(np.uint64(a + 1), np.uint64(m)):
+                rest -= factor[a, b] * solved[b]
+            solved[a] = rest * factor[a, a]
+            numbers[i, order[a]] = mean[order[a]] + solved[a]
+        cell += m
 
 
 @kernel

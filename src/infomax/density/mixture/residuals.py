@@ -4,6 +4,9 @@ Blanks among those are integrated out as in a square-root information filter: ea
 equation, and Givens rotations with these free every later residual of them. That costs the
 square of their number, so in a very wide row a blank is held at its mean once `LAG` later numbers
 have had their say on it, or once `MOST_CARRIED` later blanks wait behind it.
+
+The rotations need no square roots (Gentleman, 1973): a blank's equation is scaled so that its own
+term is 1, and the equation's variance is kept in that term's place.
 """
 
 import math
@@ -46,28 +49,46 @@ class Residuals(NamedTuple):
 @scalar
 def residual(system: Residuals, i: int, slot: int, j: int, m: int) -> None:
     """Make equation `m` in a slot the residual of row i's number j, free of the row's m blanks."""
-    affine, known, blanks, equations = system
+    affine, known, _, equations = system
     for k in range(0, affine.shape[2], RUN64):
-        offset = load(affine, (0, j, k))
-        for b in range(j):
-            offset += load(affine, (1 + b, j, k)) * known[i, b]
-        store(equations, (slot, m, CONSTANT, k), offset)
+        even, odd = load(affine, (0, j, k)), zeros(affine)
+        for b in range(1, j, 2):  # Two sums, since each addition waits for the last.
+            even += load(affine, (b, j, k)) * known[i, b - 1]
+            odd += load(affine, (1 + b, j, k)) * known[i, b]
+        if j % 2:
+            even += load(affine, (j, j, k)) * known[i, j - 1]
+        store(equations, (slot, m, CONSTANT, k), even + odd)
         store(equations, (slot, m, IN_Z, k), load(affine, (1 + j, j, k)))
-        for a in range(m):
-            store(equations, (slot, m, _BLANKS + a, k), load(affine, (1 + blanks[i, a], j, k)))
+        if m:
+            _free_of_blanks(system, i, slot, j, m, k)
+
+
+@inlined
+def _free_of_blanks(system: Residuals, i: int, slot: int, j: int, m: int, k: int) -> None:
+    affine, _, blanks, equations = system
+    for a in range(m):
+        store(equations, (slot, m, _BLANKS + a, k), load(affine, (1 + blanks[i, a], j, k)))
+    variance, constant = zeros(affine) + 1.0, load(equations, (slot, m, CONSTANT, k))
+    in_z = load(equations, (slot, m, IN_Z, k))
     for a in range(m):
         own = _BLANKS + a
-        for k in range(0, affine.shape[2], RUN64):
-            pivot, term = load(equations, (slot, a, own, k)), load(equations, (slot, m, own, k))
-            length = root(pivot * pivot + term * term)
-            store(equations, (slot, a, own, k), length)
-            inverse = 1.0 / length
-            cosine, sine = pivot * inverse, term * inverse
-            for n in range(_BLANKS + m - a - 1):
-                c = n if n < _BLANKS else n + a + 1
-                old, new = load(equations, (slot, a, c, k)), load(equations, (slot, m, c, k))
-                store(equations, (slot, a, c, k), cosine * old + sine * new)
-                store(equations, (slot, m, c, k), cosine * new - sine * old)
+        doubt, term = load(equations, (slot, a, own, k)), load(equations, (slot, m, own, k))
+        widened = variance + doubt * term * term
+        doubt = doubt / widened
+        store(equations, (slot, a, own, k), doubt * variance)
+        gain, variance = doubt * term, widened
+        for c in range(np.uint64(own + 1), np.uint64(_BLANKS + m)):
+            old = load(equations, (slot, a, c, k))
+            new = load(equations, (slot, m, c, k)) - term * old
+            store(equations, (slot, m, c, k), new)
+            store(equations, (slot, a, c, k), old + gain * new)
+        old = load(equations, (slot, a, CONSTANT, k))
+        constant -= term * old
+        store(equations, (slot, a, CONSTANT, k), old + gain * constant)
+        store(equations, (slot, a, IN_Z, k), gain * in_z)
+    scale = 1.0 / root(variance)
+    store(equations, (slot, m, CONSTANT, k), constant * scale)
+    store(equations, (slot, m, IN_Z, k), in_z * scale)
 
 
 @inlined
@@ -76,8 +97,8 @@ def settle(system: Residuals, i: int, j: int, m: int, z: float) -> None:
     _, known, blanks, equations = system
     is_blank = math.isnan(z)
     known[i, j], blanks[i, m] = 0.0 if is_blank else z, j
-    for a in range(m + is_blank):
-        for k in range(0, equations.shape[3], RUN64):
+    for k in range(0, equations.shape[3] if m or is_blank else 0, RUN64):
+        for a in range(m):
             term = load(equations, (i, a, IN_Z, k))
             if is_blank:
                 store(equations, (i, a, _BLANKS + m, k), term)
@@ -85,7 +106,10 @@ def settle(system: Residuals, i: int, j: int, m: int, z: float) -> None:
                 store(
                     equations, (i, a, CONSTANT, k), load(equations, (i, a, CONSTANT, k)) + term * z
                 )
-            store(equations, (i, a, IN_Z, k), zeros(equations))
+        if is_blank:
+            spread = 1.0 / load(equations, (i, m, IN_Z, k))
+            store(equations, (i, m, CONSTANT, k), load(equations, (i, m, CONSTANT, k)) * spread)
+            store(equations, (i, m, _BLANKS + m, k), spread * spread)
 
 
 @kernel
@@ -108,18 +132,13 @@ def _retire(system: Residuals, i: int, j: int, m: int, shares: Array) -> int:
                     rest += load(equations, (i, a, _BLANKS + b, k)) * load(
                         equations, (i, b, IN_Z, k)
                     )
-                store(
-                    equations,
-                    (i, a, IN_Z, k),
-                    -1.0 * rest / load(equations, (i, a, _BLANKS + a, k)),
-                )
+                store(equations, (i, a, IN_Z, k), -1.0 * rest)
             mean += load(shares, (i, k)) * load(equations, (i, 0, IN_Z, k))
         known[i, blanks[i, 0]], m = add_up(mean), m - 1
         for a in range(m):
             blanks[i, a] = blanks[i, a + 1]
             for k in range(0, equations.shape[3], RUN64):
                 store(equations, (i, a, CONSTANT, k), load(equations, (i, a + 1, CONSTANT, k)))
-                store(equations, (i, a, IN_Z, k), zeros(equations))
                 for b in range(_BLANKS + a, _BLANKS + m):
                     store(equations, (i, a, b, k), load(equations, (i, a + 1, b + 1, k)))
     return m

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from infomax.core.aliases import Array
 from infomax.density.mixture.components import Mixture, Points
@@ -24,10 +25,9 @@ class LabelGuide(NamedTuple):
         numbers = np.clip((numbers - numbers.mean(0)) / (numbers.std(0) + 1e-9), -3, 3)
         features = np.hstack([numbers, numbers**2, numbers**3 - 3 * numbers])
         features = (features - features.mean(0)) / (features.std(0) + 1e-9)
-        sums, counts = np.zeros((label_starts[-1], features.shape[1])), np.zeros(label_starts[-1])
-        for column in labels.T:
-            np.add.at(sums, column[column >= 0], features[column >= 0])
-            np.add.at(counts, column[column >= 0], 1)
+        rows, seen = np.nonzero(labels >= 0)[0], labels[labels >= 0]
+        members = coo_array((np.ones(len(rows)), (seen, rows)), (label_starts[-1], len(labels)))
+        sums, counts = members @ features, np.bincount(seen, minlength=label_starts[-1])
         profiles = sums / (counts[:, None] + 1)
         chi_squared = np.add.reduceat((profiles * sums).sum(1), label_starts[:-1])
         chance = (np.diff(label_starts) - 1) * features.shape[1]

@@ -29,22 +29,53 @@ def inverses(lowers: Array) -> Array:
     return found
 
 
+@scalar
+def upper_root(scale: Array, d: int) -> None:
+    """Turn a padded matrix's upper triangle into its Cholesky factor, with the diagonal inverted.
+
+    A pivot lost to rounding is kept positive.
+    """
+    for first in range(0, d, 4):
+        own = first // RUN64 * RUN64
+        floors = (
+            scale[first, first],
+            scale[first + 1, first + 1],
+            scale[first + 2, first + 2],
+            scale[first + 3, first + 3],
+        )
+        # Four rows at once share their loads, and do not wait for each other.
+        for b in range(own, d, RUN64):
+            one, two = load(scale, (first, b)), load(scale, (first + 1, b))
+            three, four = load(scale, (first + 2, b)), load(scale, (first + 3, b))
+            for c in range(first):
+                x = load(scale, (c, b))
+                one -= repeat(scale, (c, first)) * x
+                two -= repeat(scale, (c, first + 1)) * x
+                three -= repeat(scale, (c, first + 2)) * x
+                four -= repeat(scale, (c, first + 3)) * x
+            store(scale, (first, b), one)
+            store(scale, (first + 1, b), two)
+            store(scale, (first + 2, b), three)
+            store(scale, (first + 3, b), four)
+        for a in range(first, min(first + 4, d)):
+            for c in range(first, a):
+                for b in range(own, d, RUN64):
+                    store(scale, (a, b), load(scale, (a, b)) - scale[c, a] * load(scale, (c, b)))
+            inverse = 1.0 / math.sqrt(max(scale[a, a], 1e-14 * floors[a - first]))
+            for b in range(own, d, RUN64):
+                store(scale, (a, b), load(scale, (a, b)) * inverse)
+            scale[a, a] = inverse
+
+
 @kernel
 def invert_root(scale: Array, d: int, factor: Array) -> None:
     """Put the inverse Cholesky factor in the lower triangle of `factor`. Both are padded.
 
-    The upper triangle of `scale` is read and spoilt. A pivot lost to rounding is kept positive.
+    The upper triangle of `scale` is read and spoilt.
     """
+    upper_root(scale, d)
     for a in range(d):
-        own, least = a // RUN64 * RUN64, 1e-14 * scale[a, a]
-        for b in range(own, d, RUN64):
-            rest = load(scale, (a, b))
-            for c in range(a):
-                rest -= repeat(scale, (c, a)) * load(scale, (c, b))
-            store(scale, (a, b), rest)
-        inverse = 1.0 / math.sqrt(max(scale[a, a], least))
-        for b in range(own, d, RUN64):
-            store(scale, (a, b), load(scale, (a, b)) * inverse)
+        inverse = scale[a, a]
         for b in range(0, a + 1, RUN64):
             rest = zeros(factor)
             for c in range(b, a):

@@ -23,9 +23,15 @@ def calibrate(
     """`counts` are the (2, questions) real noes and yeses of each link, or zeros to leave it be."""
     links = list(chain.links)
     cells = np.full((n_rows, len(links)), np.nan, order="F")
+    waiting = {j for j, own in enumerate(counts) if own.any()}
     for j, setting in chain.settings(cells, is_sampling=True):
+        if not waiting:
+            break
         outlook = Outlook(links[j], setting)
         cells[:, j] = outlook.draw_or_blank(rng)
+        if j not in waiting:
+            continue
+        waiting.remove(j)
         answers = Evidence.of(outlook, cells[:, j], np.zeros(n_rows, bool)).answers(
             links[j].questions(setting.scale)
         )

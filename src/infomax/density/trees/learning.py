@@ -25,7 +25,7 @@ from infomax.density.trees.evidence import Evidence
 from infomax.density.trees.growth import BinnedRows
 from infomax.density.trees.leaf_learning import holding, number_leaves
 from infomax.density.trees.leaves import LabelLeaves, NumberLeaves, ValueGrid, label_cells
-from infomax.density.trees.link_learning import Fitted, LinkLearner
+from infomax.density.trees.link_learning import Fitted, LinkLearner, fit_best
 from infomax.density.trees.links import HINTS, Difference, Link, Outlook, Setting
 from infomax.density.trees.questions import Questions
 from infomax.density.trees.scales import HINT_BINS, LabelScale, NumberScale, spread_bins
@@ -254,23 +254,22 @@ class StageLearner:
             ]
             columns = np.r_[columns, [self.d + a for a in columns if has_second[a]]].astype(int)
             is_coarse = not is_chained and isinstance(self.chain.scales[j], NumberScale)
-            fits, most_corrected = [], _COARSE_QUESTIONS if is_coarse else _FINE_QUESTIONS
+            learners, most_corrected = [], _COARSE_QUESTIONS if is_coarse else _FINE_QUESTIONS
             for form, *parts in zip(forms[j], *(block.pop(j) for block in blocks), strict=True):
                 evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
                 learner = LinkLearner(
                     form,
                     self.chain.scales[j],
                     evidence,
+                    *self._features(j, form, columns, bins, evidence.hints),
                     self.n_train,
                     self.clear,
                     most_corrected,
                     _CHAIN_CAUTION if is_chained else 1.0,
                 )
-                fits.append(
-                    learner.fit(*self._features(j, form, columns, bins, evidence.hints), seeds[j])
-                )
+                learners.append(learner)
             advance(1)
-            return max(fits, key=lambda fit: fit.nats + 2 * self.clear * fit.link.over_code)
+            return fit_best(learners, seeds[j])
 
         # The longest jobs go first, so that the threads finish together.
         jobs = sorted(
@@ -309,11 +308,10 @@ class StageLearner:
         held, total = self.cells[self.n_train :], 0.0
         for j, (link, scale) in enumerate(zip(links, self.chain.scales, strict=True)):
             values = held[:, j][~np.isnan(held[:, j])]
-            if link.over_code:
-                total += (
-                    self.density.marginal_log_density(held, [j]).sum()
-                    + len(values) * self.chain.log_steps[j]
-                )
+            if link.over_code and isinstance(scale, NumberScale):
+                z, log_slopes = scale.warp.with_log_slopes(held[:, j])
+                warped = self.density.mixture.log_marginal(self.density.layout.numbers.index(j), z)
+                total += (warped + log_slopes).sum() + len(values) * self.chain.log_steps[j]
                 continue
             leaves, counts = (
                 scale.leaves.find(scale.grid.nearest(values)),

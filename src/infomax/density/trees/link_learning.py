@@ -1,6 +1,7 @@
 """Fitting one link to what the rows show about its column."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -43,12 +44,15 @@ class LinkLearner:
         link: Link,
         scale: Scale,
         evidence: Evidence,
+        features: BinnedRows,
+        columns: Array,
         n_train: int,
         clear: float,
         most_corrected: int,
         caution: float,
     ) -> None:
         self.link, self.evidence, self.n_train, self.clear = link, evidence, n_train, clear
+        self.features, self.columns = features, columns
         self.caution, self.is_number = caution, isinstance(scale, NumberScale)
         self.questions = questions = link.questions(scale)
         self.answers, size = evidence.answers(questions), len(questions)
@@ -73,21 +77,44 @@ class LinkLearner:
         # Less than this is not worth the time that the mixture adds to every query.
         self.slight = self.clear + 0.002 * (len(evidence.leaves) - n_train)
 
-    def fit(self, features: BinnedRows, columns: Array, rng: np.random.Generator) -> Fitted:
-        link, within = self.link, self.evidence.within.sum(0)
+        within = evidence.within.sum(0)
         can_follow = bool(within[1] - within[0] > self.slight)
-        trust = self._choose_trust(can_follow)
-        follows = bool(trust and can_follow)
-        started = self._start(self.answers, _TRUST_KEPT * trust, self.n_train)[0]
-        nats = within[int(follows)] - self._held_loss(started)
-        boosted, started = Boosted.nothing(), started.renumbered(self.places)
-        if len(columns) > 2:  # The forecast alone is all that the first column has.
-            is_density = started.questions != self.width - link.has_blanks
-            boosted = boosting.boost(
-                features, started, self.n_train, self.width, is_density, rng, self.caution
-            )
-        boosted = boosted if boosted.gains[0] > self.clear else Boosted.nothing()
-        trust, nats = trust * (_TRUST_KEPT if boosted.trees else 1), nats + boosted.gains[1]
+        self.trust = self._choose_trust(can_follow)
+        self.follows = bool(self.trust and can_follow)
+        self.started = self._start(self.answers, _TRUST_KEPT * self.trust, n_train)[0]
+        self.nats = within[int(self.follows)] - self._held_loss(self.started)
+        self.boosted = Boosted.nothing()
+
+    @property
+    def is_plain(self) -> bool:
+        return self._leaves_plain(self.nats)
+
+    def _leaves_plain(self, nats: float) -> bool:
+        """The mixture's own shape is smooth, and yields only to a wide lead."""
+        return bool(nats < self._plain_nats + 2 * self.clear)
+
+    @property
+    def merit(self) -> float:
+        nats = self._plain_nats if self.is_plain else self.nats
+        return nats + 2 * self.clear * self.link.over_code
+
+    def boost(self, rng: np.random.Generator) -> None:
+        if len(self.columns) <= 2:  # The forecast alone is all that the first column has.
+            return
+        started = self.started.renumbered(self.places)
+        is_density = started.questions != self.width - self.link.has_blanks
+        boosted = boosting.boost(
+            self.features, started, self.n_train, self.width, is_density, rng, self.caution
+        )
+        whole, of_density = boosted.gains
+        # Where the mixture stays as it is, trees tell only of blanks.
+        if whole - of_density * self._leaves_plain(self.nats + of_density) > self.clear:
+            self.boosted, self.nats = boosted, self.nats + of_density
+
+    def finish(self) -> Fitted:
+        """The link, learnt from all the rows."""
+        link, features, columns, boosted = self.link, self.features, self.columns, self.boosted
+        trust, nats = self.trust * (_TRUST_KEPT if boosted.trees else 1), self.nats
         started, biases = self._start(self.answers, trust, len(self.evidence.leaves))
         counts = self.imagined + started.tally(len(biases))
         corrected = started.renumbered(self.places)
@@ -99,15 +126,17 @@ class LinkLearner:
             steps, shifts = self._weigh(started, bool(trust), effects)
             trust, biases = trust + float(steps[0]), biases + shifts
             added = [e.tree.times(step) for e, step in zip(effects, steps[1:], strict=True)]
-        if nats < (plain := self._plain_nats()) + 2 * self.clear:
-            # The mixture's own shape is smooth, and yields only to a wide lead.
-            counts[:, :size], nats = 0, plain
+        if self.is_plain:
+            counts[:, :size], nats = 0, self._plain_nats
             biases[:size] = self.frequencies[:size] if added else 0
             trees = self._of_blanks_alone(trees, keep_width=bool(added))
+        if not trees and (self.is_plain or not (trust or added)):
+            counts[:] = 0  # Odds that are the same in every row need no calibration.
         forest = boosting.forest_of(trees + added, features, columns)
-        link = replace(link, trust=trust, follows=follows, biases=biases, forest=forest)
+        link = replace(link, trust=trust, follows=self.follows, biases=biases, forest=forest)
         return Fitted(replace(link, is_learnt=True), float(nats), counts)
 
+    @cached_property
     def _plain_nats(self) -> float:
         """Of the held-out values under the mixture as it is, if the link could leave it so."""
         if not self.link.over_code or self.link.copies:
@@ -179,3 +208,15 @@ class LinkLearner:
         return (
             held.take(held.questions != len(self.frequencies) - 1) if self.link.has_blanks else held
         ).loss()
+
+
+def fit_best(learners: list[LinkLearner], rng: np.random.Generator) -> Fitted:
+    """Of one column's forms, with the smoothest last."""
+    *others, smoothest = learners
+    smoothest.boost(rng)
+    for learner in others:
+        # If trees find nothing that the mixture missed, they will not make up for a worse start.
+        is_hopeless = smoothest.is_plain and learner.merit < smoothest.merit
+        if learner.link.difference or not is_hopeless:
+            learner.boost(rng)
+    return max(learners, key=lambda learner: learner.merit).finish()
