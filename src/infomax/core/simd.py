@@ -250,5 +250,6 @@ def aligned(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
 def pad(array: Array) -> Array:
     """An array with its last axis filled out to whole runs by repeating entries."""
     *others, size = array.shape
-    places = np.arange(size + -size % (BYTES // array.itemsize))
-    return array.take(places, -1, aligned((*others, len(places)), array.dtype), "clip")
+    padded = aligned((*others, size + -size % (BYTES // array.itemsize)), array.dtype)
+    padded[..., :size], padded[..., size:] = array, array[..., -1:]
+    return padded

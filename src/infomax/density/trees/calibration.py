@@ -4,15 +4,18 @@ A link learns from real rows, which generated ones only resemble. On those it gi
 seldom, and small errors add up along the chain.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from infomax.core.aliases import Array
+from infomax.core.parallel import parallel_map
 from infomax.density.trees import boosting
 from infomax.density.trees.chain import Chain
 from infomax.density.trees.evidence import Evidence
 from infomax.density.trees.links import Link, Outlook
+from infomax.rows.blocks import spans
 
 _LONGEST_STEP = 1.5
 
@@ -21,34 +24,39 @@ def calibrate(
     chain: Chain, counts: list[Array], n_rows: int, rng: np.random.Generator
 ) -> list[Link]:
     """`counts` are the (2, questions) real noes and yeses of each link, or zeros to leave it be."""
-    links = list(chain.links)
-    cells = np.full((n_rows, len(links)), np.nan, order="F")
-    waiting = {j for j, own in enumerate(counts) if own.any()}
-    for j, setting in chain.settings(cells, is_sampling=True):
-        if not waiting:
-            break
-        outlook = Outlook(links[j], setting)
-        cells[:, j] = outlook.draw_or_blank(rng)
-        if j not in waiting:
-            continue
-        waiting.remove(j)
-        answers = Evidence.of(outlook, cells[:, j], np.zeros(n_rows, bool)).answers(
-            links[j].questions(setting.scale)
-        )
-        if (steps := _steps(answers, counts[j])).any():
+    links, order = list(chain.links), [j for j in chain.stage.order.tolist() if counts[j].any()]
+
+    def trials(n: int, rng: np.random.Generator) -> Iterator[Array]:
+        """A block's sums for each link in that order, which is moved before the block goes on."""
+        cells = np.full((n, len(links)), np.nan, order="F")
+        for j, setting in chain.settings(cells, is_sampling=True):
+            outlook = Outlook(links[j], setting)
+            cells[:, j] = outlook.draw_or_blank(rng)
+            if counts[j].any():
+                evidence = Evidence.of(outlook, cells[:, j], np.zeros(n, bool))
+                yield _sums(evidence.answers(links[j].questions(setting.scale)), counts[j].shape[1])
+                if links[j] is not outlook.link:
+                    cells[:, j] = outlook.of(links[j]).draw_or_blank(rng)
+
+    parts = spans(n_rows, chain.block_rows())
+    blocks = list(map(trials, (span.stop - span.start for span in parts), rng.spawn(len(parts))))
+    for j in order:
+        if (steps := _steps(np.sum(parallel_map(next, blocks), 0), counts[j])).any():
             links[j] = replace(links[j], biases=links[j].biases + steps)
-            cells[:, j] = outlook.of(links[j]).draw_or_blank(rng)
     return links
 
 
-def _steps(answers: boosting.Answers, counts: Array) -> Array:
+def _sums(answers: boosting.Answers, size: int) -> Array:
+    """(4, questions): the times asked, the chances of yes, their squares, and the curvature."""
+    gradients, curvatures = answers.slopes()
+    chances = answers.said - gradients
+    terms = None, chances, chances**2, curvatures
+    return np.array([np.bincount(answers.questions, weights, size) for weights in terms])
+
+
+def _steps(sums: Array, counts: Array) -> Array:
     """Newton's, each shrunk by as much as chance explains of its gap."""
-    size, gradients_and_curvatures = counts.shape[1], answers.slopes()
-    chances = answers.said - gradients_and_curvatures[0]
-    asked, expected, squares, curvature = (
-        np.bincount(answers.questions, weights, size)
-        for weights in (None, chances, chances**2, gradients_and_curvatures[1])
-    )
+    size, (asked, expected, squares, curvature) = counts.shape[1], sums
     if not (usable := np.flatnonzero((asked > 2) & (counts.min(0) > 0) & (curvature > 1e-6))).size:
         return np.zeros(size)
     n, mean = asked[usable], np.clip(expected[usable] / asked[usable], 1e-6, 1 - 1e-6)
