@@ -228,7 +228,7 @@ def test_zones_become_utc(file):
         ("a,b\nLée,1\n".encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged"),
         (b"PK\x03\x04 and no more", "damaged"),
         (b"PAR1\x15 and no more", "cannot be read"),
         (b"\x93NUMPY and no more", "damaged"),
