@@ -326,7 +326,17 @@ def test_help_loads_no_heavy_library():
     assert b"outliers" in subprocess.check_output([sys.executable, "-c", code])
 
 
-def test_applying_a_filter_needs_no_scikit_learn_or_pandas(houses, table, tmp_path):
+def test_the_command_saves_the_same_filter_as_the_library(table, tmp_path):
+    main(["fit", str(table), "-o", str(tmp_path / "own.npz")], standalone_mode=False)
+    loaded, frame = infomax.load(tmp_path / "own.npz"), read_table(table)
+    fitted = infomax.MaxEntFilter(random_state=0).fit(frame)
+    assert type(loaded) is infomax.MaxEntFilter
+    assert loaded.get_params() == fitted.get_params()
+    assert loaded.summary() == fitted.summary()
+    np.testing.assert_array_equal(loaded.score_samples(frame), fitted.score_samples(frame))
+
+
+def test_fitting_or_applying_a_filter_needs_no_scikit_learn_or_pandas(houses, table, tmp_path):
     """Each would take longer to import than a small job takes to run."""
     for name, rows in [
         ("frame", houses.to_pandas()),
@@ -341,6 +351,8 @@ for model, table in [("frame.npz", {str(table)!r}), ("array.npz", "array.csv")]:
     for job in [["score", model, table], ["impute", model, table], ["sample", model],
                 ["encode", model, table, "-o", "code.csv"], ["decode", model, "code.csv"]]:
         main(job, standalone_mode=False)
+for job in [["fit", {str(table)!r}, "-o", "own.npz"], ["impute", {str(table)!r}]]:
+    main(job, standalone_mode=False)
 assert not (found := {{"sklearn", "scipy.stats", "pandas"}} & set(sys.modules)), found
 """
     subprocess.run(

@@ -8,10 +8,11 @@ import joblib
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.covariance import LedoitWolf
+from sklearn.covariance import LedoitWolf, oas
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from infomax import MaxEntFilter
+from infomax.density.information import shrunken_covariance
 
 
 def banana(n, seed):
@@ -53,6 +54,12 @@ def test_bits_match_closed_forms(model):
     )
     assert gaussian.redundancy_ == pytest.approx(-0.5 * np.log2(1 - 0.81), abs=0.1)
     assert gaussian.gain_over_gaussian_ == pytest.approx(0, abs=0.02)
+
+
+@pytest.mark.parametrize("shape", [(5, 30), (40, 8), (3000, 2)])
+def test_the_gaussian_to_beat_is_shrunk_as_scikit_learn_does(rng, shape):
+    rows = rng.normal(size=shape) @ rng.normal(size=(shape[1], shape[1]))
+    np.testing.assert_allclose(shrunken_covariance(rows), oas(rows)[0])
 
 
 def test_held_out_code_is_normal_and_uncorrelated(model):

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 
 import infomax
 from infomax.cli import main
+from infomax.density.table_learner import TableLearner
 from infomax.io.tables import read_table, write_table
 from infomax.outliers.ranking import odd_rows, odd_rows_under
 from infomax.plot import findings, report, tables
@@ -110,13 +111,13 @@ def test_flatness_is_measured_on_rows_never_fitted_even_as_twins(frame, model, r
     seen = {}
 
     def watch(name):
-        method = getattr(infomax.MaxEntFilter, name)
+        method = getattr(TableLearner, name)
 
         def record(self, X, *more):
             seen[name] = set(X["x"])
             return method(self, X, *more)
 
-        monkeypatch.setattr(infomax.MaxEntFilter, name, record)
+        monkeypatch.setattr(TableLearner, name, record)
 
     watch("fit")
     watch("dithered_code")

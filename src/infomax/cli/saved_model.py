@@ -20,6 +20,7 @@ from infomax.columns.fresh_identifiers import SamplePart
 from infomax.columns.text.spelling import CLOCK, DATE, FAMILIES, NUMBER, Spelling
 from infomax.columns.text.survey import Survey
 from infomax.core.messages import quoted
+from infomax.core.state import estimator_name, stands_in
 from infomax.io.models import load, load_to_apply
 from infomax.io.tables import (
     ReadOptions,
@@ -46,8 +47,7 @@ class SavedModel:
     """A fitted model, seen as something that takes and gives named columns."""
 
     def __init__(self, model: Any, path: str, method: str, verb: str, jobs: int | None) -> None:
-        is_filter = type(model).__name__ in ("TableModel", "MaxEntFilter")
-        self.title = "MaxEntFilter" if is_filter else type(model).__name__
+        self.title = estimator_name(model)
         by_rows = self.title != "InfomaxIVA"  # Its echoes would be cut between batches.
         if not (by_rows and hasattr(model, method) and hasattr(model, "n_features_in_")):
             raise ValueError(f"{path} holds a {self.title}, which cannot {verb}.")
@@ -58,7 +58,7 @@ class SavedModel:
         self.model = _on_polars(model, self.names)
         self.wanted = _wanted_columns(_first_layer(self.model), self.names)
         self.columns = [name for name in self.names if not self.wanted[name].optional]
-        self.takes_blanks = is_filter or model.__sklearn_tags__().input_tags.allow_nan
+        self.takes_blanks = stands_in(model) or model.__sklearn_tags__().input_tags.allow_nan
 
     @classmethod
     def load(cls, path: str, method: str, verb: str, jobs: int | None) -> "SavedModel":
@@ -187,11 +187,11 @@ def load_or_fit(
         _check_model_and_table(paths, options)
         return SavedModel.load(paths[0], method, verb, jobs), paths[1]
     from infomax.cli.training_table import open_training_table
-    from infomax.density.maxent import MaxEntFilter
+    from infomax.density.table_learner import TableLearner
 
     table = click.get_current_context().with_resource(rereadable(paths[0]))
     with open_training_table(table, options, spread) as training:
-        model = MaxEntFilter(kinds=training.kinds or None, n_jobs=jobs, random_state=seed)
+        model = TableLearner(kinds=training.kinds or None, n_jobs=jobs, random_state=seed)
         return SavedModel(model.fit(training.rows), paths[0], method, verb, jobs), table
 
 

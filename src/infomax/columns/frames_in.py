@@ -79,7 +79,12 @@ def match_frame(
     if not reset and hasattr(estimator, "feature_names_in_") and isinstance([*labels, 0][0], str):
         names = list(needed)
         return select_columns(X, names), names
-    validate(estimator, template, reset=reset, skip_check_array=True)
+    if reset and labels and nw.dependencies.is_polars_dataframe(template):
+        # Its names are distinct strings, and importing scikit-learn would slow every command.
+        estimator.n_features_in_ = len(labels)
+        estimator.feature_names_in_ = np.array(labels, object)
+    else:
+        validate(estimator, template, reset=reset, skip_check_array=True)
     return X, column_names(estimator)
 
 

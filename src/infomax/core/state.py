@@ -35,6 +35,21 @@ def declared_state(cls: type) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def stands_in(model: Any) -> bool:
+    """Whether this is a form of an estimator that commands use, since it imports sooner."""
+    return "stands_for" in vars(type(model))
+
+
+def estimator_name(model: Any) -> str:
+    return model.stands_for if stands_in(model) else type(model).__name__
+
+
+def parameters_of(model: Any) -> dict[str, Any]:
+    """As scikit-learn's `get_params(deep=False)`."""
+    names = sorted(inspect.signature(type(model)).parameters)
+    return {name: getattr(model, name) for name in names}
+
+
 def all_or_nothing(method: F) -> F:
     """If the method fails, the estimator's attributes are put back as they were."""
 

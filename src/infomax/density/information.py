@@ -49,14 +49,21 @@ def _log_marginals(mixture: Mixture, points: Points) -> Array:
     return labels + sum(parallel_map(alone, range(points.numbers.shape[1])))
 
 
+def shrunken_covariance(rows: Array) -> Array:
+    """Oracle approximating shrinkage (Chen et al., 2010). scikit-learn's is slow to import."""
+    (n, d), covariance = rows.shape, np.cov(rows.T, bias=True)
+    variance, square = covariance.trace() / d, np.mean(covariance**2)
+    excess = (n + 1) * (square - variance**2 / d)
+    shrinkage = min((square + variance**2) / excess, 1) if excess > 0 else 1
+    return (1 - shrinkage) * covariance + shrinkage * variance * np.eye(d)
+
+
 def _log_gaussian(train: Array, like: Mixture, held: Points) -> Array:
     """The log density under one shrunken Gaussian, with each category independent."""
-    from sklearn.covariance import oas  # Commands that only look for rules do without it.
-
     mean, spread = mean_and_spread(train)
     spread[spread == 0] = 1e-300
     standard = (train - mean) / spread
-    correlation = oas(standard)[0] if len(mean) > 1 else np.eye(len(mean))
+    correlation = shrunken_covariance(standard) if len(mean) > 1 else np.eye(len(mean))
     frequencies = (like.tables @ like.weights)[:, None]
     factors = inverse_roots(correlation[None])
     gaussian = Mixture(np.ones(1), 0 * mean[None], factors, 10**6, frequencies, like.label_starts)

@@ -129,6 +129,8 @@ def _plain_values(column: Column, cells: Array) -> Array:
 class TableModel(FittedColumns):
     """A `MaxEntFilter` without the means to fit."""
 
+    stands_for = "MaxEntFilter"
+
     distribution_: TableDistribution
     entropy_: float
     redundancy_: float

@@ -16,7 +16,7 @@ import numpy as np
 import infomax
 from infomax.core.aliases import Array, FilePath
 from infomax.core.deferred import Deferred
-from infomax.core.state import RECORDS, declared_state
+from infomax.core.state import RECORDS, declared_state, estimator_name, parameters_of, stands_in
 from infomax.io.atomic import replacing
 from infomax.io.migrations import Saved, migrate
 
@@ -47,11 +47,10 @@ class _RefusedError(Exception):
     """The file is intact, but not one that this release opens."""
 
 
-def save(model: "BaseEstimator", path: FilePath) -> None:
+def save(model: Any, path: FilePath) -> None:
     """Write a fitted estimator to `path`. An existing file is replaced only on success."""
-    from sklearn.utils.validation import check_is_fitted
-
-    check_is_fitted(model)
+    if not stands_in(model):
+        _check_fitted(model)
     arrays: dict[str, Any] = {}
     header = {"library": "infomax", "format": FORMAT, "model": _pack(model, arrays)}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -146,10 +145,14 @@ def _checksum(arrays: dict[str, Array]) -> Array:
 
 
 def _build_estimator(saved: Saved) -> Any:
+    _check_fitted(model := _build(saved))
+    return model
+
+
+def _check_fitted(model: Any) -> None:
     from sklearn.utils.validation import check_is_fitted
 
-    check_is_fitted(model := _build(saved))
-    return model
+    check_is_fitted(model)
 
 
 def _build_table_model(saved: Saved) -> Any:
@@ -187,7 +190,7 @@ def _pack(value: Any, arrays: dict[str, Array]) -> Any:
     def pack_each(items: dict[Any, Any]) -> list[list[Any]]:
         return [[_pack(key, arrays), _pack(item, arrays)] for key, item in items.items()]
 
-    name = type(value).__name__
+    name = estimator_name(value)
     match value:
         case np.generic():
             return value.item()
@@ -209,16 +212,16 @@ def _pack(value: Any, arrays: dict[str, Array]) -> Any:
             return {"generator": _pack(dict(value.bit_generator.state), arrays)}
         case np.random.RandomState():
             return {"random_state": _pack(value.get_state(), arrays)}
-        case _ if _estimator_class(name) is type(value):
-            state = {
-                key: vars(value)[key] for key in declared_state(type(value)) if key in vars(value)
-            }
-            parameters = value.get_params(deep=False)
-            return {"class": name, "parameters": pack_each(parameters), "state": pack_each(state)}
         case _ if RECORDS.get(name) is type(value):
             declared = dataclasses.fields(cast(Any, value))
             fields = {field.name: getattr(value, field.name) for field in declared}
             return {"record": name, "fields": pack_each(fields)}
+        case _ if stands_in(value) or _estimator_class(name) is type(value):
+            state = {
+                key: vars(value)[key] for key in declared_state(type(value)) if key in vars(value)
+            }
+            parameters = parameters_of(value)
+            return {"class": name, "parameters": pack_each(parameters), "state": pack_each(state)}
     raise TypeError(f"A model file holds only infomax estimators and plain values, not a {name}.")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from infomax.columns.estimator import TableEstimator
+from infomax.columns.learning import learn_columns
 from infomax.core.aliases import Array, Seed
 from infomax.core.parallel import threaded
 from infomax.core.parameters import check_number, make_rng
@@ -78,7 +79,7 @@ class NoveltyDetector(OutlierMixin, TableEstimator):
         if self.contamination != "auto":
             check_number("Unless 'auto', contamination", self.contamination, above=0, at_most=0.5)
         rng = make_rng(self.random_state)
-        cells, sample = self._learn_columns(X, rng, sample_size)
+        cells, sample = learn_columns(self, X, self.kinds, rng, sample_size)
         self.views_, threshold = fit_views(self._modelled, sample, rng), -_ODD_SPREADS
         if not isinstance(self.contamination, str):
             scores = cells.map(self.views_.score).collect(_BLOCK_ROWS)

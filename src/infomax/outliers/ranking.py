@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from infomax.columns.fitted import FittedColumns, in_plain_values
-from infomax.columns.frames_in import read_frame
 from infomax.columns.learning import learn_columns
 from infomax.core.aliases import Array, Seed
 from infomax.core.parallel import threads
@@ -75,14 +74,12 @@ def odd_rows(
     """
     rng = make_rng(random_state)
     with threads(n_jobs):
-        if isinstance(table, pl.DataFrame):  # Importing scikit-learn would double a command's time.
-            fitted, source = FittedColumns(), read_frame(table, table.columns)
-            cells, sample = learn_columns(fitted, source, kinds, rng, sample_size)
-        else:
+        fitted = FittedColumns()
+        if not isinstance(table, pl.DataFrame):  # Only other tables need scikit-learn's checks.
             from infomax.outliers.detector import NoveltyDetector
 
-            fitted = NoveltyDetector(kinds=kinds)
-            cells, sample = fitted._learn_columns(table, rng, sample_size)
+            fitted = NoveltyDetector()
+        cells, sample = learn_columns(fitted, table, kinds, rng, sample_size)
         cells = cells.cached()
         return _ranked(fitted, fit_views(fitted._modelled, sample, rng), cells, cells, count, rng)
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from scipy.special import kolmogi, ndtri
-from sklearn.base import clone
 
 from infomax.columns.twins import first_twins
 from infomax.core.aliases import Array
+from infomax.core.state import parameters_of
+from infomax.density.table_learner import TableLearner
 from infomax.measures.comparison.alignment import align
 from infomax.measures.comparison.comparing import compare_tables, input_tables
 from infomax.measures.comparison.copying import Copying, measure_copying
@@ -68,12 +69,13 @@ def judge_held_out(model: Any, table: pl.DataFrame, rng: np.random.Generator) ->
         return None
     train, rows = table[fitted[:_MOST_FITTED]], table[unseen[:_MOST_HELD_OUT]]
     kinds = kinds_for_subset(model)
-    second = clone(model).set_params(kinds=kinds, random_state=rng)
+    second = TableLearner(**parameters_of(model) | {"kinds": kinds, "random_state": rng})
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of labels left unseen.
         try:
             second.fit(train)
         except RowError:  # A declared rule's few exceptions can be too many for fewer rows.
-            second.set_params(rules=None).fit(train)
+            second.rules = None
+            second.fit(train)
         code = second.dithered_code(rows, rng)
     samples = second.sample(rows.height, random_state=rng)
     copying = measure_copying(align(input_tables(train, samples, rows), kinds, rng), rng)

@@ -18,6 +18,7 @@ import numpy as np
 
 from infomax.core.aliases import Array, FilePath, Seed
 from infomax.core.parameters import make_rng
+from infomax.core.state import estimator_name, parameters_of
 from infomax.progress import announce_once
 from infomax.rows.blocks import BLOCK_ROWS, BlockFunction, Combine, Rows, add_totals
 
@@ -71,12 +72,12 @@ class _Journal(Checkpoint):
             )
         if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise ValueError(f"{file} exists and is not a checkpoint. Choose another name.")
-        settings = estimator.get_params() | {"n_jobs": None}
+        settings = parameters_of(estimator) | {"n_jobs": None}
         self.seed = estimator.random_state
         if not isinstance(self.seed, Integral):
             settings["random_state"] = None
             self.seed = self._first("seed", int(make_rng(self.seed).integers(2**62)))
-        self._settings = _digest(type(estimator).__name__, *itertools.chain(*settings.items()))
+        self._settings = _digest(estimator_name(estimator), *itertools.chain(*settings.items()))
 
     def _get(self, name: str) -> Any:
         found = self._database.execute("SELECT value FROM records WHERE name = ?", [name])

@@ -86,7 +86,7 @@ def command(
     """
     from infomax.cli.fitting import table_title
     from infomax.cli.training_table import open_training_table
-    from infomax.density.maxent import MaxEntFilter
+    from infomax.density.table_learner import TableLearner
     from infomax.io.models import save
 
     check_outputs([output, report, checkpoint], [table])
@@ -95,7 +95,7 @@ def command(
     with open_training_table(table, options, spread) as training:
         frame, rows = training.excerpt
         kinds = training.kinds or None
-        model = MaxEntFilter(
+        model = TableLearner(
             code,
             trees=trees,
             rules=list(rules) or None,
