@@ -142,4 +142,5 @@ if __name__ == "__main__":
             rows.append({"table": name, "faults": [traceback.format_exc(-3)]})
         if rows[-1]["faults"] or "refused" in rows[-1]:
             print(name, rows[-1].get("refused") or rows[-1]["faults"], flush=True)
-    summarise(rows)
+    if any("ours" in row for row in rows):
+        summarise(rows)
