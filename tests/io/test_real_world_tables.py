@@ -260,3 +260,10 @@ def test_a_parquet_column_may_widen_midway(tmp_path):
     batches = [pl.DataFrame({"x": [value], "n": [1]}) for value in (None, 1, 2, 2.5, 3)]
     write_table(iter(batches), tmp_path / "t.parquet")
     assert pl.read_parquet(tmp_path / "t.parquet").rows() == [(x, 1) for x in (None, 1, 2, 2.5, 3)]
+
+
+@pytest.mark.parametrize("end", ["9999-12-31T23:59:59.999Z", "9999-12-31T23:59:59.999999Z"])
+def test_the_last_moment_of_the_calendar_is_read_exactly(read, end):
+    cells = ["2024-01-31T10:00:00.123456Z", end]
+    moments = read(column_of([*cells, ""]))["x"].to_list()
+    assert moments == [*map(dt.datetime.fromisoformat, cells), None]

@@ -13,13 +13,11 @@ from infomax.columns.frames_in import read_series, spelt_as
 from infomax.columns.fresh_identifiers import SamplePart, fresh
 from infomax.columns.kinds import Column
 from infomax.columns.local_days import is_named_zone, to_seconds
-from infomax.columns.text.times import SECONDS_A_DAY
+from infomax.columns.text.times import CALENDAR, SECONDS_A_DAY
 from infomax.columns.text.writing import with_template, write
 from infomax.core.aliases import Array
 
 _NUMBERS = ("float", "integer", "boolean")
-# The years 1 to 9999, and what nanoseconds can count. Tables use the ends for "still open".
-_CALENDAR = np.array(["0001-01-01", "9999-12-31T23:59:59.999999"], "M8[us]")
 _NANOSECOND_CALENDAR = np.array([1 - 2**63 // 1000, 2**63 // 1000], "M8[us]")
 _MICROSECONDS = {"s": 10**6, "ms": 10**3}
 
@@ -196,7 +194,7 @@ def _values(column: Column, cells: Array) -> Array:
     unit, per_cell = ("D", 1) if column.storage == "date" else ("us", 1e6)
     arguments = column.frame_type.arguments if column.frame_type and unit == "us" else []
     tick = _MICROSECONDS.get(arguments[0], 1) if arguments else 1
-    ends = _NANOSECOND_CALENDAR if arguments == ["ns"] else _CALENDAR
+    ends = _NANOSECOND_CALENDAR if arguments == ["ns"] else CALENDAR
     ticks = np.round(np.clip(np.where(blank, 0, values), -1e12, 1e12) * (per_cell / tick))
     ticks = ticks.astype(np.int64).clip(*ends.astype(f"M8[{unit}]").view(np.int64) // tick)
     times = (tick * ticks).view(f"{'m' if column.storage == 'duration' else 'M'}8[{unit}]")

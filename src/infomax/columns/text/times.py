@@ -10,6 +10,8 @@ from infomax.columns.text.shapes import Shape
 from infomax.core.aliases import Array
 
 SECONDS_A_DAY = 86_400
+CALENDAR = np.array(["0001-01-01", "9999-12-31T23:59:59.999999"], "M8[us]")
+_FINE_SECONDS = 2**33  # Beyond so many, a float cannot tell one microsecond from the next.
 # Not `calendar`'s, which follow the locale.
 MONTHS = "January February March April May June July August September October November December"
 _NAME = r"(?P<name>[a-z]{3,9})\.?"
@@ -84,6 +86,13 @@ def _seconds(shape: Shape, found: re.Match[str]) -> Array:
         hour = np.where(hour <= 12, hour % 12 + 12 * (found["half"].lower() == "pm"), np.nan)
     seconds = 3600 * hour + 60 * minute + second + fraction / 10 ** len(found["fraction"] or "")
     return np.where((minute < 60) & (second <= 60), seconds, np.nan)
+
+
+def microseconds(seconds: Array, *, are_moments: bool) -> Array:
+    """As whole numbers. Moments stay in the calendar, whose ends tables use for "still open"."""
+    tick = np.where(np.abs(seconds) < _FINE_SECONDS, 1, 1000)
+    ticks = tick * np.round(np.clip(seconds, -1e12, 1e12) * (1e6 / tick)).astype(np.int64)
+    return ticks.clip(*CALENDAR.view(np.int64)) if are_moments else ticks
 
 
 def latest_year() -> int:

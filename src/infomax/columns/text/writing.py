@@ -126,7 +126,7 @@ def _times(spelling: Spelling, seconds: Array) -> list[str]:
     zone = "" if spelling.offset is None else "Z"
     template = spelling.template or _PLAIN[spelling.type] + zone
     shift = (spelling.offset or 0) if spelling.template else 0
-    ticks = np.round(np.clip(seconds + shift, -6e10, 2.5e11) * 1e6).astype(np.int64)
+    ticks = times.microseconds(seconds + shift, are_moments=FAMILIES[spelling.type] != CLOCK)
     is_count = "%(minus)s" in template  # Its hours go past 24.
     whole, fraction = np.divmod(np.abs(ticks) if is_count else ticks, 10**6)
     days, hour = (0 * whole, whole // 3600) if is_count else np.divmod(whole // 3600, 24)

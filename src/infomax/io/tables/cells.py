@@ -14,6 +14,7 @@ from infomax.columns.text.numbers import LONG_CODE
 from infomax.columns.text.shapes import bare, witnesses
 from infomax.columns.text.spelling import CLOCK, DATE, FAMILIES, NUMBER, Spelling
 from infomax.columns.text.survey import Survey, are_words
+from infomax.columns.text.times import SECONDS_A_DAY, microseconds
 from infomax.core.messages import quoted
 from infomax.io.tables.passages import as_text
 
@@ -157,9 +158,12 @@ def _narrowest(values: pl.Series, spelling: Spelling) -> pl.Series:
     if kind == "integer":
         is_whole = ((array == np.rint(array)) & (np.abs(array) < LONG_CODE)).all()
         return values.cast(pl.Int64) if is_whole else values
-    ticks = (values * 1e6).round().cast(pl.Int64)
+    whole = microseconds(values.fill_null(0).to_numpy(), are_moments=FAMILIES[kind] == DATE)
+    ticks = pl.Series(whole).set(values.is_null(), None)
     if FAMILIES[kind] == DATE:
         moments = ticks.cast(pl.Datetime("us", None if spelling.offset is None else "UTC"))
-        return moments.dt.date() if kind == "date" and not (array % 86_400).any() else moments
-    is_time = kind == "time" and ((array >= 0) & (array < 86_400)).all()
+        return (
+            moments.dt.date() if kind == "date" and not (array % SECONDS_A_DAY).any() else moments
+        )
+    is_time = kind == "time" and ((array >= 0) & (array < SECONDS_A_DAY)).all()
     return (1000 * ticks).cast(pl.Time) if is_time else ticks.cast(pl.Duration("us"))
