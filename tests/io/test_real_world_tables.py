@@ -3,6 +3,7 @@
 import bz2
 import datetime as dt
 import gzip
+import json
 import lzma
 import zipfile
 
@@ -192,6 +193,7 @@ def test_a_sheets_merged_cells_durations_and_formulas(tmp_path):
         ValueError, match="Row 4, column 'pay' has a formula without a stored value"
     ):
         read_table(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx", ReadOptions(columns=("team,share",))).shape == (3, 2)
     assert read_table(tmp_path / "t.xlsx", ReadOptions(exclude=("pay",))).to_dict(
         as_series=False
     ) == {
@@ -267,3 +269,37 @@ def test_the_last_moment_of_the_calendar_is_read_exactly(read, end):
     cells = ["2024-01-31T10:00:00.123456Z", end]
     moments = read(column_of([*cells, ""]))["x"].to_list()
     assert moments == [*map(dt.datetime.fromisoformat, cells), None]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("colon", [": ", ":"])
+def test_nan_in_json_lines_is_blank_and_in_their_text_stays(tmp_path, pack, colon):
+    texts = ['"x": NaN,', '"x":NaN}']
+    rows = [{"x": x, "a": a, "y": x} for x, a in zip([1.5, np.nan], texts, strict=True)]
+    lines = "\n".join(json.dumps(row, separators=(",", colon)) for row in rows)
+    (tmp_path / "t").write_bytes(pack(lines.encode()))
+    assert read_table(tmp_path / "t").rows() == [(1.5, texts[0], 1.5), (None, texts[1], None)]
+
+
+@pytest.mark.parametrize("suffix", ["npy", "parquet", "xlsx"])
+def test_only_text_is_read_through_gzip(tmp_path, suffix):
+    write_table(pl.DataFrame({"x": [1.5, 2]}), path := tmp_path / f"t.{suffix}")
+    (tmp_path / "t.gz").write_bytes(gzip.compress(path.read_bytes()))
+    with pytest.raises(ValueError, match="Unpack the table first"):
+        read_table(tmp_path / "t.gz")
+
+
+def test_feather_from_pandas_is_read_as_its_parquet_is(tmp_path):
+    months = pd.period_range("2024-01", periods=3, freq="M")
+    frame = pd.DataFrame({"month": months, "band": pd.interval_range(0, 3)}, index=[5, 2, 9])
+    frame.to_feather(tmp_path / "t.feather")
+    frame.to_parquet(tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.feather")
+    assert table.row(0) == (dt.datetime(2024, 1, 1), "(0, 1]")
+    assert table.equals(read_table(tmp_path / "t.parquet"))
+
+
+def test_codes_in_folder_names_keep_their_zeros(tmp_path):
+    frame = pd.DataFrame({"x": [1, 2], "zip": ["02134", "10001"], "year": [2023, 2024]})
+    frame.to_parquet(tmp_path / "set", partition_cols=["zip", "year"])
+    assert read_table(tmp_path / "set").rows() == [(1, "02134", 2023), (2, "10001", 2024)]

@@ -7,6 +7,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+GZIP = b"\x1f\x8b"
 _READ = {
     rb"\x93NUMPY": "npy",
     rb"ARROW1": "feather",
@@ -54,9 +55,11 @@ def file_format(path: Path) -> str:
         start = file.read(512)
     if start.startswith(b"PK\x03\x04"):
         return _zip_format(path)
-    if is_zipped := start.startswith(b"\x1f\x8b"):
+    if is_zipped := start.startswith(GZIP):
         with suppress(EOFError, OSError, zlib.error), gzip.open(path) as unzipped:
             start = unzipped.read(512)
+        if re.match(rb"\x93NUMPY|ARROW1|PAR1\x15|PK\x03\x04|\xd0\xcf\x11\xe0", start):
+            raise ValueError(f"This is a gzip archive, and not of text. {_UNPACK}.")
     for signature, name in _READ.items():
         if re.match(signature, start):
             return name

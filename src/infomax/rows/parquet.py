@@ -83,12 +83,7 @@ class ParquetSet:
         for place, file in list(enumerate(self._files))[start:stop]:
             scan = _scan_in_utc(file) if self._needs_arrow else _scan_alone(file)
             stored = scan.collect_schema()
-            changed = [
-                _from_pandas(pl.nth(j), dtype).alias(name)
-                for j, (name, dtype) in enumerate(stored.items())
-                if isinstance(dtype, pl.Extension)
-            ]
-            changed += [
+            changed = _plain_columns(stored) + [
                 pl.lit(column[place], column.dtype).alias(column.name)
                 for column in self._in_folder_names
                 if column.name not in stored
@@ -121,6 +116,21 @@ def _scan_in_utc(file: Path) -> pl.LazyFrame:
     return pl.scan_pyarrow_dataset(dataset.dataset(file, pa.schema(fields)))
 
 
+def without_pandas_extras(scan: pl.LazyFrame) -> pl.LazyFrame:
+    """One file's columns as a `ParquetSet` gives them: in plain types, with no nameless index."""
+    stored = scan.collect_schema()
+    names = [name for name in stored if not _NAMELESS_INDEX.match(name)]
+    return _select(scan.with_columns(_plain_columns(stored)), names)
+
+
+def _plain_columns(stored: pl.Schema) -> list[pl.Expr]:
+    return [
+        _from_pandas(pl.nth(j), dtype).alias(name)
+        for j, (name, dtype) in enumerate(stored.items())
+        if isinstance(dtype, pl.Extension)
+    ]
+
+
 def _from_pandas(column: pl.Expr, dtype: pl.Extension) -> pl.Expr:
     """An interval as the label that pandas prints, and a period as the moment when it starts."""
     stored, name = column.ext.storage(), dtype.ext_name()
@@ -149,7 +159,7 @@ def _folder_columns(folder: Path, files: list[Path]) -> pl.DataFrame:
         text = pl.Series(name, [row.get(name) for row in rows], pl.String)
         text = text.replace("__HIVE_DEFAULT_PARTITION__", None)
         whole = text.cast(pl.Int64, strict=False)
-        columns.append(whole if whole.count() == text.count() else text)
+        columns.append(whole if whole.cast(pl.String).equals(text) else text)  # 007 is a code.
     return pl.DataFrame(columns)
 
 

@@ -1,7 +1,9 @@
 """Formats that store their own types: Parquet, Feather, JSON lines, npy and npz."""
 
+import gzip
 import math
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -16,7 +18,11 @@ from infomax.io.tables.names import choose_part, distinct, numbered
 from infomax.io.tables.source import Batch, Numbers, Source, batch_rows
 from infomax.progress import announce_once
 from infomax.rows import blocks
-from infomax.rows.parquet import ParquetSet, polars_errors
+from infomax.rows.formats import GZIP
+from infomax.rows.parquet import ParquetSet, polars_errors, without_pandas_extras
+
+# Python writes NaN, which JSON lacks. Within a text, the quote before it would have a backslash.
+_JSON_NAN = re.compile(rb'NaN(?:(?<=[^\\]": NaN)|(?<=[^\\]":NaN))(?= *[,}])')
 
 
 class TypedSource(Source):
@@ -51,24 +57,25 @@ def parquet_source(path: Path) -> TypedSource:
 
 
 def feather_source(path: Path) -> TypedSource:
-    scan = pl.scan_ipc(path.absolute(), glob=False)
+    with polars_errors("The Feather file"):
+        scan = without_pandas_extras(pl.scan_ipc(path.absolute(), glob=False))
+        names, count = list(scan.collect_schema()), scan.select(pl.len()).collect().item()
 
     def read(span: slice) -> pl.DataFrame:
         with polars_errors("The Feather file"):
             return scan[span].collect()
 
-    with polars_errors("The Feather file"):
-        return TypedSource(
-            list(scan.collect_schema()), scan.select(pl.len()).collect().item(), read
-        )
+    return TypedSource(names, count, read)
 
 
 def json_lines_source(path: Path) -> TypedSource:
+    text = path.read_bytes()
+    try:
+        text = gzip.decompress(text) if text.startswith(GZIP) else text
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"The compressed file is damaged ({error}).") from None
+    text = _JSON_NAN.sub(b"null", text.removeprefix(b"\xef\xbb\xbf"))
     with polars_errors("The JSON lines, each of which must be one object,"):
-        # Python writes NaN, which JSON lacks. Within a text, the quote would have a backslash.
-        text = re.sub(
-            rb'": NaN(?<!\\": NaN)', b'": null', path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-        )
         frame = pl.read_ndjson(text, infer_schema_length=None)
     if all(dtype.is_nested() for dtype in frame.dtypes):
         raise ValueError("This is a JSON document. Save the table as JSON lines or CSV.")

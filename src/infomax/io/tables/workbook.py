@@ -39,7 +39,9 @@ class WorkbookSource(Source):
             row = layout.start + 1 + (~empty).arg_true()[0]
             raise ValueError(f"Row {row} has a value in a column without a name. Name it.")
         cells.columns = self.names
-        for name in set(self.names) - set(find_all(options.exclude, self.names)):
+        chosen = find_all(options.columns, self.names) or self.names
+        excluded = set(find_all(options.exclude, self.names))
+        for name in (name for name in chosen if name not in excluded):
             if len(rows := (cells[name] == UNCALCULATED).arg_true()):
                 raise ValueError(
                     f"Row {layout.start + 1 + rows[0]}, column {quoted(name)} has a formula "
