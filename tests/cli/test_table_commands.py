@@ -515,3 +515,19 @@ def test_a_warning_about_a_table_is_shown_once(command, rng):
     rows = rng.integers(1, 100, (60, 2))
     lines = ["shop,a,b", *(f"north,{a},{b}" for a, b in rows), "Total,{},{}".format(*rows.sum(0))]
     assert run(command, "-", stdin="\n".join(lines)).stderr.count("holds totals") == 1
+
+
+@pytest.mark.parametrize("again", ["size", "SIZE"])
+def test_a_second_condition_on_a_column_does_not_replace_the_first(model, again):
+    message = refusal("sample", model, "--given", "size=50..", "--given", f"{again}=..60")
+    assert "Column 'size' is given twice" in message
+
+
+def test_a_fault_in_standard_input_names_no_temporary_file(table):
+    for arguments in (["impute", "-"], ["compare", "-", table, "--exclude", "note"]):
+        assert "Error: Standard input: The file holds no" in refusal(*arguments, stdin="\n")
+
+
+@pytest.mark.parametrize("suffix", ["feather", "jsonl", "pq", "edf"])
+def test_a_model_does_not_take_the_place_of_data(table, tmp_path, suffix):
+    assert "no name for a model" in refusal("fit", table, "-o", tmp_path / f"other.{suffix}")

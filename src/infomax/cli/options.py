@@ -97,16 +97,18 @@ checkpoint_option = click.option(
 )
 
 
-def assignments(entries: tuple[str, ...], option: str, from_right: bool = False) -> dict[str, str]:
+def assignments(
+    entries: tuple[str, ...], option: str, from_right: bool = False
+) -> list[tuple[str, str]]:
     """Split each NAME=VALUE."""
     if wrong := [entry for entry in entries if "=" not in entry]:
         raise click.BadParameter(f"write COLUMN=VALUE, not {wrong[0]!r}.", param_hint=option)
     pairs = (entry.rsplit("=", 1) if from_right else entry.split("=", 1) for entry in entries)
-    return {name.strip(): value.strip() for name, value in pairs}
+    return [(name.strip(), value.strip()) for name, value in pairs]
 
 
 def _parse_kinds(_: click.Context, __: click.Parameter, entries: tuple[str, ...]) -> dict[str, str]:
-    kinds = assignments(entries, "--kind", from_right=True)
+    kinds = dict(assignments(entries, "--kind", from_right=True))
     if wrong := [kind for kind in kinds.values() if kind.lower() not in KINDS]:
         raise click.BadParameter(f"{wrong[0]!r} is not one of {', '.join(KINDS)}.")
     return {name: kind.lower() for name, kind in kinds.items()}

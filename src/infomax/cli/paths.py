@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 _DATA_SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".gz", ".xlsx", ".xls", ".parquet", ".npy"}
-_DATA_SUFFIXES |= {".dict", ".lex", ".wav"}
+_DATA_SUFFIXES |= {".parq", ".pq", ".feather", ".arrow", ".jsonl", ".ndjson", ".dict", ".lex"}
+_DATA_SUFFIXES |= {".wav", ".edf", ".bdf", ".vhdr", ".set"}
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 

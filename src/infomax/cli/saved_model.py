@@ -4,7 +4,7 @@ import csv
 import inspect
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import starmap
 from typing import Any
@@ -82,11 +82,17 @@ class SavedModel:
         model = sampling_from(self.model, part) if is_filter else self.model
         return self.frame(model.sample(count, **settings))
 
-    def given(self, texts: Mapping[str, str]) -> dict[str, Any]:
+    def given(self, texts: Iterable[tuple[str, str]]) -> dict[str, Any]:
         """Conditions typed for some columns, read by the same rules as a table's cells."""
         if "given" not in inspect.signature(self.model.sample).parameters:
             raise ValueError(f"A {self.title} cannot hold columns fixed.")
-        row = {find(name, self.names): text for name, text in texts.items()}
+        row: dict[str, str] = {}
+        for asked, text in texts:
+            if row.setdefault(name := find(asked, self.names), text) != text:
+                raise ValueError(
+                    f"Column {quoted(name)} is given twice. Write one condition: a range such as "
+                    "30..40, or a set such as a,b."
+                )
         return {name: _read_condition(name, text, self.wanted[name]) for name, text in row.items()}
 
     def apply(

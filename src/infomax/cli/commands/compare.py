@@ -100,7 +100,7 @@ def _open_alike(paths: list[str], options: ReadOptions, stack: ExitStack) -> lis
     chosen, excluded = find_all(options.columns, known), find_all(options.exclude, known)
     kinds = {find(name, known): kind for name, kind in options.kinds.items()}
     tables = []
-    for path, file, own in zip(paths, files, names, strict=True):
+    for file, own in zip(files, names, strict=True):
         narrowed = replace(
             options,
             columns=tuple(match(chosen, own).values()) or options.columns,
@@ -108,5 +108,4 @@ def _open_alike(paths: list[str], options: ReadOptions, stack: ExitStack) -> lis
             kinds={found: kinds[name] for name, found in match(kinds, own).items()},
         )
         tables.append(stack.enter_context(open_table(file, narrowed)))
-        tables[-1].label = "Standard input" if path == "-" else path
     return tables

@@ -42,11 +42,23 @@ def open_table(
     With `wanted`, those columns are found by name, or by place in a file without a header, and
     read as the types given. The other columns are then carried as they are.
     """
-    label = "Standard input" if str(path) == "-" else str(path)
+    label = _label(path)
     with rereadable(path) as file:
         with naming_file(label):
             table = Table(label, _open_source(Path(file), options, wanted or {}), options, wanted)
         yield table
+
+
+class _Copy(str):
+    """The path of a pipe's copy, which messages still call by the pipe's `label`."""
+
+    label: str
+
+
+def _label(path: FilePath) -> str:
+    if isinstance(path, _Copy):
+        return path.label
+    return "Standard input" if str(path) == "-" else str(path)
 
 
 @contextmanager
@@ -62,7 +74,9 @@ def rereadable(path: FilePath) -> Iterator[str]:
             Path(folder, "input").open("wb") as copy,
         ):
             shutil.copyfileobj(stream, copy)
-        yield copy.name
+        copied = _Copy(copy.name)
+        copied.label = _label(path)
+        yield copied
 
 
 def _open_source(path: Path, options: ReadOptions, wanted: Mapping[str, Wanted]) -> Source:
