@@ -531,3 +531,7 @@ def test_a_fault_in_standard_input_names_no_temporary_file(table):
 @pytest.mark.parametrize("suffix", ["feather", "jsonl", "pq", "edf"])
 def test_a_model_does_not_take_the_place_of_data(table, tmp_path, suffix):
     assert "no name for a model" in refusal("fit", table, "-o", tmp_path / f"other.{suffix}")
+
+
+def test_a_given_set_may_run_over_lines(model):
+    assert set(output_of("sample", model, "--given", "zone=EU,\nZA")["zone"]) == {"EU", "ZA"}

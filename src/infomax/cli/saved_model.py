@@ -248,7 +248,7 @@ def _read_condition(name: str, text: str, wanted: Wanted) -> Any:
             value = _read_cell(name, text, wanted)
             if wanted.spelling.type != "integer" or value == round(value):
                 return value
-    members = next(csv.reader([text], skipinitialspace=True))
+    members = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
     return {_read_cell(name, member.strip(), wanted) if member else None for member in members}
 
 
