@@ -91,3 +91,12 @@ def test_one_form_of_a_date_is_enough(data_dir):
         hotel.drop("avg_price_per_room"), hotel["avg_price_per_room"]
     )
     assert sum("date" in name or "adr" in name for name in selector.get_feature_names_out()) == 1
+
+
+def test_chosen_cells_come_back_as_they_were(rng):
+    x = rng.normal(size=100)
+    rows = [[value, "label"] for value in x.tolist()]
+    assert InformationSelector(1).fit(rows, x).transform(rows)[:, 0].tolist() == x.tolist()
+    masked = np.ma.masked_greater(x[:, None], 1)
+    chosen = InformationSelector(1).fit(masked, x).transform(masked)
+    assert_array_equal(chosen, masked.filled(np.nan))

@@ -24,11 +24,11 @@ from infomax.core.compilation import kernel
 from infomax.core.parallel import parallel_map, threaded
 from infomax.core.parameters import check_number, make_rng
 from infomax.core.state import all_or_nothing
-from infomax.measures.sources import read_columns, read_target
+from infomax.measures.sources import as_array, read_columns, read_target
 from infomax.measures.twins import uncopied_rows
 from infomax.measures.variables import FEW_VALUES, Variable
 from infomax.progress import progress
-from infomax.rows.checks import select_columns
+from infomax.rows.checks import open_input, select_columns
 
 Bins = dict[int, Array]  # Each row's bin in a column, at each resolution.
 Table = tuple[Array, Array]  # Each row's bin along either side.
@@ -128,6 +128,7 @@ class InformationSelector(SelectorMixin, BaseEstimator):
         kept = self.get_support(indices=True)
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if not isinstance(frame, nw.DataFrame):
+            X = as_array(X) if isinstance(X, list | tuple) else open_input(X)
             return validate_data(self, X, reset=False, dtype=None, ensure_all_finite=False)[:, kept]
         if hasattr(self, "feature_names_in_"):
             return select_columns(X, self.feature_names_in_[kept])

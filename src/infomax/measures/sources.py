@@ -60,6 +60,13 @@ def read_target(y: Any, n_rows: int) -> Variable:
     return target
 
 
+def as_array(table: Any) -> Array:
+    """Unlike `np.asarray`, it leaves a list's numbers and blanks beside text as they are."""
+    array = np.asarray(table)
+    is_mixed = array.dtype.kind in "US" and not isinstance(table, np.ndarray)
+    return np.array(table, object) if is_mixed else array
+
+
 def _is_plain(x: Any) -> bool:
     """Whether x would pass the full checks untouched. They take longer than a small measure."""
     floats = type(x) is np.ndarray and x.dtype.kind == "f" and x.ndim in (1, 2)
@@ -75,7 +82,7 @@ def _read(x: Any, name: str, estimator: Any = None) -> TypedTable:
         huge = [c - c.min() for c in whole if c.min() > _EXACT_IN_FLOAT]
         x = (native.with_columns(huge) if huge else native).to_native()
     else:
-        x = _as_array(x, name)
+        x = _as_rows(x, name)
     if len(x) < 2 or not x.shape[1]:
         raise ValueError(f"{name} needs at least 2 rows and a column, but has shape {x.shape}.")
     try:
@@ -92,11 +99,11 @@ def _read(x: Any, name: str, estimator: Any = None) -> TypedTable:
         raise ValueError(f"{name}: {error}") from error
 
 
-def _as_array(x: Any, name: str) -> Array:
+def _as_rows(x: Any, name: str) -> Array:
     if np.ma.isMaskedArray(x):
         x = x.tolist()
     try:
-        array = np.asarray(list(x) if isinstance(x, str) else x)
+        array = as_array(list(x) if isinstance(x, str) else x)
     except ValueError as error:
         raise ValueError(f"The rows of {name} are not all of one length.") from error
     if array.ndim not in (1, 2):
@@ -104,9 +111,7 @@ def _as_array(x: Any, name: str) -> Array:
             f"{name} must hold a value or a row for each observation, but has {array.ndim} "
             "dimensions. Pass a list, an array, a series or a frame."
         )
-    if array.dtype.kind in "US" and isinstance(x, list | tuple):
-        array = np.asarray(x, object)  # Numbers and blanks beside text stay what they are.
-    elif array.dtype.kind in "mM":
+    if array.dtype.kind in "mM":
         array = np.where(np.isnat(array), np.nan, array.astype(np.int64))
     elif array.dtype.kind in "iu" and array.size:
         least = array.min(0)

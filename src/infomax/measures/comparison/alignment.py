@@ -17,6 +17,7 @@ from infomax.columns.kinds import FREE_TEXT, MAX_LABELS, UNSEEN, Column
 from infomax.columns.text.spelling import Spelling
 from infomax.core.aliases import Array
 from infomax.core.messages import listed
+from infomax.measures.sources import as_array
 from infomax.rows.blocks import ArrayRows, draw_positions, spans
 from infomax.rows.checks import KnownColumns, open_input, template_of
 from infomax.rows.partitions import Partitions, Place, RowError, work_on
@@ -37,7 +38,7 @@ class InputTable:
         frame = nw.from_native(template_of(self._table), eager_only=True, pass_through=True)
         self._is_frame = isinstance(frame, nw.DataFrame)
         if not isinstance(self._table, Partitions):
-            self._table = frame if self._is_frame else _as_array(frame)
+            self._table = frame if self._is_frame else as_array(frame)
         if not self._is_frame and len(shape := template_of(self._table).shape) != 2:
             raise ValueError(f"{label} must be a table of rows and columns, not of shape {shape}.")
         table = self._table
@@ -95,12 +96,6 @@ class InputTable:
         typed = read_source(known, part, reset=False)
         renamed = [field._replace(name=n) for field, n in zip(typed.fields, names, strict=True)]
         return typed._replace(fields=renamed)
-
-
-def _as_array(table: Any) -> Array:
-    array = np.asarray(table)
-    is_mixed = array.dtype.kind in "US" and not isinstance(table, np.ndarray)
-    return np.array(table, object) if is_mixed else array
 
 
 class SharedColumn:
