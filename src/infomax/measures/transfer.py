@@ -103,8 +103,8 @@ class Past:
         depth = self.lags[-1] + self.history if known else max(self.lags[-1], self.history)
         if self.n_rows < depth + _FEWEST_ROWS:
             raise ValueError(
-                f"The lag and the history reach {depth:,} rows back, and there are only "
-                f"{self.n_rows:,}."
+                f"The lag and the history need at least {depth + _FEWEST_ROWS:,} rows, and there "
+                f"are only {self.n_rows:,}."
             )
 
         if (width := self.history * (len(targets) + 2 * len(known))) > MAX_PAST_COLUMNS:
