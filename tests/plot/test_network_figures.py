@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from infomax import KohonenMap, LateralPCA
+from infomax import KohonenMap, LateralPCA, plot
 from infomax.plot import maps, networks
 
 FRAME = pd.DataFrame(
@@ -59,3 +59,21 @@ def test_weights_and_history_are_drawn():
         networks.training_history(LateralPCA().partial_fit(FRAME))
     with pytest.raises(ValueError, match="9 pixels"):
         networks.weights(network, shape=(3, 3))
+
+
+@pytest.mark.parametrize("columns", [(0, 2), ("a", "c")])
+def test_the_mesh_finds_a_frames_columns_by_name(som, columns):
+    axes = maps.map_mesh(som, FRAME[list("dcba")].assign(note="n"), columns).axes[0]
+    assert_allclose(axes.collections[0].get_offsets(), FRAME[["a", "c"]])
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("a", "c")
+
+
+def test_every_figure_of_a_map_is_in_the_package():
+    assert {name for name in vars(maps) if name.endswith("_map")} <= set(plot.__all__)
+
+
+def test_components_take_arrays_of_names():
+    labels = np.array(["eye", "heart"])
+    figure = plot.independent_components(FRAME[["a", "b"]], np.eye(2), np.r_[7, 9], labels=labels)
+    assert [text.get_text() for text in figure.axes[0].get_yticklabels()] == ["eye", "heart"]
+    assert [text.get_text() for text in figure.axes[3].get_xticklabels()] == ["7", "9"]

@@ -1,9 +1,11 @@
 from .comparison import write_comparison as write_comparison
 from .entropy_networks import layer_gains as layer_gains
+from .entropy_networks import orientation_map as orientation_map
 from .entropy_networks import pattern_responses as pattern_responses
 from .entropy_networks import receptive_fields as receptive_fields
 from .filters import channel_gains as channel_gains
 from .filters import linear_filters as linear_filters
+from .maps import cluster_map as cluster_map
 from .maps import component_planes as component_planes
 from .maps import hit_map as hit_map
 from .maps import label_map as label_map

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from infomax.core.aliases import Array
 from infomax.plot.style import BLUE, COLOURS, GREY, UNSIGNED, caption, styled
+from infomax.rows.checks import select_columns
 
 MOST_PLANES = 24
 _EMPTY = "#F3F4F6"
@@ -85,18 +86,19 @@ def map_overview(som: Any, X: Any, labels: Any = None) -> Figure:
 
 
 @styled
-def map_mesh(som: Any, X: Any, columns: tuple[int, int] = (0, 1)) -> Figure:
-    """The units, joined to their neighbours, over two columns of the array X."""
-    check_is_fitted(som)
-    grid, units = som.grid_, som.components_[:, list(columns)]
-    points = np.asarray(X)[:: math.ceil(len(X) / _MOST_POINTS), list(columns)]
+def map_mesh(som: Any, X: Any, columns: tuple[int | str, int | str] = (0, 1)) -> Figure:
+    """The units, joined to their neighbours, over two of the map's columns in X."""
+    across, up = _choose_planes(som, columns)
+    X = select_columns(X, getattr(som, "feature_names_in_", None))
+    grid, units = som.grid_, som.components_[:, [across, up]]
+    points = np.asarray(X)[:: math.ceil(len(X) / _MOST_POINTS), [across, up]]
     links = [(a, b) for a in range(grid.n_units) for b in grid.neighbours(a) if a < b]
     figure = Figure(figsize=(5, 4.6))
     axes = figure.subplots()
     axes.scatter(points[:, 0], points[:, 1], s=3, color=GREY, alpha=0.3, linewidths=0)
     axes.add_collection(LineCollection([units[[a, b]] for a, b in links], colors=BLUE, lw=0.8))
     axes.scatter(units[:, 0], units[:, 1], s=8, color=BLUE)
-    axes.set(xlabel=_names(som)[columns[0]], ylabel=_names(som)[columns[1]])
+    axes.set(xlabel=_names(som)[across], ylabel=_names(som)[up])
     return figure
 
 

@@ -57,7 +57,7 @@ def independent_components(
 
     clock = "Time (s)" if rate else "Row"
     whole.set(title="Source", xlabel=clock, ylabel="Component", ylim=(count - 0.5, -0.5))
-    whole.set_yticks(range(count), labels and labels[:count])
+    whole.set_yticks(range(count), None if labels is None else labels[:count])
     close.set(title="Close-up", xlabel=clock)
     spectra.set(title="Log power", xlabel="Frequency (Hz)" if rate else "Cycles a row")
     for axes in (whole, close, spectra):
@@ -110,7 +110,7 @@ def _pattern_grid(axes: Axes, patterns: Array, names: Sequence[str] | None) -> N
     axes.set(title="Pattern", xlabel="Channel")
     if names is not None:
         shown = range(0, len(names), -(-len(names) // 12))
-        axes.set_xticks(shown, [names[index][:16] for index in shown], rotation=90)
+        axes.set_xticks(shown, [str(names[index])[:16] for index in shown], rotation=90)
     axes.figure.colorbar(image, label="Relative weight", aspect=max(20, 3 * len(shares)))
 
 
