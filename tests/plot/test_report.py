@@ -249,3 +249,23 @@ def test_times_are_shown_as_times(tmp_path, rng):
     write_report(model, table, tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "end is 03:00:00" in page and f"03:00:00 to {max(clocks[1])}:00" in page
+
+
+@pytest.mark.parametrize("kinds", [{0: "continuous"}, {"id": "rounded"}])
+def test_serial_numbers_that_were_declared_numbers_are_judged(kinds, rng):
+    table = pl.DataFrame({"id": np.arange(1000, 1300), "x": rng.normal(size=300)})
+    model = infomax.MaxEntFilter(kinds=kinds, random_state=0).fit(table)
+    assert odd_rows_under(model, table, 2, 0).names == ["id", "x"]
+    assert not findings.judge_samples(model, table, model.sample(300, random_state=0), rng).left_out
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_rows_without_names_take_those_of_the_model(rng, tmp_path):
+    table = pl.DataFrame({"size": rng.normal(size=60), "zone": rng.choice(["a", "b"], 60)})
+    model = infomax.MaxEntFilter(random_state=0).fit(table)
+    write_report(model, table.rows(), tmp_path / "page.html")
+    assert "<bdi>zone</bdi>" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    with pytest.raises(ValueError, match="2 row_numbers for 60 rows"):
+        write_report(model, table, tmp_path / "page.html", row_numbers=[1, 2])
+    with pytest.raises(ValueError, match="'zone' holds text"):
+        tables.flattening(model, table, "size", "zone")

@@ -9,6 +9,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from infomax.plot import tables
 from infomax.plot.captions import captions, titles
+from infomax.plot.frames import as_polars
 
 LONG = "number_of_accounts_that_were_ever_{}_days_past_due_in_the_last_two_years"
 NAMES = [LONG.format(days) for days in range(10, 310, 10)]
@@ -58,3 +59,26 @@ def test_dates_that_mean_still_open_do_not_squeeze_or_break_a_panel(rng, n_ordin
     if n_ordinary > 1:
         assert np.ptp(figure.axes[0].get_xlim()) < 1100
         assert figure.axes[0].get_title().startswith("end\nfar off: 30")
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ([[1, "a"], [2.5, None]], {"x0": [1.0, 2.5], "x1": ["a", None]}),
+        (np.array([[1, 2.5], [2, "a"]], object), {"x0": [1, 2], "x1": ["2.5", "a"]}),
+        (np.array([0.5, 1.5]), {"x0": [0.5, 1.5]}),
+    ],
+)
+def test_lists_and_arrays_are_drawn_as_a_model_reads_them(table, expected):
+    assert as_polars(table).to_dict(as_series=False) == expected
+
+
+def test_a_lazy_frame_is_refused_by_name():
+    with pytest.raises(TypeError, match="not a LazyFrame"):
+        as_polars(pl.LazyFrame({"x": [1]}))
+
+
+def test_the_columns_to_draw_may_be_an_array(rng):
+    table = rng.normal(size=(50, 3))
+    figure = tables.marginals(table, table, np.array(["x2", "x0"], object))
+    assert [axes.get_title() for axes in figure.axes] == ["x2", "x0"]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from infomax.columns.cells import by_name
 from infomax.columns.fitted import FittedColumns, in_plain_values
 from infomax.columns.learning import learn_columns
 from infomax.core.aliases import Array, Seed
@@ -184,9 +185,13 @@ def _oddest(
 
 def kinds_for_subset(model: Any) -> dict[str, str]:
     """The kinds that a model of some of the rows must be told, if it is to read them alike."""
-    declared = {name for name, kind in (model.kinds or {}).items() if kind == "continuous"}
+    declared = by_name(model.kinds or {}, list(model.column_kinds_))
+    # Whole numbers might pass for identifiers. A finer grid is safer sought than demanded.
+    whole = {column.name for column in model._modelled if column.step >= 1 and not column.step % 1}
     return {
         name: kind
         for name, kind in model.column_kinds_.items()
-        if kind == "category" or name in declared
+        if kind == "category"
+        or declared.get(name) == "continuous"
+        or (declared.get(name) == "rounded" and name in whole)
     }

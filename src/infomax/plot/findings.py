@@ -69,7 +69,8 @@ def judge_held_out(model: Any, table: pl.DataFrame, rng: np.random.Generator) ->
         return None
     train, rows = table[fitted[:_MOST_FITTED]], table[unseen[:_MOST_HELD_OUT]]
     kinds = kinds_for_subset(model)
-    second = TableLearner(**parameters_of(model) | {"kinds": kinds, "random_state": rng})
+    settings: dict[str, Any] = parameters_of(model) | {"kinds": kinds, "random_state": rng}
+    second = TableLearner(**settings)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of labels left unseen.
         try:
             second.fit(train)

@@ -12,11 +12,17 @@ from infomax.rows.checks import is_blank
 
 def as_polars(table: Any) -> pl.DataFrame:
     """Any frame or array as a Polars frame, with nulls for blanks and labels as plain text."""
+    if isinstance(table, list | tuple):
+        table = np.array(table, object)
     if isinstance(table, np.ndarray):
-        columns = (_of_objects(c.tolist()) if c.dtype == object else c for c in table.T)
+        rows = table[:, None] if table.ndim == 1 else table
+        columns = (_of_objects(c.tolist()) if c.dtype == object else c for c in rows.T)
         table = pl.DataFrame({f"x{place}": column for place, column in enumerate(columns)})
     elif not isinstance(table, pl.DataFrame):
-        table = pl.DataFrame([_polars_column(c) for c in nw.from_native(table).iter_columns()])
+        frame = nw.from_native(table, eager_only=True, pass_through=True)
+        if not isinstance(frame, nw.DataFrame):
+            raise TypeError(f"Pass a frame or an array in memory, not a {type(table).__name__}.")
+        table = pl.DataFrame(list(map(_polars_column, frame.iter_columns())))
     return table.fill_nan(None)
 
 
@@ -35,7 +41,9 @@ def _polars_column(column: Any) -> pl.Series:
 def _of_objects(cells: list[Any]) -> pl.Series:
     """Cells of mixed or unusual types become text, as they do in a model."""
     cells = [None if is_blank(cell) else cell for cell in cells]
+    # Polars goes by the first cell, and would refuse a fraction after a whole number.
+    dtype = pl.Float64 if any(isinstance(cell, float | np.floating) for cell in cells) else None
     with suppress(TypeError, OverflowError, pl.exceptions.PolarsError):
-        if (series := pl.Series(cells)).dtype != pl.Object:
+        if (series := pl.Series(cells, dtype=dtype)).dtype != pl.Object:
             return series
     return pl.Series([cell if cell is None else str(cell) for cell in cells], dtype=pl.String)

@@ -49,14 +49,16 @@ def write_report(
     """
     rng, frame = make_rng(random_state), as_polars(table)
     names = list(model.get_feature_names_out())
-    if not hasattr(model, "feature_names_in_"):
-        frame.columns = list(model.column_kinds_)
     values = as_polars(read_in_plain_values(model, table))
+    if not (hasattr(model, "feature_names_in_") and set(names) <= set(frame.columns)):
+        frame.columns = list(model.column_kinds_)  # The model has read them by position.
     spelt = [c.name for c in values if c.dtype != pl.String and frame[c.name].dtype != pl.Float32]
     frame = frame.with_columns(
         values[name] for name in spelt if model.column_kinds_[name] != "category"
     )
     rows = np.arange(frame.height) if row_numbers is None else np.asarray(row_numbers)
+    if len(rows) != frame.height:
+        raise ValueError(f"There are {len(rows):,} row_numbers for {frame.height:,} rows.")
     figures: dict[str, Figure] = {}
 
     with progress("Report", 4) as advance, threads(model.n_jobs):

@@ -41,8 +41,9 @@ def marginals(
     tables.
     """
     real, made = drawable(data), drawable(samples)
+    names = [] if columns is None else list(columns)
     # A column that only the data fills is one that the model leaves out.
-    names = list(columns or [c.name for c in made if c.count()] or made.columns)
+    names = names or [c.name for c in made if c.count()] or made.columns
     figure, panels = _panels(len(names), height=1.9)
     for axes, name, title in zip(panels, names, titles(names, _LINE), strict=True):
         pair = real[name], made[name]
@@ -178,6 +179,9 @@ def flattening(model: Any, data: Any, x: str, y: str, random_state: int = 0) -> 
     code = drawable(_uniform(model.transform(data), model.output))
     code.columns = list(model.get_feature_names_out())
     made = drawable(model.sample(count, random_state=random_state))
+    for name in (x, y):
+        if made[name].dtype in (pl.String, pl.Categorical, pl.Enum):
+            raise ValueError(f"{name!r} holds text. Choose two columns of numbers or dates.")
     figure = Figure(figsize=(10, 3.4))
     left, middle, right = figure.subplots(1, 3)
     _scatter(left, real.sample(count, seed=0), x, y, BLUE, "data")
@@ -287,7 +291,7 @@ def _tick_size(count: int) -> float:
     return min(9, 320 / max(count, 1))
 
 
-def _panels(count: int, height: float = 1.8) -> tuple[Figure, list[Axes]]:
+def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
     across = min(count, _PANELS_ACROSS)
     down = -(-count // across)
     figure = Figure(figsize=(2.5 * across + 0.4, height * down + 0.5))
