@@ -11,13 +11,12 @@ import numpy as np
 from infomax.columns.frame_types import cast_pandas, cast_polars
 from infomax.columns.frames_in import read_series, spelt_as
 from infomax.columns.fresh_identifiers import SamplePart, fresh
-from infomax.columns.kinds import Column
+from infomax.columns.kinds import NUMERIC_STORAGES, Column
 from infomax.columns.local_days import is_named_zone, to_seconds
 from infomax.columns.text.times import CALENDAR, SECONDS_A_DAY
 from infomax.columns.text.writing import with_template, write
 from infomax.core.aliases import Array
 
-_NUMBERS = ("float", "integer", "boolean")
 _NANOSECOND_CALENDAR = np.array([1 - 2**63 // 1000, 2**63 // 1000], "M8[us]")
 _MICROSECONDS = {"s": 10**6, "ms": 10**3}
 
@@ -77,7 +76,7 @@ def _table(columns: list[Column], values: Sequence[Array], container: str | None
         import polars as pl
 
         return pl.DataFrame(list(map(_polars, columns, values)))
-    numeric = all(column.storage in _NUMBERS and not column.is_spelt for column in columns)
+    numeric = all(column.storage in NUMERIC_STORAGES and not column.is_spelt for column in columns)
     table = np.empty((len(values[0]), len(columns)), float if numeric else object)
     for j, column in enumerate(values):
         table[:, j] = column

@@ -16,6 +16,7 @@ from infomax.core.state import record
 MAX_COLUMNS = 2000
 MAX_LABELS = 10_000
 UNSEEN = -2  # The cell of a label that a column does not have.
+NUMERIC_STORAGES = ("boolean", "integer", "float")
 IDENTIFIER, FREE_TEXT = "identifier", "free text"
 
 

@@ -13,13 +13,11 @@ import numpy as np
 from infomax.columns.cells import by_name, text_columns, to_cells
 from infomax.columns.frames_in import Field, TypedTable, read_frame
 from infomax.columns.inference import as_values, spellings
-from infomax.columns.kinds import MAX_LABELS, UNSEEN, Column
+from infomax.columns.kinds import MAX_LABELS, NUMERIC_STORAGES, UNSEEN, Column
 from infomax.columns.text.shapes import witnesses
 from infomax.core.aliases import Array
 from infomax.rows.blocks import Rows
 from infomax.rows.partitions import PartitionRows, Partitions
-
-_NUMBERS = ("boolean", "integer", "float")
 
 
 def read_partitions(
@@ -104,7 +102,7 @@ def _merge(first: Field, second: Field) -> Field:
     for blank, other in ((first, second), (second, first)):
         if blank.storage == "text" and not blank.vocabulary:
             return other
-    if first.storage in _NUMBERS and second.storage in _NUMBERS:
+    if first.storage in NUMERIC_STORAGES and second.storage in NUMERIC_STORAGES:
         return first._replace(storage="float")
     raise ValueError(
         f"Column {first.name!r} holds {first.storage} values in some partitions and "

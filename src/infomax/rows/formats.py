@@ -4,7 +4,8 @@ import gzip
 import re
 import zipfile
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 GZIP = b"\x1f\x8b"
@@ -39,6 +40,14 @@ _OTHERS = {
     rb"7z\xbc\xaf|Rar!\x1a": ("a 7z or RAR archive", _UNPACK),
     rb".{257}ustar": ("a tar archive", _UNPACK),
 }
+
+
+@contextmanager
+def gzip_errors() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"The compressed file is damaged ({error}).") from None
 
 
 def is_parquet(file: Path) -> bool:

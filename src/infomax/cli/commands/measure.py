@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from infomax.measures.question import Estimate
 
 
-def _lags(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
+def _lags(_: click.Context, __: click.Parameter, text: str | None) -> list[int] | None:
     if text is None:
         return None
     lags: list[int] = []

@@ -5,7 +5,6 @@ import csv
 import gzip
 import io
 import re
-import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing, suppress
@@ -25,6 +24,7 @@ from infomax.io.tables.formulas import unguarded
 from infomax.io.tables.layout import HEAD_ROWS, find_layout, is_value
 from infomax.io.tables.options import ReadOptions
 from infomax.io.tables.source import LARGE_TEXT_BYTES, Batch, Numbers, Source
+from infomax.rows.formats import gzip_errors
 
 CHUNK_CHARACTERS = 2**23
 MAX_LINE = 2**24
@@ -113,9 +113,11 @@ class DelimitedSource(Source):
         encoding = self.options.encoding
         try:
             codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-            with (gzip.open if self.zipped else open)(
-                self.path, "rt", encoding=codec, newline=self.newline
-            ) as file:
+            opener = gzip.open if self.zipped else open
+            with (
+                gzip_errors(),
+                opener(self.path, "rt", encoding=codec, newline=self.newline) as file,
+            ):
                 if skip_rows:
                     list(islice(_records(file, self.separator), skip_rows))
                 while chunk := _read_rows(file, size, top):
@@ -127,8 +129,6 @@ class DelimitedSource(Source):
                 f"The text is not {encoding}. Name its encoding with --encoding: "
                 "Excel on Windows usually writes cp1252, or utf-16 for Unicode text."
             ) from None
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise ValueError(f"The compressed file is damaged ({error}).") from None
 
     def _parsed_chunks(self, numbers: Numbers) -> Iterator[Batch]:
         first_row = self.layout.start + 1

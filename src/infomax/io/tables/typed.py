@@ -3,7 +3,6 @@
 import gzip
 import math
 import re
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from infomax.io.tables.names import choose_part, distinct, numbered
 from infomax.io.tables.source import Batch, Numbers, Source, batch_rows
 from infomax.progress import announce_once
 from infomax.rows import blocks
-from infomax.rows.formats import GZIP
+from infomax.rows.formats import GZIP, gzip_errors
 from infomax.rows.parquet import ParquetSet, polars_errors, without_pandas_extras
 
 # Python writes NaN, which JSON lacks. Within a text, the quote before it would have a backslash.
@@ -70,10 +69,8 @@ def feather_source(path: Path) -> TypedSource:
 
 def json_lines_source(path: Path) -> TypedSource:
     text = path.read_bytes()
-    try:
+    with gzip_errors():
         text = gzip.decompress(text) if text.startswith(GZIP) else text
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"The compressed file is damaged ({error}).") from None
     text = _JSON_NAN.sub(b"null", text.removeprefix(b"\xef\xbb\xbf"))
     with polars_errors("The JSON lines, each of which must be one object,"):
         frame = pl.read_ndjson(text, infer_schema_length=None)
