@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.linalg
 from scipy.linalg.lapack import dgejsv
 
 from infomax.core.aliases import Array
@@ -155,6 +156,14 @@ def leading_signs(vectors: Array) -> Array:
     size = np.abs(vectors)
     first = np.argmax(size >= size.max(axis=1, keepdims=True) * (1 - 1e-6), axis=1)
     return np.where(vectors[np.arange(len(vectors)), first] < 0, -1.0, 1.0)
+
+
+def log_volume(mixing: Array) -> float:
+    """Of the image of a unit cube under a tall matrix: the sum of its log singular values."""
+    # Pivoting, with the largest rows first, keeps the volume exact when units are mixed.
+    largest_first = np.argsort(-np.abs(mixing).max(axis=1))
+    triangle = scipy.linalg.qr(mixing[largest_first], mode="r", pivoting=True)[0]
+    return float(np.log(np.abs(np.diag(triangle))).sum())
 
 
 def graded_svd(matrix: Array) -> tuple[Array, Array, Array]:

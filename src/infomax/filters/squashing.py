@@ -17,7 +17,7 @@ from infomax.core.parameters import check_choice, check_number, make_rng
 from infomax.core.state import all_or_nothing
 from infomax.filters.covariance import measure_ordinary_rows
 from infomax.filters.linear import LinearFilter
-from infomax.filters.span import graded_svd
+from infomax.filters.span import log_volume
 from infomax.filters.white_filters import whiten
 from infomax.progress import progress
 from infomax.rows.blocks import Rows, as_float
@@ -148,7 +148,7 @@ class SquashingFilter(LinearFilter):
     def score_samples(self, X: Any) -> Any:
         """log |det ∂y/∂x| for each row, in nats, which is also its log-density."""
         drives, skews = self._drives(X), self.skews_
-        volume = np.log(graded_svd(self.mixing_)[1]).sum()
+        volume = log_volume(self.mixing_)
 
         def log_slopes(drive: Array) -> Array:
             if skews is None:

@@ -15,7 +15,7 @@ from infomax.core.parallel import threaded
 from infomax.core.parameters import check_choice, check_number, make_rng
 from infomax.filters.covariance import Moments
 from infomax.filters.second_order import SecondOrderFilter
-from infomax.filters.span import Span, graded_svd
+from infomax.filters.span import Span, log_volume
 from infomax.filters.white_filters import WhiteFilter, best_shrinkage, plain_cholesky, whiten
 from infomax.rows.blocks import ArrayRows, as_float
 from infomax.rows.checks import check_rows, column_label
@@ -48,7 +48,7 @@ class WhiteningFilter(SecondOrderFilter):
 
     @cached_property
     def _log_volume(self) -> float:
-        return float(np.log(graded_svd(self.mixing_)[1]).sum())
+        return log_volume(self.mixing_)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-density of the rows, in nats."""

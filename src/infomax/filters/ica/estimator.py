@@ -23,7 +23,7 @@ from infomax.filters.ica.densities import LogCosh, SourceDensity, marginal_entro
 from infomax.filters.ica.descent import SolverSettings, Unmixing
 from infomax.filters.ica.solver import solve
 from infomax.filters.linear import LinearFilter
-from infomax.filters.span import Span, find_span, leading_signs
+from infomax.filters.span import Span, find_span, leading_signs, log_volume
 from infomax.filters.spikes import find_spikes
 from infomax.progress import progress
 from infomax.rows.blocks import Rows
@@ -241,12 +241,9 @@ class InfomaxICA(LinearFilter):
         """
         rows = check_rows(self, X, reset=False)
         unmixing, mean, density = self.components_, self.mean_, self.density_
-        # Pivoting, with the largest rows first, keeps the volume exact when units are mixed.
-        largest_first = np.argsort(-np.abs(self.mixing_).max(axis=1))
-        triangle = scipy.linalg.qr(self.mixing_[largest_first], mode="r", pivoting=True)[0]
-        log_volume = np.log(np.abs(np.diag(triangle))).sum()
+        volume = log_volume(self.mixing_)
         return rows.map(
-            lambda block: density.log_density(unmixing @ (block - mean).T).sum(axis=0) - log_volume
+            lambda block: density.log_density(unmixing @ (block - mean).T).sum(axis=0) - volume
         ).collect()
 
     def score(self, X: Any, y: Any = None) -> float:
