@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy.stats import norm
 from sklearn.utils.estimator_checks import check_estimator
@@ -43,11 +44,38 @@ def test_the_maximum_entropy_filter_gains_all_the_dependence(correlated):
     assert layer.gain == pytest.approx(-np.log(1 - 0.8**2) / 2, abs=0.05)
 
 
+@pytest.mark.parametrize("step", [0.2, 0.01, 0.0001])
+def test_the_maximum_entropy_filter_gains_as_much_on_rounded_values(step, correlated):
+    layers = [infomax.MaxEntFilter(trees=False), Whitening()]
+    stack = Stack(layers, random_state=0).fit(np.rint(correlated[:3000] / step))
+    np.testing.assert_allclose(stack.gains_, [-np.log(1 - 0.8**2) / 2, 0], atol=0.06)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_dates_reach_a_layer_as_dates(lazy, correlated):
+    table = pl.DataFrame({"a": correlated[:400, 0], "day": (30 * correlated[:400, 1]).astype(int)})
+    table = table.with_columns(pl.col("day").cast(pl.Date))
+    stack = Stack([infomax.MaxEntFilter(trees=False), Whitening()], random_state=0)
+    assert abs(stack.fit(table.lazy() if lazy else table).gains_[1]) < 0.1
+
+
 def test_labels_pass_through_unmeasured(correlated):
     table = pd.DataFrame(correlated[:400], columns=["a", "b"]).assign(kind=["x", "y"] * 200)
     stack = Stack([infomax.MaxEntFilter(), Whitening()], random_state=0).fit(table)
     assert list(np.isnan(stack.gains_)) == [True, False]
     assert layer_gains(stack).axes[0].texts[0].get_text() == "not measured"
+
+
+@pytest.mark.parametrize("form", ["frame", "nullable", "parquet", "npy"])
+def test_gains_do_not_depend_on_how_the_numbers_are_held(form, correlated, tmp_path):
+    table = pd.DataFrame(correlated, columns=["a", "b"]).assign(high=correlated[:, 0] > 0)
+    table.to_parquet(tmp_path / "parquet", row_group_size=7000)
+    np.save(tmp_path / "rows.npy", table.to_numpy(float))
+    X = {"frame": table, "nullable": table.convert_dtypes(), "npy": tmp_path / "rows.npy"}
+    stack = Stack([Whitening()])
+    expected = stack.fit(table.to_numpy(float)).gains_
+    assert expected[0] > 0.5
+    np.testing.assert_allclose(stack.fit(X.get(form, tmp_path / form)).gains_, expected, rtol=1e-6)
 
 
 def test_rank_redundancy(correlated, rng):

@@ -1,6 +1,7 @@
 """How much redundancy each layer of a stack removes."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -13,7 +14,9 @@ from infomax.core.parameters import make_rng
 from infomax.core.spacings import log_spacings
 from infomax.filters.linear import LinearFilter
 from infomax.filters.squashing import SquashingFilter
-from infomax.rows.checks import select_columns
+from infomax.rows.blocks import ArrayRows, Rows, draw_positions
+from infomax.rows.checks import open_input, select_columns, template_of
+from infomax.rows.partitions import PartitionRows, Partitions
 
 _MEASURED_ROWS = 20_000
 _COMMONEST_SHARE = 0.2
@@ -36,7 +39,10 @@ class LayerGain:
 
 def measure_layers(layers: list[Any], X: Any) -> list[LayerGain]:
     """Pass a sample of X through fitted layers, and measure each."""
-    inputs = _smoothed_sample(select_columns(X, getattr(layers[0], "feature_names_in_", None)))
+    names = getattr(layers[0], "feature_names_in_", None)
+    # A table's model would put smoothed values back on their steps, or take them for new labels.
+    smooth = not hasattr(layers[0], "dithered_code")
+    inputs = _sample(select_columns(open_input(X), names), smooth)
     before, found = _numbers(inputs), []
     had = np.nan if before is None else redundancy(before)
     for layer in layers:
@@ -54,22 +60,26 @@ def measure_layers(layers: list[Any], X: Any) -> list[LayerGain]:
     return found
 
 
-def _smoothed_sample(X: Any) -> Any:
-    """Enough rows to measure, with rounded values spread over their step.
+def _sample(X: Any, smooth: bool) -> Any:
+    """Enough rows to measure. With `smooth`, rounded values are spread over their step.
 
     Otherwise a filter would turn their lattice into clusters, which would pass for low entropy.
     """
-    values, rng = np.asarray(X), make_rng(0)
+    values, rng = np.asarray(template_of(X)), make_rng(0)
     if values.ndim != 2:
         return X
-    count = min(len(values), max(_MEASURED_ROWS, 10 * values.shape[1]))
-    chosen = np.sort(rng.choice(len(values), count, replace=False))
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    in_parts = isinstance(X, Partitions)
+    rows: Rows = PartitionRows(X, np.asarray, values) if in_parts else ArrayRows(values)
+    count = min(rows.n_rows, max(_MEASURED_ROWS, 10 * values.shape[1]))
+    chosen = np.sort(draw_positions(rows.n_rows, count, rng))
+    frame = nw.from_native(template_of(X), eager_only=True, pass_through=True)
     is_frame = isinstance(frame, nw.DataFrame)
-    sample = _numbers(values[chosen])
+    kinds = frame.schema.dtypes() if is_frame else []
+    numeric = all(kind.is_numeric() or kind == nw.Boolean for kind in kinds)
+    sample = _numbers(rows.take(chosen)) if numeric else None
     if sample is None:
-        return frame[chosen].to_native() if is_frame else values[chosen]
-    for column in sample.T:
+        return X if in_parts else frame[chosen].to_native() if is_frame else values[chosen]
+    for column in sample.T if smooth else ():
         levels, which, ties = np.unique(column, return_inverse=True, return_counts=True)
         # A column with a very common value is a code or has a point mass, and is left alone.
         if 1 < ties.max() <= _COMMONEST_SHARE * count:
@@ -81,6 +91,9 @@ def _smoothed_sample(X: Any) -> Any:
 
 def _numbers(table: Any) -> Array | None:
     values = np.asarray(table)
+    # A pandas frame with a boolean or nullable column comes as objects.
+    if values.dtype == object and all(issubclass(t, Real) for t in set(map(type, values.flat))):
+        values = values.astype(np.float64)
     usable = values.dtype.kind in "biuf" and np.isfinite(values).all()
     return values.astype(np.float64) if usable else None
 
