@@ -51,6 +51,16 @@ def test_no_nearby_rotation_is_cheaper_at_scattered_sensors(rng):
     np.testing.assert_allclose(in_teslas.components_ * 1e-13, model.components_, atol=1e-4)
 
 
+@pytest.mark.parametrize("unit", [1e6, 1e12])
+def test_the_wiring_is_shortened_in_mixed_units(unit, rng):
+    X = rng.normal(size=(500, 2)) @ [[1, 0.5 * unit], [0, unit]]
+    local = LocalWhitening().fit(X)
+    assert local.converged_
+    # Weights on the small column are dear, so only its own output has one: a triangular filter.
+    least = wiring_cost(Whitening("cholesky").fit(X[:, ::-1]).components_, [0, 1])
+    assert local.wiring_cost_ == pytest.approx(least, rel=1e-4, abs=0)
+
+
 def test_average_referenced_sensors(rng):
     X = Whitening().fit_covariance(pixel_covariance((3, 3))).sample(2000, rng)
     X -= X.mean(axis=1, keepdims=True)

@@ -12,6 +12,7 @@ from infomax.core.aliases import Array
 from infomax.progress import progress
 
 _MAX_PRODUCTS = 200
+_NO_COST = 1e-30  # The wiring is then lost in the rounding of the largest weight.
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,12 @@ def shorten_wiring(start: Array, lengths: Array, tol: float, max_iter: int) -> R
     """
     identity = np.eye(len(start))
     rotation: Array = identity
-    if not lengths.any():
+    lengths, start = lengths / (lengths.mean() or 1), start / np.abs(start).max()
+    cost = np.vdot(start * lengths, start)
+    if cost < _NO_COST:
         return Rewiring(rotation, 0, True)
-    lengths = lengths / lengths.mean()
-    start = start / np.abs(start).max()
-    weights = start = start / np.sqrt(np.sum(start**2) / len(start))
+    # The cost sets the scale for float32. In mixed units the largest weights add nothing to it.
+    weights = start = start / np.sqrt(cost / len(start))
     cost = np.vdot(weights * lengths, weights)
     radius = 0.3 * np.sqrt(cost)
     with progress("Shortening the wiring") as advance:
