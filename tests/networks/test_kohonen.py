@@ -228,6 +228,23 @@ def test_wholly_blank_rows_and_columns_are_set_aside(algorithm, rng):
     assert som.quantization_error(X) == pytest.approx(som.quantization_error(np.delete(X, 7, 0)))
 
 
+def test_blank_rows_of_a_stream_count_for_no_unit(rng):
+    X = rng.random((4500, 2))
+    X[::2] = np.nan
+    som = KohonenMap((3, 3), random_state=0).partial_fit(X)
+    assert som.unit_sizes_.sum() == 1000  # Half of those after the first 2,500.
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+@pytest.mark.parametrize("algorithm", ["batch", "online"])
+def test_a_seldom_filled_column_may_lie_far_from_zero(algorithm, spread, rng):
+    X = np.column_stack([rng.normal(size=(20_000, 2)), np.full(20_000, np.nan)])
+    X[5::2000, 2] = spread * rng.normal(size=10)
+    som = KohonenMap(standardize=True, algorithm=algorithm, random_state=1)
+    expected = som.fit(X).u_matrix()
+    assert_allclose(som.fit(X + np.array([0, 0, 2020.1])).u_matrix(), expected, atol=1e-4)
+
+
 def test_the_label_map_takes_a_vote_in_which_blanks_abstain():
     som = KohonenMap((1, 3), init=np.array([[0.0], [1], [2]]), radius=0.01, learning_rate=1e-9)
     X = np.array([[0.0], [0], [0], [2], [2], [2], [2]])

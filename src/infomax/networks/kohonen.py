@@ -242,7 +242,7 @@ class KohonenMap(PrototypeNetwork):
         return max(5000, min(per_unit * n_units, 20 * n_rows))
 
     def _start(self, sample: Array, rng: np.random.Generator, rows: Rows | None = None) -> None:
-        frame, grid = self._choose_frame(sample), self.grid_
+        frame, grid = self._choose_frame(sample, rows), self.grid_
         if self.standardize:
             self.scale_ = column_deviations(rows or ArrayRows(sample), frame)
             frame = self._frame()
@@ -267,7 +267,7 @@ class KohonenMap(PrototypeNetwork):
         winners = learn_online(inside, weights, rates, radii, grid.down, grid.across)
         self.components_, self.unit_means_ = frame.leave(weights.T), None
         settled = winners[max(self.n_planned_ // 2 - self.n_samples_seen_, 0) :]
-        self.unit_sizes_ += np.bincount(settled, minlength=grid.n_units)
+        self.unit_sizes_ += np.bincount(settled[settled != NO_UNIT], minlength=grid.n_units)
 
     def _radii(self, first: float, last: float) -> tuple[float, float]:
         # A map that starts in order needs no wide neighbourhood to untangle it.

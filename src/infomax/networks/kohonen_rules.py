@@ -9,7 +9,7 @@ from infomax.core.aliases import Array
 from infomax.core.compilation import kernel
 from infomax.core.elementary import exp32
 from infomax.filters.span import leading_signs
-from infomax.networks.codebook import Coordinates, nearest
+from infomax.networks.codebook import NO_UNIT, Coordinates, nearest
 from infomax.networks.grid import Grid
 from infomax.rows.blocks import ArrayRows, Rows
 
@@ -131,7 +131,7 @@ def learn_online(
 ) -> Array:
     """Kohonen's rule on float32 rows, with weights as inputs x units and a Grid's tables.
 
-    Returns each row's winner.
+    Returns each row's winner, or `NO_UNIT` if the row is wholly blank.
     """
     n_inputs, n_units = weights.shape
     n_rows, n_columns = len(down), across.shape[2]
@@ -142,8 +142,8 @@ def learn_online(
         x = block[t]
         for unit in range(n_units):
             costs[unit] = 0
-        winners[t] = nearest(x, weights, costs)
-        row, column = divmod(winners[t], n_columns)
+        winner, winners[t] = nearest(x, weights, costs), NO_UNIT
+        row, column = divmod(winner, n_columns)
         reach = np.float32((REACH * radii[t]) ** 2)
         first, last = 0, n_rows - 1
         while down[row, first] > reach:
@@ -166,6 +166,7 @@ def learn_online(
         for j in range(n_inputs):
             value = x[j]
             if not np.isnan(value):
+                winners[t] = winner
                 for u in range(np.uint64(start), np.uint64(stop)):
                     weights[j, u] += pull[u] * (value - weights[j, u])
     return winners

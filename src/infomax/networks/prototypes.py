@@ -13,7 +13,7 @@ from infomax.core.aliases import Array
 from infomax.core.parallel import threaded
 from infomax.networks.base import Network, typical_size
 from infomax.networks.codebook import Codebook, Coordinates
-from infomax.rows.blocks import BlockFunction, Rows
+from infomax.rows.blocks import ArrayRows, BlockFunction, Rows
 
 _CENTRE_ROWS = 255
 
@@ -70,13 +70,25 @@ class PrototypeNetwork(Network):
     def _frame(self) -> "Coordinates":
         return Coordinates(self.center_, self.scale_)
 
-    def _choose_frame(self, sample: Array) -> "Coordinates":
+    def _choose_frame(self, sample: Array, rows: Rows | None = None) -> "Coordinates":
         # Medians, so that one wild value does not use up the digits of float32.
         ordered = np.sort(sample[:_CENTRE_ROWS], axis=0)
         middle = np.count_nonzero(~np.isnan(ordered), axis=0) // 2
-        self.center_ = np.nan_to_num(ordered[middle, np.arange(sample.shape[1])])
+        center = ordered[middle, np.arange(sample.shape[1])]
+        if np.isnan(center).any():  # A column that is seldom filled can still lie far from zero.
+            first = (rows or ArrayRows(sample)).reduce(_first_present, _fill_blanks)
+            center = _fill_blanks(center, first)
+        self.center_ = np.nan_to_num(center)
         self.scale_ = typical_size(np.nan_to_num(ordered - self.center_))
         return self._frame()
+
+
+def _first_present(block: Array) -> Array:
+    return block[np.isnan(block).argmin(axis=0), np.arange(block.shape[1])]
+
+
+def _fill_blanks(values: Array, others: Array) -> Array:
+    return np.where(np.isnan(values), others, values)
 
 
 def column_deviations(rows: Rows, frame: Coordinates) -> Array:
