@@ -93,6 +93,8 @@ def test_iclabel_adds_what_it_is_sure_of_and_spares_brain(sources, monkeypatch):
     monkeypatch.setattr(artefacts._Judge, "iclabel", lambda self: chances)
     (found,) = find_artefacts(ica, raw, ["muscle", "heart"])
     assert (found.component, found.kind) == (other, "heart")
+    with pytest.warns(UserWarning, match="Cannot look for line"):  # ICLabel does not stand in.
+        assert find_artefacts(ica, raw.resample(100), "line") == []
 
 
 def test_removal_is_mnes_but_for_offsets_and_blanks(sources):

@@ -79,7 +79,8 @@ def find_artefacts(ica: Any, inst: Any, kinds: str | Iterable[str] = ARTEFACTS) 
                 reasons = dict(getattr(judge, kind)())
             except _NoEvidenceError as lack:
                 reasons = {}
-                blind += [f"Cannot look for {kind} components: {lack}."] * (chances is None)
+                if chances is None or kind not in _ICLABEL_CLASSES:
+                    blind.append(f"Cannot look for {kind} components: {lack}.")
             if chances is not None:
                 reasons = judge.with_iclabel(reasons, kind, chances)
             found = {n: Artefact(n, kind, reason) for n, reason in reasons.items()} | found
