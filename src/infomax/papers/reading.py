@@ -53,10 +53,10 @@ def reading(rng: np.random.Generator, entries: WordList) -> Result:
         "200 chunks": (44, recall(small)),
         "200, any sound": (52, recall(ChunkReader(200, 5, all_candidates=True))),
         "3,000, split": (54, recall(ChunkReader(3000, 6, force_split=True))),
-        "200, spelling": (31, percent_right(small.spell(phones), words)),
     }
-    # A spelling is phonetic if an accurate reader says the intended sounds for it.
     spelt = small.spell(phones)
+    scores["200, spelling"] = 31, percent_right(spelt, words)
+    # A spelling is phonetic if an accurate reader says the intended sounds for it.
     heard = ContextReader().fit(words, phones).predict(spelt)
     sound = [s == w or h == p for s, w, h, p in zip(spelt, words, heard, phones, strict=True)]
     scores["200, phonetic"] = 49, 100 * float(np.mean(sound))

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from infomax import EntropyNetwork, FoldiakNetwork
 from infomax.core.aliases import Array
 from infomax.measures import pattern_information
+from infomax.networks.entropy_rules import RULES
 from infomax.papers.results import Check, Result, ResultTable, near, numerals, spread
 from infomax.papers.stimuli import digits
 from infomax.plot.entropy_networks import pattern_responses
@@ -329,7 +330,7 @@ def room(rng: np.random.Generator) -> Result:
 
 
 def bound(rng: np.random.Generator) -> Result:
-    font, rules = digits(), ("bound", "pairs", "across-patterns", "across-units", "untrained")
+    font = digits()
     sizes = {"20 units, noise 0.3": (20, 0.3), "4 units, noise 0.2": (4, 0.2)}
     sizes["1 unit, noise 0.03"] = (1, 0.03)
 
@@ -339,7 +340,7 @@ def bound(rng: np.random.Generator) -> Result:
 
     bits = {
         rule: np.array([[carried(rule, *size) for _ in range(5)] for size in sizes.values()])
-        for rule in rules
+        for rule in RULES
     }
     median = {rule: np.median(runs, axis=1) for rule, runs in bits.items()}
     checks = [

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from infomax.core.aliases import Array
 from infomax.core.compilation import kernel, scalar
-from infomax.core.elementary import exp32
+from infomax.core.elementary import exp32, f32
 from infomax.progress import progress
 from infomax.reading.reranker import (
     MAX_ROWS,
@@ -18,8 +18,6 @@ from infomax.reading.reranker import (
 )
 from infomax.reading.sequences import Packed, letter_ranges
 from infomax.rows.blocks import spans
-
-f32 = np.float32
 
 N_HIDDEN = 128
 LEARNING_RATE = 0.02
