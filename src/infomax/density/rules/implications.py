@@ -250,9 +250,13 @@ def find_implications(
 ) -> tuple[list[Implication], list[tuple[int, int]]]:
     """The rules about values, and the pairs of columns in which one blank leads to another.
 
-    `shared` is the information between columns. Values of `tied` pairs are settled already.
+    `shared` is the information between columns. Values within `tied` groups are settled already.
     """
     finder, found = _Finder(facts), []
+
+    def are_free(a: int, b: int) -> bool:
+        return not any(a in group and b in group for group in tied)
+
     partners = [
         [
             a
@@ -265,7 +269,7 @@ def find_implications(
         j = consequence.column
         for a in partners[j]:
             for condition in finder.conditions(a, outcome):
-                if consequence.is_blank or condition.is_blank or {a, j} not in tied:
+                if consequence.is_blank or condition.is_blank or are_free(a, j):
                     found.append((condition, consequence))
                 if (
                     consequence.is_blank
@@ -278,7 +282,7 @@ def find_implications(
         for a in partners[b]:
             if (
                 a in labelled
-                and {a, b} not in tied
+                and are_free(a, b)
                 and facts.sizes[a] <= facts.sizes[b] <= _MOST_TABLED / facts.sizes[a]
             ):
                 found += finder.limited_labels(a, b)

@@ -13,6 +13,7 @@ from infomax.density.rules.calendars import Calendar
 from infomax.density.rules.date_parts import DatePart, agreeing, find_date_parts
 from infomax.density.rules.declared import Declared
 from infomax.density.rules.demands import Demands
+from infomax.density.rules.dummies import Dummies, find_dummies
 from infomax.density.rules.equations import Equation, find_equations
 from infomax.density.rules.facts import Facts
 from infomax.density.rules.implications import Implication, find_implications
@@ -20,7 +21,16 @@ from infomax.density.rules.lookups import Bands, Lookup, find_lookups
 from infomax.density.rules.shared_blanks import SharedBlanks, find_shared_blanks
 
 Rule = (
-    Declared | Equation | Order | Lookup | Bands | Implication | SharedBlanks | Calendar | DatePart
+    Declared
+    | Equation
+    | Order
+    | Lookup
+    | Bands
+    | Implication
+    | SharedBlanks
+    | Calendar
+    | DatePart
+    | Dummies
 )
 _FEWEST_REASONED = 4
 _MANY_KEYS = 40
@@ -153,6 +163,7 @@ class Rulebook:
             elif (
                 isinstance(rule, Equation | Lookup | Bands | DatePart)
                 or rule in self.explaining_blanks
+                or (isinstance(rule, Dummies) and rule.is_exhaustive)
             ):
                 found.append((rule.columns[:-1], rule.columns[-1]))
         # A date's link could not learn which weekday or month goes with an earlier column.
@@ -233,19 +244,15 @@ def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]
     parts = find_date_parts(facts)
     formulas: list[Rule] = [*equations, *parts]
     related = [set(rule.columns) for rule in formulas]
+    dummies = find_dummies(facts, related)
+    related += [set(rule.columns) for rule in dummies]
     results = {rule.columns[-1] for rule in formulas if not isinstance(rule, Linear)}
     lookups = [rule for rule in find_lookups(facts, related) if rule.columns[-1] not in results]
-    tied = related + [set(rule.columns) for rule in lookups]
-    pairs = [
-        {a, b}
-        for group in tied
-        for a in group
-        for b in group
-        if len(group) == 2 or group in related
-    ]
-    implications, leads = find_implications(facts, shared, pairs)
+    tied = related + [set(rule.columns) for rule in lookups if len(rule.columns) == 2]
+    implications, leads = find_implications(facts, shared, tied)
     found: list[Rule] = [
         *formulas,
+        *dummies,
         *lookups,
         *find_shared_blanks(facts, leads, [rule.columns for rule in formulas]),
         *implications,
