@@ -182,6 +182,12 @@ def test_heaps_recur_and_rare_numbers_do_not(rng):
     assert np.isin(made[made % 1000 > 0], income).mean() < 0.03
 
 
+def test_small_rates_among_huge_totals_make_no_heap_at_zero(rng):
+    values = np.r_[rng.normal(1, 1, 400), rng.lognormal(18, 2, 400)]
+    (leaves,) = MaxEntFilter(random_state=0).fit(values[:, None]).distribution_.stage.leaves
+    assert not len(leaves.atoms)
+
+
 def test_years_without_a_survey_are_not_generated(rng):
     years = rng.choice([1972, 1973, 1974, 1977, 1980, 1982, 1990, 1991, 1994], 2000)
     made = MaxEntFilter(random_state=0).fit(years[:, None]).sample(20_000, random_state=0)

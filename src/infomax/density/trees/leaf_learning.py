@@ -208,10 +208,9 @@ def _recurring_weights(
 
 
 def _is_multiple(values: Array, size: float) -> Array:
-    return (
-        np.abs(values / size - np.rint(values / size))
-        < 1e-9 * np.maximum(np.abs(values / size), 1) ** 0.5
-    )
+    """The tolerance shrinks towards zero, which would otherwise claim every small value."""
+    counts = values / size
+    return np.abs(counts - np.rint(counts)) <= 1e-9 * np.abs(counts) ** 0.5
 
 
 def _round_sizes(column: Column, step: float, distinct: Array, rows: Array) -> list[float]:
