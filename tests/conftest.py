@@ -17,6 +17,17 @@ def data_dir():
     return Path(os.environ["INFOMAX_DATA"])
 
 
+@pytest.fixture(autouse=True)
+def same_luck_in_every_run(monkeypatch):
+    """Generators without a seed still differ from each other, but not from one run to the next."""
+    make, seeds = np.random.default_rng, np.random.default_rng(1)
+    monkeypatch.setattr(
+        np.random,
+        "default_rng",
+        lambda seed=None: make(seeds.spawn(1)[0] if seed is None else seed),
+    )
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
