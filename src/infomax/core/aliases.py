@@ -1,4 +1,4 @@
-"""Type aliases that the whole library uses."""
+"""Aliases that the whole library uses."""
 
 from collections.abc import Callable
 from os import PathLike
@@ -11,3 +11,4 @@ Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 FilePath: TypeAlias = str | PathLike[str]
 BlockFunction: TypeAlias = Callable[[Array], Array]
+f32: Any = np.float32

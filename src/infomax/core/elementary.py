@@ -12,9 +12,9 @@ import numpy as np
 from numba import types
 from numba.core import cgutils
 
+from infomax.core.aliases import f32
 from infomax.core.compilation import instruction, scalar
 
-f32 = np.float32
 _LN2 = math.log(2)
 _SAME_WIDTH = {
     types.float32: types.int32,

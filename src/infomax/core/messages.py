@@ -16,6 +16,11 @@ def shortened(text: str, most: int) -> str:
     return text[: most // 2] + "…" + text[len(text) + 1 - most // 2 :]
 
 
+def on_one_line(text: object, most: int) -> str:
+    """Shortened, with spaces in place of line breaks and other control characters."""
+    return shortened("".join(c if c.isprintable() else " " for c in str(text)), most)
+
+
 def quoted(value: Any) -> str:
     """A user's text or value: short, with control characters spelt out."""
     return repr(shortened(str(value), 60) if isinstance(value, str) else value)

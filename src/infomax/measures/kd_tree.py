@@ -10,12 +10,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from infomax.core.aliases import Array
+from infomax.core.aliases import Array, f32
 from infomax.core.compilation import kernel, scalar
 from infomax.core.parallel import parallel_map
 from infomax.rows.blocks import spans
 
-f32 = np.float32
 _LEAF = 32  # A constant, so that loops over a leaf are unrolled.
 _LEAVES_A_JOB = 128
 

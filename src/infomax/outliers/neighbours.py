@@ -8,12 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from infomax.columns.kinds import Column
-from infomax.core.aliases import Array
+from infomax.core.aliases import Array, f32
 from infomax.core.compilation import kernel
 from infomax.core.simd import RUN32, larger, load, repeat, store
 from infomax.core.state import record
 
-f32 = np.float32
 _REFERENCES = 768  # More gain little, and score more slowly.
 _STEPS = 512  # From a row to its nearest neighbour, for learning the metric. More gain nothing.
 _ROWS_A_REFERENCE = 3  # More hide a row better in a saved model, and blur the data's shape.

@@ -10,7 +10,7 @@ from cycler import cycler
 from matplotlib.figure import Figure
 
 from infomax.core.aliases import FilePath
-from infomax.core.messages import shortened
+from infomax.core.messages import on_one_line
 from infomax.io.atomic import replacing
 
 P = ParamSpec("P")
@@ -64,4 +64,4 @@ def save_figure(figure: Figure, path: FilePath) -> None:
 
 def caption(name: object, most: int = 24) -> str:
     """A user's name or label, on one line that fits a panel."""
-    return shortened("".join(c if c.isprintable() else " " for c in str(name)), most)
+    return on_one_line(name, most)

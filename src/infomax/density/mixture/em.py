@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from infomax.core.aliases import Array
+from infomax.core.aliases import Array, f32
 from infomax.core.compilation import ZERO, inlined, kernel, scalar
 from infomax.core.elementary import exp32, log32
 from infomax.core.scratch import scratch, zeroed
@@ -23,7 +23,6 @@ from infomax.density.mixture.triangular import (
     upper_product,
 )
 
-f32 = np.float32
 _BLOCK = 128  # Longer sums in float32 would lose more than the M step allows for.
 # As plain constants, each of these would compile a kernel anew.
 _LOWER, _UPPER = cast(bool, np.False_), cast(bool, np.True_)

@@ -1,11 +1,11 @@
 """Learning the odds of one column's questions: biases, and then boosted trees."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from infomax.core.aliases import Array
+from infomax.core.aliases import Array, f32
 from infomax.core.compilation import kernel
 from infomax.core.elementary import exp32, log32, lowest_bit
 from infomax.core.scratch import scratch, zeroed
@@ -20,7 +20,6 @@ from infomax.density.trees.growth import (
     grow,
 )
 
-f32: Any = np.float32
 _RATE = 0.35  # Of each Newton step. Less fits a little better, and takes more trees.
 _REFIT_RATE = 0.39  # The held-out rows then join in, and more rows bear longer steps.
 _RIDGE = 1.5  # Curvature that pulls each side of a split towards its parent, at a caution of 1.

@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from infomax.core.aliases import Array
+from infomax.core.aliases import Array, f32
 from infomax.density.trees.boosting import Answers, Tree
 from infomax.density.trees.growth import MOST_LEAVES, BinnedRows
 
-f32 = np.float32
 _MOST_FEATURES, _MOST_TERMS = 24, 100
 _MOST_STEPS, _LONGEST_MOVE = 4, 2.0
 _FEWEST_RARER = 10  # Answers of the rarer kind. With fewer, chance makes any effect look plain.

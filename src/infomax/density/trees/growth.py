@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from infomax.core.aliases import Array
+from infomax.core.aliases import Array, f32
 from infomax.core.compilation import ZERO, kernel, scalar
 from infomax.core.scratch import scratch, zeroed
 from infomax.core.simd import RUN32, add_up, aligned, load, store, zeros
 
 MOST_LEAVES = 32
 CURVATURE = RUN32 - 1
-f32: Any = np.float32
 _MOST_FEATURES = 16  # Below the root, only those that did best there are tried.
 # Chance alone gives a split a gain of about 1. Less is asked, since a split that gains nothing
 # itself can open the way to one that does.

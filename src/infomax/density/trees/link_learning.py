@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from infomax.core.aliases import Array
+from infomax.core.aliases import Array, f32
 from infomax.density.trees import boosting
 from infomax.density.trees.boosting import Answers, Boosted, Tree
 from infomax.density.trees.effects import Effect, fit_weights, main_effects
@@ -15,7 +15,6 @@ from infomax.density.trees.growth import BinnedRows
 from infomax.density.trees.links import Link
 from infomax.density.trees.scales import NumberScale, Scale
 
-f32 = np.float32
 _TRUST_ROWS = 6000  # Enough training rows to compare starts by.
 # Trees take over some of what the mixture knows, and two opinions are better than one.
 _TRUST_KEPT = 0.9

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from infomax.columns.kinds import FREE_TEXT, IDENTIFIER
-from infomax.core.messages import listed, percent, quoted, shortened
+from infomax.core.messages import listed, on_one_line, percent, quoted
 from infomax.measures.comparison.copying import Copying
 from infomax.measures.comparison.evidence import LEVEL
 from infomax.measures.comparison.wording import Sides, spelt_p
 
 _LISTED = 5
+_LONGEST_NAME = 120
 _FEW_ROWS = 50
 _NOTABLE_SHARE = 0.01
 
@@ -162,7 +163,8 @@ class Comparison:
         if self.auc < 0.48 - 3 * self.auc_error and min(self.rows) >= _FEW_ROWS:
             notes.append(f"An AUC under 0.5 means that rows of {b} are near copies of rows of {a}.")
         if slips:
-            rules = listed((f"{_on_one_line(s.rule)} ({s.rows[1]:,})" for s in slips), str, most=2)
+            counted = (f"{on_one_line(s.rule, _LONGEST_NAME)} ({s.rows[1]:,})" for s in slips)
+            rules = listed(counted, str, most=2)
             notes.append(f"Rules that a few rows of {b} break, as chance allows: {rules}.")
         for side, names in ((a, self.only_in_a), (b, self.only_in_b)):
             if names:
@@ -200,12 +202,11 @@ class Comparison:
             ],
         }.items():
             lines += [f"{title}:"] * bool(entries)
-            lines += [f"  {_on_one_line(name)}: {words}" for name, words in entries[:_LISTED]]
+            lines += [
+                f"  {on_one_line(name, _LONGEST_NAME)}: {words}"
+                for name, words in entries[:_LISTED]
+            ]
             lines += [f"  and {len(entries) - _LISTED:,} more"] * (len(entries) > _LISTED)
         return "\n".join(lines + (self.copying.sentences() if self.copying else []) + self.notes())
 
     __repr__ = summary
-
-
-def _on_one_line(text: str) -> str:
-    return shortened("".join(c if c.isprintable() else " " for c in text), 120)

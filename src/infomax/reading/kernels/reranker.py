@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from infomax.core.aliases import Array
+from infomax.core.aliases import Array, f32
 from infomax.core.compilation import kernel, scalar
-from infomax.core.elementary import exp32, f32
+from infomax.core.elementary import exp32
 from infomax.progress import progress
 from infomax.reading.reranker import (
     MAX_ROWS,
