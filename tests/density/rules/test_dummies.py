@@ -71,6 +71,15 @@ def test_exactly_one_is_set_beside_the_code_that_they_spell(rng):
     assert np.bincount(made[:, -1].astype(int)).max() < 2.5 * 2000 / 22
 
 
+def test_scaled_dummies_are_found_apart_from_each_other(people):
+    table = pd.get_dummies(people, drop_first=True).astype(float)
+    table = ((table - table.mean()) / table.std())[[*TOWNS[:2], "smokes", "pay", *TOWNS[2:]]]
+    model = MaxEntFilter(effort=0.3, random_state=0).fit(table)
+    assert all(f"{town} = {table[town].max():.12g}" in model.rules_[-1] for town in TOWNS)
+    assert (model.sample(4000, random_state=0)[TOWNS] > 0).sum(axis=1).max() == 1
+    np.testing.assert_allclose(model.inverse_transform(model.transform(table)), table, atol=1e-8)
+
+
 def test_a_rare_neighbour_joins_only_by_its_name():
     town = np.arange(900) % 3
     rare = np.arange(900) == 0

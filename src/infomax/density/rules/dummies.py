@@ -1,4 +1,4 @@
-"""Dummy variables: neighbouring flags of which no row sets two."""
+"""Dummy variables: flags that are neighbours, by place or by name, of which no row sets two."""
 
 import re
 from collections.abc import Iterator
@@ -16,35 +16,38 @@ _OWN_NATS = 8.0  # Of evidence, which a flag at a group's end needs if its name 
 
 @record
 class Dummies:
-    """At most one of the columns is `on`, or with `is_exhaustive` exactly one."""
+    """At most one of the columns is on, or with `is_exhaustive` exactly one."""
 
-    columns: list[int]  # The most often set is last.
-    off: float
-    on: float
+    columns: list[int]  # The one that is most often on is last.
+    values: Array  # (2, columns): off and on, which scaling makes each column's own.
     is_exhaustive: bool
     text: str
 
-    def _tally(self, values: Array) -> tuple[Array, Array]:
-        """How many of each row's values are on, and whether all are known to be off."""
-        is_known = ~np.isnan(values)
-        is_on, is_off = (is_known & ~differ(values, np.array(v)) for v in (self.on, self.off))
+    def _tally(self, cells: Array, which: Array | slice) -> tuple[Array, Array]:
+        """How many of these columns are on in each row, and whether all are known to be off."""
+        given = cells[:, np.array(self.columns)[which]]
+        is_off, is_on = ~np.isnan(given) & ~differ(given, self.values[:, None, which])
         return is_on.sum(1), np.asarray(is_off.all(1))
 
     def broken(self, cells: Array) -> Array:
-        count, is_none = self._tally(cells[:, self.columns])
+        count, is_none = self._tally(cells, slice(None))
         return (count > 1) | (is_none & self.is_exhaustive)
 
     def demand(self, j: int, cells: Array, reached: Array, demands: Demands) -> None:
-        if others := [a for a in self.columns if a != j and reached[a]]:
-            count, is_none = self._tally(cells[:, others])
-            is_left = is_none & self.is_exhaustive & (len(others) == len(self.columns) - 1)
-            demands.fix(np.select([count > 0, is_left], [self.off, self.on], np.nan))
+        is_other = np.not_equal(self.columns, j)
+        if (known := reached[self.columns] & is_other).any():
+            count, is_none = self._tally(cells, known)
+            is_left = is_none & self.is_exhaustive & (known == is_other).all()
+            off, on = self.values[:, self.columns.index(j)]
+            demands.fix(np.select([count > 0, is_left], [off, on], np.nan))
 
 
 def find_dummies(facts: Facts, related: list[set[int]]) -> list[Dummies]:
     """`related` are groups of columns that equations already tie."""
     found: list[Dummies] = []
-    for run in _exclusive_runs(facts):
+    flags = [j for j in facts.varying if facts.sizes[j] == 2]
+    by_name = sorted(flags, key=lambda j: facts.columns[j].name)
+    for run in [*_exclusive_runs(facts, flags), *_exclusive_runs(facts, by_name)]:
         rule = _verified(facts, _trimmed(facts, run))
         if rule and not any(set(rule.columns) <= set(other.columns) for other in found):
             found = [other for other in found if not set(other.columns) < set(rule.columns)]
@@ -52,21 +55,18 @@ def find_dummies(facts: Facts, related: list[set[int]]) -> list[Dummies]:
     return [rule for rule in found if set(rule.columns) not in related]
 
 
-def _exclusive_runs(facts: Facts) -> Iterator[list[int]]:
-    """The longest runs of flags, in the table's order, that have like values and do not meet."""
-    flags = [j for j in facts.varying if facts.sizes[j] == 2]
+def _exclusive_runs(facts: Facts, flags: list[int]) -> Iterator[list[int]]:
+    """The longest runs of these flags of which no two are on together."""
     is_on = (facts.codes[flags] == 1).astype(np.float32)
     meetings = is_on @ is_on.T
     clashes = ~is_slight(meetings, np.minimum.outer(meetings.diagonal(), meetings.diagonal()))
-    forms = [[(value, facts.spelt(j, value)) for value in facts.values[j]] for j in flags]
     start = 0
     for end in range(1, len(flags) + 1):
-        is_alike = end < len(flags) and forms[end] == forms[start]
-        met = np.flatnonzero(clashes[end, start:end]) if is_alike else [end - start - 1]
+        met = start + np.flatnonzero(clashes[end, start:end]) if end < len(flags) else [end]
         if len(met):
             if end - start > 1:
                 yield flags[start:end]
-            start += met[-1] + 1
+            start = met[-1] + 1
 
 
 def _surprises(facts: Facts, columns: list[int]) -> tuple[list[float], float]:
@@ -104,8 +104,14 @@ def _verified(facts: Facts, columns: list[int]) -> Dummies | None:
         _surprises(facts, columns)[1] < facts.needed(1) + 10 * slips
     ):
         return None
-    (off, on), is_exhaustive = facts.values[columns[0]].tolist(), bool(counts[is_whole].all())
-    *names, last = map(facts.name, columns)
-    text = f"{'exactly' if is_exhaustive else 'at most'} one of {', '.join(names)} and {last}"
+    is_exhaustive = bool(counts[is_whole].all())
     ordered = sorted(columns, key=lambda j: facts.counts[j][1])
-    return Dummies(ordered, off, on, is_exhaustive, f"{text} is {facts.spelt(columns[0], on)}")
+    text = f"{'exactly' if is_exhaustive else 'at most'} one of {_spelt(facts, columns)}"
+    return Dummies(ordered, np.array([facts.values[j] for j in ordered]).T, is_exhaustive, text)
+
+
+def _spelt(facts: Facts, columns: list[int]) -> str:
+    ons = {facts.name(j): facts.spelt(j, facts.values[j][1]) for j in columns}
+    is_alike = len(set(ons.values())) == 1
+    *terms, last = ons if is_alike else map(" = ".join, ons.items())
+    return f"{', '.join(terms)} and {last} " + (f"is {ons[last]}" if is_alike else "holds")
