@@ -60,6 +60,24 @@ def test_a_stream_gives_the_same_weights_row_by_row_as_in_one_piece(network):
     assert single.n_samples_seen_ == whole.n_samples_seen_ == len(X)
 
 
+@pytest.mark.parametrize(
+    ("network", "change"),
+    [
+        (infomax.OjaNetwork(2), {"n_components": 3}),
+        (infomax.LateralPCA(2), {"n_components": 3}),
+        (infomax.FoldiakNetwork(4), {"n_units": 3}),
+        (infomax.CompetitiveNetwork(5), {"n_units": 6}),
+        (infomax.EntropyNetwork(4), {"n_units": 6}),
+    ],
+)
+def test_a_stream_cannot_change_its_number_of_units(network, change):
+    network = streamed(network, [])
+    before = network.components_.copy()
+    with pytest.raises(ValueError, match=f"not fitted with {next(iter(change))}="):
+        network.set_params(**change).partial_fit(X)
+    assert_array_equal(network.components_, before)
+
+
 @given(st.sampled_from(list(NETWORKS)), st.sets(st.integers(1, len(X) - 1), max_size=5))
 def test_any_cuts_give_the_same_weights(name, cuts):
     network = clone(NETWORKS[name]).set_params(random_state=0)

@@ -62,6 +62,8 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     # Attributes that go into the history, and that must stay finite.
     _recorded: ClassVar[tuple[str, ...]] = ("components_",)
     _allow_blank: ClassVar[bool] = False
+    # The parameter that counts the units, unless a stream may change their number.
+    _sized_by: ClassVar[str | None] = "n_units"
 
     def _check_parameters(self) -> None:
         """Raise ValueError for a bad parameter. `n_features_in_` is known by now."""
@@ -112,6 +114,7 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             self.first_rows_ = np.empty((0, self.n_features_in_))
         else:
             self._check_parameters()
+            self._check_size()
             # Kernels work in place, and a failure must find the old arrays whole.
             for name, value in vars(self).items():
                 if isinstance(value, np.ndarray) and name.endswith("_") and name != "first_rows_":
@@ -124,6 +127,13 @@ class Network(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The units' outputs, one column a unit."""
         return self._rows(X).map(self._response()).collect(self._block_rows())
+
+    def _check_size(self) -> None:
+        asked = getattr(self, self._sized_by) if self._sized_by else None
+        if asked is not None and np.prod(asked) != len(self.components_):
+            raise ValueError(
+                f"The network was not fitted with {self._sized_by}={asked}. Call fit again."
+            )
 
     def _block_rows(self) -> int:
         """Rows to a block, such that their outputs stay in cache."""

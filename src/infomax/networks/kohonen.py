@@ -99,6 +99,7 @@ class KohonenMap(PrototypeNetwork):
     unit_sizes_: Array
 
     _allow_blank: ClassVar[bool] = True
+    _sized_by: ClassVar[str | None] = "shape"
 
     def __init__(
         self,
@@ -257,8 +258,6 @@ class KohonenMap(PrototypeNetwork):
 
     def _learn(self, block: Array) -> None:
         frame, grid = self._frame(), self.grid_
-        if grid.n_units != len(self.components_):
-            raise ValueError(f"The map was not fitted with shape={self.shape}. Call fit again.")
         rates = self._schedule(block, *_path("learning_rate", self.learning_rate, _ONLINE_RATES))
         last = _ONLINE_RADIUS_SHARE * self._batch_last_radius()
         radii = self._schedule(block, *self._radii(max(self.shape) / 10, last))

@@ -1,6 +1,6 @@
 """What the networks that seek principal components share: centring and scale-free steps."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -25,6 +25,8 @@ class PrincipalNetwork(Network):
 
     mean_: Array
     power_: Array
+
+    _sized_by: ClassVar[str | None] = "n_components"
 
     @threaded
     def inverse_transform(self, X: Any) -> Any:

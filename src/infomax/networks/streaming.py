@@ -60,6 +60,7 @@ class StreamingPCA(Network):
     summary_: StreamScatter | StreamSketch
 
     n_epochs: ClassVar[int] = 1
+    _sized_by: ClassVar[str | None] = None
 
     def __init__(
         self,
