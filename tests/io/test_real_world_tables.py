@@ -289,13 +289,15 @@ def test_only_text_is_read_through_gzip(tmp_path, suffix):
         read_table(tmp_path / "t.gz")
 
 
-def test_feather_from_pandas_is_read_as_its_parquet_is(tmp_path):
+@pytest.mark.parametrize("offset", ["", "+02:00", "+05:30"])
+def test_feather_from_pandas_is_read_as_its_parquet_is(tmp_path, offset):
     months = pd.period_range("2024-01", periods=3, freq="M")
     frame = pd.DataFrame({"month": months, "band": pd.interval_range(0, 3)}, index=[5, 2, 9])
+    frame["at"] = pd.date_range(f"2024-01-01T00:00{offset}", periods=3)
     frame.to_feather(tmp_path / "t.feather")
     frame.to_parquet(tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.feather")
-    assert table.row(0) == (dt.datetime(2024, 1, 1), "(0, 1]")
+    assert table.row(0) == (dt.datetime(2024, 1, 1), "(0, 1]", frame["at"][5])
     assert table.equals(read_table(tmp_path / "t.parquet"))
 
 

@@ -18,6 +18,7 @@ from infomax.rows.formats import is_parquet
 from infomax.rows.partitions import Piece, StreamedPartitions
 
 _PART_CELLS = 2**23
+_FEATHER_SCHEMA_LENGTH_AT = 12  # After the padded signature and a continuation mark.
 _NAMELESS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 # Such a table's log says which of its files are current.
 _LOGS = {
@@ -40,11 +41,7 @@ class ParquetSet:
         self._in_folder_names = _folder_columns(path, self._files)
         with polars_errors():
             notes = pl.read_parquet_metadata(self._files[0])
-            # Polars panics at a zone such as +05:30, which Arrow's own schema spells out.
-            offsets = re.findall(
-                rb"[-+]\d\d:(?!00)\d\d", base64.b64decode(notes.get("ARROW:schema", ""))
-            )
-            self._needs_arrow = bool(offsets)
+            self._needs_arrow = _has_offset(base64.b64decode(notes.get("ARROW:schema", "")))
             # A column that is all blank in one file has its type only in the others.
             schemas = {str(s): s for s in (scan.collect_schema() for scan in self._scans())}
             empty = (pl.DataFrame(schema=schema) for schema in schemas.values())
@@ -81,7 +78,7 @@ class ParquetSet:
 
     def _scans(self, start: int = 0, stop: int | None = None) -> Iterator[pl.LazyFrame]:
         for place, file in list(enumerate(self._files))[start:stop]:
-            scan = _scan_in_utc(file) if self._needs_arrow else _scan_alone(file)
+            scan = _scan_in_utc(file, "parquet") if self._needs_arrow else _scan_alone(file)
             stored = scan.collect_schema()
             changed = _plain_columns(stored) + [
                 pl.lit(column[place], column.dtype).alias(column.name)
@@ -103,7 +100,12 @@ def _scan_alone(file: Path) -> pl.LazyFrame:
     return pl.scan_parquet(file, glob=False, hive_partitioning=False)
 
 
-def _scan_in_utc(file: Path) -> pl.LazyFrame:
+def _has_offset(arrow_schema: bytes) -> bool:
+    """Polars panics at a zone such as +05:30, which Arrow's own schema spells out."""
+    return bool(re.search(rb"[-+]\d\d:(?!00)\d\d", arrow_schema))
+
+
+def _scan_in_utc(file: Path, file_format: str) -> pl.LazyFrame:
     import pyarrow as pa
     from pyarrow import dataset
 
@@ -111,13 +113,18 @@ def _scan_in_utc(file: Path) -> pl.LazyFrame:
         field.with_type(pa.timestamp(field.type.unit, "UTC"))
         if ":" in (getattr(field.type, "tz", None) or "")
         else field
-        for field in dataset.dataset(file).schema
+        for field in dataset.dataset(file, format=file_format).schema
     ]
-    return pl.scan_pyarrow_dataset(dataset.dataset(file, pa.schema(fields)))
+    return pl.scan_pyarrow_dataset(dataset.dataset(file, pa.schema(fields), file_format))
 
 
-def without_pandas_extras(scan: pl.LazyFrame) -> pl.LazyFrame:
-    """One file's columns as a `ParquetSet` gives them: in plain types, with no nameless index."""
+def scan_feather(file: Path) -> pl.LazyFrame:
+    """Its columns as a `ParquetSet` gives them: in plain types, with no nameless index."""
+    with file.open("rb") as opened:
+        opened.seek(_FEATHER_SCHEMA_LENGTH_AT)
+        length = int.from_bytes(opened.read(4), "little")
+        needs_arrow = _has_offset(opened.read(min(length, file.stat().st_size)))
+    scan = _scan_in_utc(file, "ipc") if needs_arrow else pl.scan_ipc(file, glob=False)
     stored = scan.collect_schema()
     names = [name for name in stored if not _NAMELESS_INDEX.match(name)]
     return _select(scan.with_columns(_plain_columns(stored)), names)

@@ -18,7 +18,7 @@ from infomax.io.tables.source import Batch, Numbers, Source, batch_rows
 from infomax.progress import announce_once
 from infomax.rows import blocks
 from infomax.rows.formats import GZIP, gzip_errors
-from infomax.rows.parquet import ParquetSet, polars_errors, without_pandas_extras
+from infomax.rows.parquet import ParquetSet, polars_errors, scan_feather
 
 # Python writes NaN, which JSON lacks. Within a text, the quote before it would have a backslash.
 _JSON_NAN = re.compile(rb'NaN(?:(?<=[^\\]": NaN)|(?<=[^\\]":NaN))(?= *[,}])')
@@ -57,7 +57,7 @@ def parquet_source(path: Path) -> TypedSource:
 
 def feather_source(path: Path) -> TypedSource:
     with polars_errors("The Feather file"):
-        scan = without_pandas_extras(pl.scan_ipc(path.absolute(), glob=False))
+        scan = scan_feather(path.absolute())
         names, count = list(scan.collect_schema()), scan.select(pl.len()).collect().item()
 
     def read(span: slice) -> pl.DataFrame:
