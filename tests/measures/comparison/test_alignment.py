@@ -60,6 +60,16 @@ def test_identifiers_and_ignored_columns_do_not_count(old, new):
     assert "give it the kind 'category'" in str(result)
 
 
+def test_a_kind_may_name_a_column_of_either_table(old, new):
+    extra, kinds = new.with_columns(batch=ROW), {"batch": "ignored"}
+    assert (
+        compare(old, extra, kinds=kinds, random_state=0).auc
+        == compare(old, extra, random_state=0).auc
+    )
+    with pytest.raises(ValueError, match="no column 'batch'"):
+        compare(old, new, kinds=kinds)
+
+
 @pytest.mark.parametrize(
     ("first", "second", "differ"),
     [(1, 1, False), (None, None, False), (1, 2, True), ("x", "y", True), (None, 1, True)],

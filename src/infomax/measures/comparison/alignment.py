@@ -247,7 +247,8 @@ def align(
 ) -> AlignedTables:
     a, *others = tables
     _name_by_place(tables)
-    chosen, in_b = by_name(kinds or {}, a.names), set(others[0].names)
+    in_b = set(others[0].names)
+    chosen = by_name(kinds or {}, list(dict.fromkeys([*a.names, *others[0].names])))
     ignored = [name for name in a.names if chosen.get(name) == "ignored"]
     names = [name for name in a.names if name in in_b and name not in ignored]
     if not names:
