@@ -227,3 +227,15 @@ def test_the_ends_of_the_calendar_come_back(rng, library, unit, first, last):
     assert (made["end"].to_numpy().astype("M8[us]") == meant.max()).mean() == pytest.approx(
         0.3, 0.2
     )
+
+
+def test_names_that_polars_takes_for_patterns_are_only_names(tmp_path):
+    counts = [None, *RNG.integers(0, 9, N - 1).tolist()]
+    days = np.datetime64("2020-01-01") + RNG.integers(0, 900, N)
+    frame = pl.DataFrame({"*": RNG.normal(size=N), "^count$": counts, "^day$": days})
+    model = infomax.MaxEntFilter(random_state=0).fit(frame)
+    assert model.sample(5).schema == frame.schema
+    assert model.impute(frame).get_column("^count$").to_list()[1:] == counts[1:]
+    assert infomax.odd_rows(frame, 1).names == frame.columns
+    with pytest.raises(ValueError, match=r"Rename the column '\*'"):
+        write_report(model, frame, tmp_path / "page.html")

@@ -125,6 +125,7 @@ def _join(read: list[tuple[Field, Array]], n_rows: int, container: str | None) -
 
 def read_series(name: str, series: Any, as_labels: bool = False) -> tuple[Field, Array]:
     """With `as_labels`, whatever is no number is read as the text that it prints."""
+    series = series.alias("")  # Polars takes a name such as ^x$ for a pattern.
     dtype, present, frame_type = series.dtype, np.ones(len(series), bool), type_of(series)
     if frame_type.pandas.startswith("period") and not (as_labels or frame_type.is_categorical):
         series = nw.from_native(series.to_native().dt.start_time, series_only=True)

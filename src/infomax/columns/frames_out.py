@@ -107,9 +107,8 @@ def fill_table(X: Any, names: list[str], columns: list[Column], blank: Array, ce
         if is_pandas:
             table[name] = _fill_pandas(table[name], _pandas(like, values), blank[:, j])
         else:
-            table = table.with_columns(
-                _fill_polars(table[name], _polars(like, values), blank[:, j])
-            )
+            old, new = table[name].alias(""), _polars(like, values).alias("")
+            table = table.with_columns(_fill_polars(old, new, blank[:, j]).alias(name))
     return table
 
 
@@ -164,7 +163,7 @@ def _fill_polars(old: Any, new: Any, blank: Array) -> Any:
     widens = blank.all() or old.dtype.is_integer() or old.dtype == pl.Enum
     old, new = (old.cast(new.dtype), new) if widens else (old, new.cast(old.dtype))
     rows = pl.Series(np.maximum(blank.cumsum() - 1, 0))
-    return new.gather(rows).zip_with(pl.Series(blank), old).alias(old.name)
+    return new.gather(rows).zip_with(pl.Series(blank), old)
 
 
 def _labels(column: Column, cells: Array, blank: Any) -> Array:
@@ -222,9 +221,9 @@ def _polars(column: Column, values: Array) -> Any:
     if values.dtype == object:
         is_text = column.storage == "text" or column.is_spelt
         dtype = pl.String if is_text else pl.Boolean if column.storage == "boolean" else None
-        series = pl.Series(column.name, values.tolist(), dtype)
+        series = pl.Series(values=values.tolist(), dtype=dtype)
     else:
-        series = pl.Series(column.name, values, nan_to_null=True)
+        series = pl.Series(values=values, nan_to_null=True)
     if column.time_zone and series.dtype == pl.Datetime:
         zone = column.time_zone if is_named_zone(column.time_zone) else "UTC"
         series = series.dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
@@ -232,4 +231,5 @@ def _polars(column: Column, values: Array) -> Any:
         series = (series.cast(pl.Int64) % (SECONDS_A_DAY * 10**6) * 1000).cast(pl.Time)
     if column.storage == "integer" and series.dtype.is_float():
         series = series.cast(pl.Int64) if _is_whole(series.drop_nulls().to_numpy()) else series
-    return cast_polars(series, column.frame_type)
+    # Named last, since Polars takes a name such as ^x$ for a pattern.
+    return cast_polars(series, column.frame_type).alias(column.name)

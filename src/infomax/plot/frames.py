@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
+from infomax.io.tables.names import POLARS_PATTERN
 from infomax.rows.checks import is_blank
 
 
@@ -23,6 +24,8 @@ def as_polars(table: Any) -> pl.DataFrame:
         if not isinstance(frame, nw.DataFrame):
             raise TypeError(f"Pass a frame or an array in memory, not a {type(table).__name__}.")
         table = pl.DataFrame(list(map(_polars_column, frame.iter_columns())))
+    if name := next(filter(POLARS_PATTERN.fullmatch, table.columns), None):
+        raise ValueError(f"Rename the column {name!r} to draw it: Polars reads that as a pattern.")
     return table.fill_nan(None)
 
 

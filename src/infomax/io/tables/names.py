@@ -10,7 +10,7 @@ from infomax.core.messages import listed
 from infomax.io.tables.options import Wanted
 
 # Polars would take * and ^...$ for patterns that match other columns.
-_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
+POLARS_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
 
 
 def tidy(text: str) -> str:
@@ -29,7 +29,7 @@ def numbered(count: int) -> list[str]:
 
 def distinct(names: Sequence[str]) -> list[str]:
     """Number the blank names by their place, and the repeats of a name from 2."""
-    names = [name + "_" if _PATTERN.fullmatch(name) else name for name in names]
+    names = [name + "_" if POLARS_PATTERN.fullmatch(name) else name for name in names]
     taken, uses, result = set(names), Counter[str](), []
     for place, given in enumerate(names, 1):
         name = stem = given or f"unnamed_{place}"
