@@ -572,3 +572,16 @@ def test_measurements_agree_with_the_attributes_of_their_key(rng):
     assert any("firm" in rule for rule in model.rules_)
     made = model.sample(3000, random_state=0)
     assert (made["column_0"] / made["size"]).log().std() == pytest.approx(0.2, abs=0.05)
+
+
+@with_and_without_trees
+def test_a_value_that_a_blank_settles_keeps_its_share_elsewhere(rng, trees):
+    is_absent, age = rng.random(N) < 0.4, rng.integers(20, 60, N)
+    is_urban = ~is_absent & (rng.random(N) < 0.55 + age / 200)
+    wage = blanked(rng.gamma(5 + age / 5, 2 + is_urban).round(1), is_absent)
+    table = pl.DataFrame({"age": age, "wage": wage, "urban": is_urban.astype(int)})
+    model = fit(table, trees=trees)
+    assert "if wage is blank then urban = 0" in model.rules_
+    made = model.sample(4000, random_state=0)
+    assert made["urban"].mean() == pytest.approx(is_urban.mean(), abs=0.04)
+    assert made["wage"].is_null().mean() == pytest.approx(is_absent.mean(), abs=0.04)

@@ -126,6 +126,16 @@ class Rulebook:
         """The rules by which a value says that another cell is blank."""
         return [r for r in self.rules if isinstance(r, Implication) and r.explains_blanks]
 
+    def limiting_blanks(self, j: int) -> list[int]:
+        """The columns whose blanks limit the value of column j in generated rows."""
+        return [
+            clause.column
+            for rule in self.about(j)
+            if isinstance(rule, Implication)
+            for clause in (rule.condition, rule.consequence)
+            if clause.is_blank is not None and clause.column != j
+        ]
+
     def blanks_asked(self, cells: Array, is_blank: bool) -> Array:
         """(rows, columns): where a row's values say that a cell is blank, or that it is not."""
         found = np.zeros(cells.shape, bool)

@@ -11,6 +11,7 @@ import numpy as np
 
 from infomax.core.aliases import Array
 from infomax.core.parallel import parallel_map
+from infomax.density.rules.demands import Demands
 from infomax.density.trees import boosting
 from infomax.density.trees.chain import Chain
 from infomax.density.trees.evidence import Evidence
@@ -33,8 +34,11 @@ def calibrate(
             outlook = Outlook(links[j], setting)
             cells[:, j] = outlook.draw_or_blank(rng)
             if counts[j].any():
-                evidence = Evidence.of(outlook, cells[:, j], np.zeros(n, bool))
-                yield _sums(evidence.answers(links[j].questions(setting.scale)), counts[j].shape[1])
+                sums = _sums(_answers(outlook, cells[:, j]), counts[j].shape[1])
+                if causes := chain.rulebook.limiting_blanks(j):
+                    values = np.where(np.isnan(cells[:, causes]).any(1), cells[:, j], np.nan)
+                    sums = sums + _settled_sums(outlook, values, chain.demands(j, cells, False))
+                yield sums
                 if links[j] is not outlook.link:
                     cells[:, j] = outlook.of(links[j]).draw_or_blank(rng)
 
@@ -46,12 +50,26 @@ def calibrate(
     return links
 
 
+def _answers(outlook: Outlook, cells: Array) -> boosting.Answers:
+    evidence = Evidence.of(outlook, cells, np.zeros(outlook.n, bool))
+    return evidence.answers(outlook.link.questions(outlook.scale))
+
+
 def _sums(answers: boosting.Answers, size: int) -> Array:
     """(4, questions): the times asked, the chances of yes, their squares, and the curvature."""
     gradients, curvatures = answers.slopes()
     chances = answers.said - gradients
     terms = None, chances, chances**2, curvatures
     return np.array([np.bincount(answers.questions, weights, size) for weights in terms])
+
+
+def _settled_sums(outlook: Outlook, values: Array, when_scoring: Demands) -> Array:
+    """Of the answers that a rule about blanks gave. Real rows were asked those questions, since
+    their blanks might be unknown values, so generated ones must count too."""
+    unsettled = Outlook(outlook.link, outlook.setting._replace(demands=when_scoring))
+    size = len(outlook.link.biases)
+    noes, yeses = _answers(unsettled, values).tally(size) - _answers(outlook, values).tally(size)
+    return np.array([noes + yeses, yeses, yeses, np.zeros(size)])
 
 
 def _steps(sums: Array, counts: Array) -> Array:

@@ -12,6 +12,7 @@ from infomax.density.mixture.dequantisation import ColumnWarp
 from infomax.density.mixture.forecasts import Walk
 from infomax.density.mixture.residuals import most_carried
 from infomax.density.model import Density
+from infomax.density.rules.demands import Demands
 from infomax.density.rules.rulebook import Rulebook
 from infomax.density.trees.leaves import LabelLeaves, NumberLeaves
 from infomax.density.trees.links import HINTS, Link, Outlook, Setting
@@ -42,6 +43,7 @@ class Chain:
         self.density, self.rulebook, self.stage, self.links = density, rulebook, stage, stage.links
         self.escape = max(0.5 / (density.rows + 1), 1e-6)
         self.has_blanks = np.array([link.has_blanks for link in stage.links])
+        self._places = np.argsort(stage.order)
 
     @cached_property
     def _mixture(self) -> Mixture:
@@ -94,19 +96,16 @@ class Chain:
         n, d = cells.shape
         blanks = self._most_blanks(None if is_sampling else cells if like is None else like)
         walk, bins = Walk(self._mixture, n, blanks), np.zeros((n, 2 * d + HINTS), np.uint8)
-        reached, unknown = np.zeros(d, bool), None
-        escape = 0.0 if is_sampling else self.escape
+        unknown, escape = None, 0.0 if is_sampling else self.escape
         for j in self.stage.order.tolist():
             scale = self.scales[j]
             forecast = (
                 walk.forecast_label() if isinstance(scale, LabelScale) else walk.forecast_number()
             )
             bins[:, 2 * d], bins[:, 2 * d + 1] = scale.hints(forecast)
-            demands = self.rulebook.demands(
-                j, cells, reached, ~reached & ~self.has_blanks, is_sampling
-            )
+            demands = self.demands(j, cells, is_sampling)
             yield j, Setting(scale, forecast, bins, cells, demands, escape, unknown)
-            bins[:, j], reached[j] = scale.bins(cells[:, j]), True
+            bins[:, j] = scale.bins(cells[:, j])
             if not self.has_blanks[j] and not bins[:, j].all():
                 unknown = np.zeros(bins.shape, np.float32) if unknown is None else unknown
                 unknown[:, j] = unknown[:, d + j] = bins[:, j] == 0
@@ -115,6 +114,11 @@ class Chain:
                 bins[:, d + j] = scale.second_bins(cells[:, j], z, forecast)
             elif scale.first_label is not None:
                 walk.observe_label(scale.table_rows(cells[:, j]))
+
+    def demands(self, j: int, cells: Array, is_sampling: bool) -> Demands:
+        """What the rules ask of column j, given those before it."""
+        reached = self._places < self._places[j]
+        return self.rulebook.demands(j, cells, reached, ~reached & ~self.has_blanks, is_sampling)
 
     def outlooks(self, cells: Array, is_sampling: bool = False) -> Iterator[tuple[int, Outlook]]:
         for j, setting in self.settings(cells, is_sampling):

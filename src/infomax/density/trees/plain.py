@@ -16,7 +16,10 @@ from infomax.density.trees.questions import Questions
 def plain_stage(density: Density, rulebook: Rulebook, cells: Array) -> Stage:
     """Blanks that no rule decides are as frequent as in these rows, of which there may be none."""
     d = len(density.columns)
-    order, reached = column_order(np.zeros((d, d)), rulebook.precedences(d)), np.zeros(d, bool)
+    # The mixture knows nothing of blanks, and a value that one overruled would lose its share.
+    blanks_last = [([j], a) for j in range(d) for a in rulebook.limiting_blanks(j)]
+    order = column_order(np.zeros((d, d)), rulebook.precedences(d) + blanks_last)
+    reached = np.zeros(d, bool)
     leaves, links = [_leaves(density, rulebook, j, cells, order) for j in range(d)], {}
     for j in order.tolist():
         is_blank, share = np.isnan(cells[:, j]), 0.0
