@@ -110,3 +110,16 @@ def test_one_slip_hides_no_formula_wherever_it_falls(inputs, row):
     table[row, "c"] += 500
     facts = Facts(fit(table, trees=False).distribution_.density.columns, table.to_numpy())
     assert find_derived(facts, [])[0].text == "c = a * b"
+
+
+def test_a_total_is_computed_from_its_parts_when_their_shares_add_up_too(rng):
+    size = rng.lognormal(10, 1.5, N)
+    parts = {"most": size, "rural": 0.3 * size**0.6, "few": 2e-4 * size**1.3}
+    table = pl.DataFrame(
+        {name: (mean * rng.lognormal(0, 0.3, N)).round() for name, mean in parts.items()}
+    ).with_columns(total=pl.sum_horizontal(list(parts)))
+    table = table.with_columns((pl.col(list(parts)) * 100 / pl.col("total")).name.suffix("_share"))
+    model = fit(table)
+    assert model.distribution_.stage.order.tolist().index(3) == 3  # After its three parts.
+    made = model.sample(2000, random_state=0)["few_share"]
+    assert made.quantile(0.9) == pytest.approx(table["few_share"].quantile(0.9), rel=0.2)

@@ -58,8 +58,15 @@ def _unknowns(facts: Facts, equations: list[Equation]) -> dict[Equation, int]:
         ]
         if not free:
             break
-        best = min(rank for rank, _, _ in free)
-        found |= {rule: j for rank, rule, j in free if rank == best}
+        if best := {rule: j for rank, rule, j in free if rank == 0}:
+            found |= best
+            continue
+        # One makes do with a worse column: one that stands in another's way, so that it need not.
+        wanted = Counter(rule.columns[-1] for rule in waiting)
+        _, rule, j = min(
+            free, key=lambda each: (sum(wanted[a] for a in each[1].columns) == 1, each[0])
+        )
+        found[rule] = j
     return found
 
 
