@@ -43,6 +43,7 @@ def column_of(cells):
         ["+4915112345678", "+4915112345679"],
         [*MANY, "V57"],
         [*MANY, "207a"],
+        [*MANY, "98115-4820"],
         [*MANY, "c168"],
         ["4", "6", "8", "6", "rotary"],
         [f"{1980 + i}{'FAIL' if i % 2 else 'PASS'}" for i in range(40)],

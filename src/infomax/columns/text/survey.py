@@ -30,8 +30,10 @@ TEXT = Spelling("text")
 DECLARED = {"continuous": Spelling("float"), "rounded": Spelling("float"), "date": Spelling("date")}
 _WIDEST = {NUMBER: "float", DATE: "datetime", CLOCK: "duration", TRUTH: "boolean"}
 _MEASUREMENT = "a measurement"
-# V57, 2013FAIL and 207a; and dates with an unknown part, such as ??/03/1953.
-_CODE = re.compile(r"[A-Za-z]{1,3}-?9[9.]*|9+([A-Z][A-Z9]*|[a-f])|.*(-9/|\?\?|XX|UNK).*9999")
+# V57, 2013FAIL, 207a and 98115-4820; and dates with an unknown part, such as ??/03/1953.
+_CODE = re.compile(
+    r"[A-Za-z]{1,3}-?9[9.]*|9+([A-Z][A-Z9]*|[a-f])|9{5}-9{4}|.*(-9/|\?\?|XX|UNK).*9999"
+)
 DOUBTS = {
     NUMBER: "could have a decimal mark or a thousands separator",
     DATE: "could have the day or the month first",
