@@ -104,3 +104,14 @@ def test_the_evidence_of_a_pair_is_hypergeometric():
 @pytest.mark.parametrize("name", ["town_Leeds", "townLeeds", "town12", "town=New York", "town"])
 def test_a_stem_is_the_first_word(name):
     assert _stem(name) == "town"
+
+
+def test_a_year_is_drawn_before_its_own_dummies(rng):
+    year = rng.integers(80, 92, 500)
+    table = pd.DataFrame({f"y{each}": (year == each).astype(int) for each in range(81, 92)})
+    table = table.assign(income=year + rng.normal(0, 2, 500), year=year)
+    model = MaxEntFilter(random_state=0).fit(table)
+    made = model.sample(3000, random_state=0)
+    assert "year determines y85" in model.rules_ and made["y85"].eq(made["year"] == 85).all()
+    real = table["income"].corr(table["year"])
+    assert made["income"].corr(made["year"]) == pytest.approx(real, abs=0.04)

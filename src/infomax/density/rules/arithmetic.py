@@ -34,6 +34,13 @@ class Linear:
     def broken(self, cells: Array) -> Array:
         return np.abs(cells[:, self.columns] @ self.weights - self.total) > self.tolerance
 
+    def is_sum_of_own_dummies(self, facts: Facts) -> bool:
+        """Whether the last column tells which of the others is on, as a year does of its flags."""
+        *flags, last = self.columns
+        if len(flags) < 2 or (facts.sizes[flags] != 2).any():
+            return False
+        return len(np.unique(complete(facts.cells[:, flags]), axis=0)) == facts.sizes[last] > 2
+
     def demand(self, j: int, cells: Array, reached: Array, demands: Demands) -> None:
         place = self.columns.index(j)
         is_other = np.arange(len(self.columns)) != place

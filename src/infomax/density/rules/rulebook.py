@@ -252,18 +252,22 @@ def find_rules(facts: Facts, shared: Array, sums: list[list[int]]) -> list[Rule]
     equations = find_equations(facts, sums)
     linear = [rule for rule in equations if isinstance(rule, Linear)]
     parts = find_date_parts(facts)
-    formulas: list[Rule] = [*equations, *parts]
+    # Such a number is best drawn first, so its sum gives way to lookups of its dummies.
+    spelt_out = [rule for rule in linear if rule.is_sum_of_own_dummies(facts)]
+    formulas: list[Rule] = [*(rule for rule in equations if rule not in spelt_out), *parts]
     related = [set(rule.columns) for rule in formulas]
     dummies = find_dummies(facts, related)
     related += [set(rule.columns) for rule in dummies]
     results = {rule.columns[-1] for rule in formulas if not isinstance(rule, Linear)}
     lookups = [rule for rule in find_lookups(facts, related) if rule.columns[-1] not in results]
     tied = related + [set(rule.columns) for rule in lookups if len(rule.columns) == 2]
+    tied += [set(rule.columns) for rule in spelt_out]
     implications, leads = find_implications(facts, shared, tied)
     found: list[Rule] = [
         *formulas,
         *dummies,
         *lookups,
+        *spelt_out,
         *find_shared_blanks(facts, leads, [rule.columns for rule in formulas]),
         *implications,
         *find_orders(facts, linear),
