@@ -585,3 +585,13 @@ def test_a_value_that_a_blank_settles_keeps_its_share_elsewhere(rng, trees):
     made = model.sample(4000, random_state=0)
     assert made["urban"].mean() == pytest.approx(is_urban.mean(), abs=0.04)
     assert made["wage"].is_null().mean() == pytest.approx(is_absent.mean(), abs=0.04)
+
+
+def test_a_term_with_a_point_mass_is_not_the_one_computed(rng):
+    work = (rng.random(N) < 0.93) * rng.normal(2200, 800, N).round().clip(100)
+    sleep = rng.normal(3300, 400, N).round()
+    table = pl.DataFrame({"sleep": sleep, "free": 10080 - sleep - work, "work": work})
+    table = table.with_columns(sleep=col("sleep") - work // 3, free=col("free") + work // 3)
+    made = generate(table)
+    assert holds(made, col("sleep") + col("free") + col("work") == 10080)
+    assert (made["work"] == 0).mean() == pytest.approx((work == 0).mean(), abs=0.02)

@@ -73,17 +73,18 @@ class Facts:
     def computed_last(self, columns: list[int]) -> list[int]:
         """Columns in the order in which one may be computed from those before it.
 
-        A round price must not be, nor any number on a grid from one that has none. A small part
-        would drown in the errors of large ones.
+        A round price must not be, nor any number on a grid from one that has none. Nor would a
+        computed one keep its point masses. A small part would drown in the errors of large ones.
         """
         most = self.entropies[columns].max(initial=0)
 
-        def merit(j: int) -> tuple[bool, float, float]:
+        def merit(j: int) -> tuple[bool, float, bool, float]:
             shares = self.counts[j] / self.counts[j].sum()
             halves = self.values[j] / 2
             return (
                 self.columns[j].kind == "continuous",
                 min(self.entropies[j], 0.85 * most),
+                not self.columns[j].masses,
                 shares @ np.abs(halves - shares @ halves),
             )
 
