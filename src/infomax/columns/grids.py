@@ -8,6 +8,7 @@ import numpy as np
 from infomax.core.aliases import Array
 
 RECURRING = 3  # A value seen less often is rare, and is not copied.
+ON_GRID = 0.01  # Of a step: how far off its point a rescaled and printed value may lie.
 _POWERS = 10.0 ** np.arange(13)
 _FEWEST_TO_SHOW_A_STEP = 12  # Distinct values, which are all even or all odd once in 2,000 times.
 _MOST_MEANT = 9  # Decimal places.
@@ -160,7 +161,7 @@ def _tied_grid(distinct: Array, counts: Array) -> tuple[float, float] | None:
         positions = (distinct - origins[:, None]) / step
         misses = np.abs(positions - np.round(positions))
         best = np.round(np.minimum(misses, 0.1) @ evidence / evidence.sum(), 6).argmin()
-        if evidence @ (misses[best] < 0.01) >= 0.95 * evidence.sum():
+        if evidence @ (misses[best] < ON_GRID) >= 0.95 * evidence.sum():
             offset = origins[best] / step
             return step, 0.0 if abs(offset - round(offset)) < 1e-4 else float(origins[best])
     return None

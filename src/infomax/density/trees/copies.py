@@ -14,6 +14,8 @@ _MOST_SUMMED = 40  # Columns that are tried in threes.
 _FEWEST_SUMMED = 30  # Distinct values. Among fewer, sums coincide by chance.
 MOST_COPIES = 3
 _FEWEST_HITS = 8
+_OFTEN_EQUAL = 0.1
+_FEWEST_SHARED = 20  # Distinct values. Common ones, such as zero, are drawn without copying.
 _LEAST_GAIN = 0.03  # Nats a row, roughly.
 
 
@@ -88,6 +90,20 @@ def _count_sums(values: Array, hits: Array) -> None:
                     gap = values[a, i] + values[b, i] - values[total, i]
                     count += abs(gap) < 1e-7 * min(abs(values[a, i]), abs(values[b, i]))
                 hits[a, b, total] = count * (a != total and b != total)
+
+
+def coarse_originals(facts: Facts) -> list[tuple[list[int], int]]:
+    """A column, and a finer one that often equals it. That can copy it, but not the reverse."""
+    columns = [j for j in facts.numbers if facts.sizes[j] >= _FEWEST_SUMMED]
+    steps, cells = np.array([facts.columns[j].step for j in columns]), facts.cells[:_ROWS, columns]
+    found = []
+    for place, j in enumerate(columns):
+        finer, values = np.flatnonzero(steps < steps[place] / 2), cells[:, [place]]
+        is_equal = cells[:, finer] == values
+        for a in np.flatnonzero(is_equal.mean(0) > _OFTEN_EQUAL):
+            if len(np.unique(values[is_equal[:, a]])) >= _FEWEST_SHARED:
+                found.append(([j], columns[finer[a]]))
+    return found
 
 
 def find_copies(

@@ -20,7 +20,7 @@ from infomax.density.trees import predictors
 from infomax.density.trees.association import Association, column_order, label_order
 from infomax.density.trees.calibration import calibrate
 from infomax.density.trees.chain import Chain, Stage, most_blanks
-from infomax.density.trees.copies import find_copies
+from infomax.density.trees.copies import coarse_originals, find_copies
 from infomax.density.trees.evidence import Evidence
 from infomax.density.trees.growth import BinnedRows
 from infomax.density.trees.leaf_learning import holding, number_leaves
@@ -76,7 +76,9 @@ class StageLearner:
         ]
         self.order = order = column_order(
             association.shared,
-            rulebook.precedences(self.d) + [(three[:2], three[2]) for three in sums],
+            rulebook.precedences(self.d)
+            + coarse_originals(facts)
+            + [(three[:2], three[2]) for three in sums],
         )
         leaves, self.is_smooth = zip(*parallel_map(self._leaves, range(self.d)), strict=True)
         self.blank_shares = np.isnan(cells).mean(0)

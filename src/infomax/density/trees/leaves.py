@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from infomax.columns.grids import decimal_places
+from infomax.columns.grids import ON_GRID, decimal_places
 from infomax.columns.kinds import Column
 from infomax.core.aliases import Array
 from infomax.core.bisection import bisect
@@ -53,6 +53,10 @@ class ValueGrid:
         if places is None and self.decimals and 10.0**-self.decimals < 1e-6 * self.step:
             return self.decimals  # Such as thirds that were written to nine places.
         return places
+
+    @property
+    def is_rescaled(self) -> bool:
+        return bool(self.step) and decimal_places(np.array([self.step, self.origin])) is None
 
     def nearest(self, values: Array) -> Array:
         if not self.step:
@@ -102,11 +106,16 @@ class ValueGrid:
     def _restored(self, values: Array) -> Array:
         """The sliver leaves fewer digits, so a likely value that is near enough is taken."""
         with np.errstate(over="ignore"):
-            likely = [(_rounded(values, 3 - math.floor(math.log10(self.step))), 2e-6 * self.step)]
+            places = 3 - math.floor(math.log10(self.step))
+            likely: list[tuple[Array, Array | float]] = [
+                (_rounded(values, places), 2e-6 * self.step)
+            ]
             if self.is_single:
                 likely.append((values.astype(np.float32), 1e-4 * self.step))
             elif self.decimals is not None:
                 likely.append((_rounded(values, self.decimals), 1e-4 * self.step))
+            else:
+                likely.append((values.astype(np.float32), 2e-11 * np.abs(values)))
         restored = values
         for candidates, slack in likely:
             restored = np.where(np.abs(candidates - values) < slack, candidates, restored)
@@ -261,10 +270,19 @@ class NumberLeaves:
     def settle(self, points: Array) -> Array:
         """Drawn points as values: on the grid, unless they are atoms that lie off it."""
         values = self.grid.nearest(points)
-        if len(off := np.flatnonzero(np.abs(points - values) > self.grid.reach)):
+        off = np.flatnonzero(np.abs(points - values) > self.grid.reach)
+        if len(seen := self._blurred_atoms):
+            nearest = seen[bisect(seen[1:] / 2 + seen[:-1] / 2, values)]
+            values = np.where(np.abs(nearest - values) < ON_GRID * self.grid.step, nearest, values)
+        if len(off):
             off = off[np.isin(points[off], self.atoms)]
             values[off] = self.grid.release(points[off])
         return np.clip(values, *self.extremes)
+
+    @cached_property
+    def _blurred_atoms(self) -> Array:
+        """Those of a rescaled grid, whose points stand for them but miss their last digits."""
+        return self.grid.release(self.atoms) if self.grid.is_rescaled else np.zeros(0)
 
     def onto_atoms(self, values: Array, slack: float) -> Array:
         """Computed values, moved to an atom that they miss only by rounding or by this slack.
