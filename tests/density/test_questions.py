@@ -133,3 +133,35 @@ def test_a_lone_training_outlier_is_not_memorised(seed):
 def test_a_number_that_never_varied_has_quantiles(rng):
     X = np.c_[rng.random(100), np.full(100, 3.5)]
     assert (MaxEntFilter().fit(X).conditional(X[:2], 1).quantiles([0.1, 0.9]) == 3.5).all()
+
+
+@pytest.mark.parametrize("n_others", [0, 14])
+def test_a_draw_heeds_a_telling_blank_that_is_filled_too(rng, n_others):
+    """With many blanks a row, the draws start from the mixture's."""
+    year, age = rng.integers(1990, 2000, 2000), rng.normal(40, 9, 2000)
+    is_asked = rng.random(2000) < np.where(year >= 1997, 0.8, 0.02)
+    others = {f"other{j}": age + rng.normal(0, 9, 2000) for j in range(n_others)}
+    answer = np.where(is_asked, age + rng.normal(0, 3, 2000), np.nan)
+    table = pd.DataFrame({"answer": answer, "age": age, **others, "year": year})
+    model = MaxEntFilter(random_state=0, effort=0.3).fit(table)
+    holed = table.assign(**dict.fromkeys([*others, "year"], np.nan))
+    (drawn,) = model.impute(holed, draws=1, everywhere=True, random_state=0)
+    for rows in is_asked, ~is_asked:
+        assert drawn.year[rows].mean() == pytest.approx(year[rows].mean(), abs=0.6)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        np.round(5.38020833333333 + np.arange(8) / 12, 14),
+        np.array([float(f"{np.float32(each):.15g}") for each in np.arange(32, 40) / 10]),
+    ],
+)
+def test_a_range_includes_its_ends_however_they_were_stored(rng, levels):
+    table = pd.DataFrame({"level": rng.choice(levels, 1500), "x": rng.normal(size=1500)})
+    model = MaxEntFilter(random_state=0, effort=0.3).fit(table)
+    for start in range(6):
+        drawn = model.sample(600, {"level": slice(*levels[[start, start + 2]])}, random_state=0)
+        assert drawn.level.value_counts(normalize=True).tolist() == pytest.approx(
+            [1 / 3] * 3, abs=0.1
+        )

@@ -42,7 +42,6 @@ _HIDING_SHARE, _HIDDEN_SHARE = 0.25, 0.2
 _COARSE_QUESTIONS, _FINE_QUESTIONS = 31, 160
 _CHAIN_CAUTION = 2.0  # What a few rows show helps to predict, but makes samples lean on those rows.
 _CALIBRATION_ROWS = 8192
-_OFTEN_BLANK = 0.05
 
 
 class Learnt(NamedTuple):
@@ -205,7 +204,7 @@ class StageLearner:
         n = len(self.cells)
         shares = rng.exponential(_HIDDEN_SHARE, n) * (rng.random(n) < _HIDING_SHARE)
         is_hidden = (rng.random((n, self.d), np.float32) < shares[:, None]) & (
-            self.blank_shares < _OFTEN_BLANK
+            self.blank_shares < predictors.OFTEN_BLANK
         )
 
         def settings(chain: Chain, span: slice) -> Iterable[tuple[int, Setting]]:

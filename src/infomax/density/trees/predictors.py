@@ -5,6 +5,7 @@ has a second link, which learnt from rows with cells hidden at random and takes 
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from infomax.density.trees.chain import Chain
 from infomax.density.trees.links import HINTS, Link, Outlook, Setting
 from infomax.density.trees.scales import LabelScale
 
+OFTEN_BLANK = 0.05  # From this share on, trees learn from a column's own blanks, and hide no more.
 _BLOCK_FLOATS = 2**22
 _WINDOW = 0.25  # Standard deviations to each side, within which a normal has a mass of:
 _USUAL_MASS = 0.1974
@@ -28,6 +30,10 @@ class Context:
         self._bins = np.zeros((len(cells), 2 * len(chain.scales) + HINTS), np.uint8)
         for j, scale in enumerate(chain.scales):
             self._bins[:, j] = scale.bins(self._cells[:, j])
+
+    def show_as_blank(self, is_blank: Array) -> None:
+        """To the trees alone."""
+        self._bins[:, : is_blank.shape[1]][is_blank] = 0
 
     def setting(
         self,
@@ -68,8 +74,27 @@ class Predictors:
             self.links[j], Context(self.chain, hidden, False).setting(j, is_sampling=is_sampling)
         )
 
-    def _wanting(self, wanted: Array) -> Iterator[tuple[int, Array]]:
-        for j in self.chain.stage.order.tolist():
+    @cached_property
+    def _telling_shares(self) -> Array:
+        """How often each column is blank, or 0 if too seldom for that to tell the trees much."""
+        counts = np.array([own.questions.counts.sum() for own in self.chain.stage.leaves])
+        shares = (1 - counts / counts.max()) * self.chain.has_blanks
+        return shares * (shares >= OFTEN_BLANK)
+
+    @cached_property
+    def _drawing_order(self) -> Array:
+        """The blanker columns last. Once filled, a blank no longer tells of the row's other cells,
+        as a question that went unasked tells of the year."""
+        order, lateness = self.chain.stage.order, self._telling_shares.copy()
+        places = np.argsort(order)
+        precedences = self.chain.rulebook.precedences(len(order))
+        for earlier, later in sorted(precedences, key=lambda each: places[each[1]]):
+            if (places[earlier] < places[later]).all():
+                lateness[later] = lateness[[*earlier, later]].max()
+        return order[np.argsort(lateness[order], kind="stable")]
+
+    def _wanting(self, wanted: Array, order: Array) -> Iterator[tuple[int, Array]]:
+        for j in order.tolist():
             if len(rows := np.flatnonzero(wanted[:, j])) and (
                 self.chain.density.columns[j].is_number or self.chain.density.columns[j].labels
             ):
@@ -78,7 +103,7 @@ class Predictors:
     def fill(self, cells: Array, wanted: Array, tails: list[float]) -> Array:
         """(1 + tails, rows, columns): medians or likeliest labels, and then other quantiles."""
         context, found = Context(self.chain, cells, False), np.tile(cells, (1 + len(tails), 1, 1))
-        for j, rows in self._wanting(wanted):
+        for j, rows in self._wanting(wanted, self.chain.stage.order):
             outlook = Outlook(self.links[j], context.setting(j, rows, found[0], is_sampling=True))
             found[:, rows, j] = self.chain.rulebook.mended(j, outlook.best(), found[0, rows])
             if tails and self.chain.density.columns[j].is_number:
@@ -95,17 +120,18 @@ class Predictors:
         mixture can `start` in their place.
         """
         filled, log_chances = cells.copy(), np.zeros(len(cells))
-        for j, rows in self._wanting(wanted):
+        for j, rows in self._wanting(wanted, self._drawing_order):
             seen = (
                 filled[rows]
                 if start is None
                 else np.where(np.isnan(filled[rows]), start[rows], filled[rows])
             )
             seen[:, j] = np.nan
-            outlook = Outlook(
-                self.links[j],
-                Context(self.chain, seen, False).setting(j, filled=filled[rows], is_sampling=True),
-            )
+            context = Context(self.chain, seen, False)
+            if start is not None:
+                context.show_as_blank(np.isnan(filled[rows]) & (self._telling_shares > 0))
+            setting = context.setting(j, filled=filled[rows], is_sampling=True)
+            outlook = Outlook(self.links[j], setting)
             drawn = outlook.draw(uniforms[rows, j])
             filled[rows, j] = self.chain.rulebook.mended(j, drawn, filled[rows])
             log_chances[rows] += outlook.log_probability(filled[rows, j]) - self.chain.log_steps[j]
