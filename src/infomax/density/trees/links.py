@@ -354,7 +354,8 @@ class Outlook:
         assert isinstance(self.scale, NumberScale)
         part = self._part(low, high)
         values = self.scale.leaves.settle(part.point(uniforms, 1 - uniforms))
-        return values, part.inside * ((values >= low) & (values <= high))
+        inside = np.clip(values, low, high)
+        return inside, part.inside * ~self.scale.grid.is_off(values, inside)
 
     def share_between(self, values: Array, within: Array, low: float, high: float) -> Array:
         """The uniform numbers for which `draw_between` gives these values."""
@@ -363,8 +364,12 @@ class Outlook:
 
     def _part(self, low: float, high: float) -> Bounded:
         grid = self.scale.grid
-        ends = self._drawn_between(grid.edge(np.array(low), -1), grid.edge(np.array(high), 1))
-        return Bounded(self._unbounded, *ends, 0.0)
+        ends = np.array([low, high])
+        # An end may itself be a recurring value that lies off the grid.
+        own, margin = grid.squeeze(np.where(np.isinf(ends), np.nan, ends)), 1e-13 * np.abs(ends)
+        start = np.fmin(grid.edge(ends[0], -1), own[0][0] - margin[0])
+        end = np.fmax(grid.edge(ends[1], 1), own[1][1] + margin[1])
+        return Bounded(self._unbounded, *self._drawn_between(start, end), 0.0)
 
     def _drawn_between(self, low: Array | float, high: Array | float) -> tuple[Array, Array]:
         assert isinstance(self.scale, NumberScale)
