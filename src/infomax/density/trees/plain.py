@@ -5,6 +5,7 @@ import numpy as np
 from infomax.core.aliases import Array
 from infomax.density.model import Density
 from infomax.density.rules.rulebook import Rulebook
+from infomax.density.rules.shared_blanks import SharedBlanks
 from infomax.density.trees.association import column_order
 from infomax.density.trees.chain import Stage, most_blanks
 from infomax.density.trees.leaf_learning import holding, number_leaves
@@ -18,6 +19,14 @@ def plain_stage(density: Density, rulebook: Rulebook, cells: Array) -> Stage:
     d = len(density.columns)
     # The mixture knows nothing of blanks, and a value that one overruled would lose its share.
     blanks_last = [([j], a) for j in range(d) for a in rulebook.limiting_blanks(j)]
+    blanks_last += [
+        ([a], b)
+        for _, a in blanks_last
+        for rule in rulebook.about(a)
+        if isinstance(rule, SharedBlanks) and a in rule.causes
+        for b in rule.effects
+        if b != a
+    ]
     order = column_order(np.zeros((d, d)), rulebook.precedences(d) + blanks_last)
     reached = np.zeros(d, bool)
     leaves, links = [_leaves(density, rulebook, j, cells, order) for j in range(d)], {}
