@@ -11,10 +11,10 @@ from infomax.core.state import record
 from infomax.density.model import Density
 from infomax.density.rules.rulebook import Rulebook
 from infomax.density.trees import predictors
-from infomax.density.trees.beyond import with_forced_values
 from infomax.density.trees.chain import Chain, Stage
 from infomax.density.trees.conditioning import Conditions, draw_given
 from infomax.density.trees.doubt import doubtful_uniforms
+from infomax.density.trees.forced import with_forced_values
 from infomax.density.trees.links import Link
 from infomax.density.trees.plain import plain_stage
 from infomax.density.trees.predictors import Predictors
@@ -150,7 +150,7 @@ class TableDistribution:
         return np.isnan(cells) & (everywhere or ~self.rulebook.blanks_asked(cells, True))
 
     def _forced(self, cells: Array, wanted: Array) -> tuple[Array, Array]:
-        """The cells with what rules force beyond the data, and which are still wanted."""
+        """The cells with what rules force, and which are still wanted."""
         wanted = wanted & np.isnan(cells)
         if self.rulebook.rules:
             cells = with_forced_values(self.chain, cells, wanted)

@@ -123,3 +123,12 @@ def test_a_total_is_computed_from_its_parts_when_their_shares_add_up_too(rng):
     assert model.distribution_.stage.order.tolist().index(3) == 3  # After its three parts.
     made = model.sample(2000, random_state=0)["few_share"]
     assert made.quantile(0.9) == pytest.approx(table["few_share"].quantile(0.9), rel=0.2)
+
+
+def test_a_blank_input_is_filled_within_the_slack_of_its_logarithm(rng):
+    wage = np.where(rng.random(N) < 0.1, 12.5, rng.lognormal(2, 0.6, N)).astype(np.float32)
+    table = pl.DataFrame({"wage": wage.astype(float), "log_wage": np.log(wage).astype(float)})
+    table = table.with_columns(age=rng.normal(40, 9, N) + 5 * np.log(wage))
+    model, holed = fit(table), table.with_columns(wage=None)
+    for filled in model.impute(holed), *model.impute(holed, draws=1, random_state=0):
+        np.testing.assert_allclose(filled["wage"], wage, rtol=3e-6)

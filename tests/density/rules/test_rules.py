@@ -595,3 +595,30 @@ def test_a_term_with_a_point_mass_is_not_the_one_computed(rng):
     made = generate(table)
     assert holds(made, col("sleep") + col("free") + col("work") == 10080)
     assert (made["work"] == 0).mean() == pytest.approx((work == 0).mean(), abs=0.02)
+
+
+def test_a_blank_code_is_filled_from_the_number_that_goes_with_it(rng):
+    school = rng.integers(0, 60, N)
+    codes, means = rng.choice(9000, 60, replace=False), rng.normal(size=60)
+    table = pl.DataFrame({"code": codes[school], "mean": means[school], "x": rng.normal(size=N)})
+    model = fit(table)
+    assert "code and mean determine each other" in model.rules_
+    assert model.impute(table.with_columns(code=None))["code"].equals(table["code"])
+
+
+def test_what_the_present_cells_settle_is_filled_before_anything_is_drawn(rng):
+    kind = rng.integers(0, 3, N)
+    table = pl.DataFrame(
+        {
+            "large": rng.normal(0, 50, N),
+            "small": rng.normal(0, 20, N),
+            "kind": np.array(list("abc"))[kind],
+            "bonus": np.array([-30, -8, 8])[kind],
+        }
+    ).with_columns(total=col("large") + col("small") + col("bonus"))
+    # These put `large` first in the order.
+    table = table.with_columns(**{c: table["large"] + rng.normal(0, 9, N) for c in "uvw"})
+    model, holed = fit(table), table.with_columns(large=None, bonus=None)
+    for filled in model.impute(holed), *model.impute(holed, draws=1, random_state=0):
+        assert filled["bonus"].equals(table["bonus"])
+        np.testing.assert_allclose(filled["large"], table["large"], atol=1e-6)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -52,6 +53,15 @@ class Lookup:
         is_known = (self.keys[found] == keys) & (places[0] >= 0) & (places[-1] >= 0)
         return np.where(is_known, self.results[found], np.nan)
 
+    @cached_property
+    def _key_ranges(self) -> tuple[Array, Array]:
+        """The distinct results, and (2, results + 1): the least and greatest key, then NaN."""
+        results, which = np.unique(self.results, return_inverse=True)
+        ends = np.full((2, len(results) + 1), np.nan)
+        np.fmin.at(ends[0], which, self.key_values[0][self.keys])
+        np.fmax.at(ends[1], which, self.key_values[0][self.keys])
+        return results, ends
+
     def broken(self, cells: Array) -> Array:
         return differ(self.evaluate(cells), cells[:, self.columns[-1]])
 
@@ -63,6 +73,11 @@ class Lookup:
                 is_fresh = demands.blanks_count and self.label_counts == [0]
                 demands.fix(self.evaluate(cells, np.inf if is_fresh else _SAME))
             return
+        if self.label_counts == [0] and self.is_closed and reached[last]:
+            results, ends = self._key_ranges
+            low, high = ends[:, _places(results, cells[:, last])]
+            demands.at_least(low)
+            demands.at_most(high)
         place = key.index(j)
         others = [
             a

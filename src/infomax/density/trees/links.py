@@ -297,7 +297,8 @@ class Outlook:
 
     def quantiles(self, levels: Array) -> Array:
         if isinstance(self.scale, NumberScale):
-            return self.scale.leaves.settle(self._whole.point(levels, 1 - levels))
+            points = self._whole.point(levels, 1 - levels)
+            return self.scale.leaves.settle(points if self.setting.escape else self._kept(points))
         below = np.cumsum(self.label_chances(), axis=1)
         return np.sort(self.scale.leaves.cells)[
             (below[:, :-1] < levels[:, None] * below[:, -1:]).sum(1)
@@ -325,23 +326,25 @@ class Outlook:
         low, high = self._drawn_between(-np.inf, np.inf)
         if not self.link.is_learnt:
             # The mixture blurs ties with a bound. Cut off, that mass would move to other values.
-            inset = self.scale.grid.reach
-            points = np.where(
-                np.isnan(points),
-                points,
-                np.fmin(np.fmax(points, self._bounds[0] + inset), self._bounds[1] - inset),
-            )
+            points = self._kept(points)
         # Few draws fall outside, and only those need the cost of the bounds.
         if (outside := (points < low) | (points > high)).any():
             again, low, high = (
                 np.where(outside, a, np.nan) for a in (uniforms * 2**20 % 1, low, high)
             )
-            points = np.where(
-                outside, Bounded(free, low, high, 0.0).point(again, 1 - again), points
-            )
+            inside = self._kept(Bounded(free, low, high, 0.0).point(again, 1 - again))
+            points = np.where(outside, inside, points)
         if slack := self._slack:
             points = self.scale.leaves.onto_atoms(points, 0.9 * slack)
         return self.scale.leaves.settle(points)
+
+    def _kept(self, points: Array) -> Array:
+        """Within the rules' bounds, which may be too narrow or too far out for masses to find."""
+        demands, inset = self.setting.demands, self.scale.grid.reach
+        if demands.low is None and demands.high is None:
+            return points
+        kept = np.fmin(np.fmax(points, self._bounds[0] + inset), self._bounds[1] - inset)
+        return np.where(np.isnan(points), points, kept)
 
     def draw_or_blank(self, rng: np.random.Generator) -> Array:
         uniforms = rng.random(self.n)
