@@ -622,3 +622,13 @@ def test_what_the_present_cells_settle_is_filled_before_anything_is_drawn(rng):
     for filled in model.impute(holed), *model.impute(holed, draws=1, random_state=0):
         assert filled["bonus"].equals(table["bonus"])
         np.testing.assert_allclose(filled["large"], table["large"], atol=1e-6)
+
+
+def test_a_balance_that_is_often_zero_is_still_the_one_computed(rng):
+    lent = rng.integers(10, 400, N) * 100.0
+    paid = np.where(rng.random(N) < 0.1, lent, (lent * rng.beta(2, 30, N)).round(2))
+    table = pl.DataFrame({"lent": lent, "paid": paid, "balance": (lent - paid).round(2)})
+    model = fit(table)
+    assert model.distribution_.stage.order[-1] == 2
+    made = model.sample(4000, random_state=0)
+    assert (made["balance"] == 0).mean() == pytest.approx((paid == lent).mean(), abs=0.02)

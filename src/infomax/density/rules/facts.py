@@ -73,8 +73,8 @@ class Facts:
     def computed_last(self, columns: list[int]) -> list[int]:
         """Columns in the order in which one may be computed from those before it.
 
-        A round price must not be, nor any number on a grid from one that has none. Nor would a
-        computed one keep its point masses. A small part would drown in the errors of large ones.
+        A round price must not be, nor any number on a grid from one that has none. Nor one that
+        would lose its point masses. A small part would drown in the errors of large ones.
         """
         most = self.entropies[columns].max(initial=0)
 
@@ -84,11 +84,19 @@ class Facts:
             return (
                 self.columns[j].kind == "continuous",
                 min(self.entropies[j], 0.85 * most),
-                not self.columns[j].masses,
+                self._keeps_masses(j, [a for a in columns if a != j]),
                 shares @ np.abs(halves - shares @ halves),
             )
 
         return sorted(columns, key=merit)
+
+    def _keeps_masses(self, j: int, inputs: list[int]) -> bool:
+        """A difference keeps its zeros, since one input can be drawn as a copy of the other."""
+        masses = self.columns[j].masses
+        if masses != [0] or len(inputs) != 2:
+            return not masses
+        first, second = self.cells[self.cells[:, j] == 0][:, inputs].T
+        return bool(np.mean(first == second) > 0.5)
 
     def name(self, j: int) -> str:
         name = self.columns[j].name
