@@ -117,3 +117,15 @@ def test_zeros_that_a_subtraction_missed_are_zeros_and_tiny_chances_are_not(rng)
     assert (made[:, 0] == 0).mean() == pytest.approx((np.abs(change) < 1e-10).mean(), abs=0.03)
     assert np.median(np.log10(made[:, 2])) == pytest.approx(-15, abs=2)
     np.testing.assert_allclose(model.inverse_transform(model.transform(X)), X, 1e-9, 1e-9)
+
+
+def test_printed_float32_prices_keep_the_orders_that_they_tie_with(rng):
+    low = rng.uniform(40, 120, N).round(2)
+    high = low + (rng.random(N) < 0.6) * rng.gamma(2, 1, N).round(2)
+    prices = {"low": low, "high": high, "open": (low + rng.random(N) * (high - low)).round(2)}
+    table = pl.DataFrame({name: as_float32(values).round(6) for name, values in prices.items()})
+    model = MaxEntFilter(random_state=0).fit(table)
+    assert "high >= open" in model.rules_
+    np.testing.assert_allclose(model.inverse_transform(model.transform(table)), table, 0, 1e-6)
+    flat = table.filter(pl.col("low") == pl.col("high"))
+    assert np.ptp(model.score_samples(flat)) < 6  # A row that broke a rule would lose more.

@@ -14,6 +14,7 @@ from infomax.density.trees.questions import Questions
 from infomax.density.trees.rhythm import Rhythm
 
 UNSEEN = 0.02  # Rows imagined, in each leaf and tail, on values like none that was seen.
+_SINGLE_ERROR = 2e-7  # Relative, of a float32 that has been printed.
 _TAIL_POWER, _TAIL_REACH = 16, 8
 
 
@@ -77,7 +78,12 @@ class ValueGrid:
         """The outer end of what the last value within each lower (-1) or upper (1) bound owns."""
         if not self.step:  # A bound that was decoded is a little off, and may tie with an atom.
             return bounds * (1 + side * 2e-11 * np.sign(bounds))
-        return self.nearest(bounds - side * 0.4999 * self.step) + side * self.reach
+        # A price that has been through float32 stands for its point, but lies in a sliver.
+        dust = np.clip(_SINGLE_ERROR * np.abs(bounds), 1e-4 * self.step, ON_GRID * self.step)
+        points = self.nearest(bounds - side * (self.step / 2 - dust))
+        with np.errstate(invalid="ignore"):
+            is_dusty = self.is_off(bounds, points) & (np.abs(bounds - points) < dust)
+        return points + side * np.where(is_dusty, self.step / 2 * (1 - 1e-6), self.reach)
 
     def is_off(self, values: Array, nearest: Array) -> Array:
         return np.abs(values - nearest) > 1e-7 * self.step + 1e-15 * np.abs(values)
